@@ -24,12 +24,12 @@ add_library(vramtrace_header INTERFACE)
 target_include_directories(vramtrace_header INTERFACE include)
 
 set(package_dir ${VRAMTRACE_PRIVATE_DIR}/python/vramtrace)
-file(GLOB package_files CONFIGURE_DEPENDS python/vramtrace/*.py python/vramtrace/py.typed)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python/vramtrace
+     python/vramtrace/*.py python/vramtrace/py.typed)
 foreach(file IN LISTS package_files)
-  cmake_path(GET file FILENAME name)
-  configure_file(${file} ${PROJECT_BINARY_DIR}/${package_dir}/${name} COPYONLY)
+  configure_file(python/vramtrace/${file} ${PROJECT_BINARY_DIR}/${package_dir}/${file} COPYONLY)
 endforeach()
 
 install(TARGETS tracer LIBRARY DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
-install(FILES ${package_files} DESTINATION ${package_dir})
+install(DIRECTORY python/vramtrace/ DESTINATION ${package_dir} PATTERN __pycache__ EXCLUDE)

@@ -51,9 +51,9 @@ void begin_in_child() {
   own_pid = getpid();
 }
 
-void finish() {
+void finish(int status) {
   // The child of a vfork shares our memory and must leave the parent's file alone.
-  if (getpid() == own_pid) guarded([] { recorder().finish(); });
+  if (getpid() == own_pid) guarded([&] { recorder().finish(status); });
 }
 
 [[gnu::constructor]] void begin() {
@@ -62,14 +62,14 @@ void finish() {
   guarded([] { settings(); });
   pthread_atfork(nullptr, nullptr, begin_in_child);
   // Registered before the loader's own handler, so it runs after every library's destructors.
-  on_exit([](int, void*) { finish(); }, nullptr);
+  on_exit([](int status, void*) { finish(status); }, nullptr);
 }
 
 // Looked up early: _exit is called from signal handlers and forked children, where dlsym may hang.
 void* const real_exit = find_next("_exit");
 
-void* finish_before_exit(const Call&) {
-  finish();
+void* finish_before_exit(const Call& call) {
+  finish(call.argument<int>(0));
   void (*const bare_exit)(int) = [](int status) { syscall(SYS_exit_group, status); };
   return real_exit ? real_exit : reinterpret_cast<void*>(bare_exit);
 }

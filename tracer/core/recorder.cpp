@@ -48,8 +48,10 @@ void write_notice(Message<field::Notice>& notice, bool gap, std::string_view kin
 }  // namespace
 
 uint32_t Recorder::define_pool(const Resource& resource, uint32_t device, uint64_t owner) {
-  const uint32_t id = ++pools_;
+  uint32_t id = 0;
   append<field::Pool>(field::Record::pool, [&](auto& body) {
+    pools_.push_back(resource);
+    id = pools_.size();
     body.number(field::Pool::id, id);
     body.text(field::Pool::source, resource.source);
     body.number(field::Pool::layer, resource.layer);
@@ -75,6 +77,11 @@ void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, Stack
     body.number(field::Allocation::native_stack, stacks.native);
     body.number(field::Allocation::python_stack, stacks.python);
     if (content != 0) body.add_fixed64(field::Allocation::content, content);
+
+    const Resource& resource = pools_[pool - 1];
+    if (!on_shortage || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
+    short_of_memory_.store(false, std::memory_order_relaxed);
+    if (!resource.by_handle) live_.add({{resource.space, address}, bytes, runs_});
   });
 }
 
@@ -97,6 +104,7 @@ RecordIndex Recorder::free(const Release& release, StackIds stacks) {
     body.number(field::Free::if_known, release.if_known);
     body.number(field::Free::native_stack, stacks.native);
     body.number(field::Free::python_stack, stacks.python);
+    if (on_shortage) live_.remove(release.name);
   });
 }
 
@@ -117,6 +125,25 @@ void Recorder::retract(RecordIndex record) {
                             [&](auto& body) { body.number(field::Retraction::record, record); });
 }
 
+void Recorder::out_of_memory(const Shortage& shortage) {
+  using Field = field::OutOfMemory;
+  append<Field>(field::Record::out_of_memory, [&](auto& body) {
+    body.number(Field::pool, shortage.pool);
+    body.number(Field::bytes, shortage.bytes);
+    body.number(Field::native_stack, shortage.stacks.native);
+    body.number(Field::python_stack, shortage.stacks.python);
+    if (shortage.free_bytes) body.add_uint64(Field::free_bytes, *shortage.free_bytes);
+    body.number(Field::pool_peak_bytes, shortage.pool_peak_bytes);
+  });
+  short_of_memory_ = true;
+  if (const auto notify = on_shortage.load()) notify();
+}
+
+std::vector<LiveBlocks::Block> Recorder::live_blocks() {
+  const std::lock_guard lock(mutex_);
+  return live_.list();
+}
+
 void Recorder::notice(bool gap, std::string_view kind, std::string_view message) {
   {
     const std::lock_guard lock(mutex_);
@@ -126,9 +153,11 @@ void Recorder::notice(bool gap, std::string_view kind, std::string_view message)
                         [&](auto& body) { write_notice(body, gap, kind, message); });
 }
 
-void Recorder::finish() {
+void Recorder::finish(int exit_status) {
   if (!has_file()) return;
-  append<field::ProcessEnd>(field::Record::process_end, [](auto&) {});
+  append<field::ProcessEnd>(field::Record::process_end, [&](auto& body) {
+    body.number(field::ProcessEnd::exit_status, exit_status & 0xff);
+  });
   const std::lock_guard lock(mutex_);
   file_.close();
 }

@@ -4,12 +4,15 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <protozero/pbf_builder.hpp>
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "proto/fields.h"
+#include "tracer/core/live_blocks.h"
 #include "tracer/core/per_process.h"
 #include "tracer/core/system.h"
 #include "tracer/core/trace_file.h"
@@ -34,29 +37,6 @@ class Message : public protozero::pbf_builder<Field> {
 // A record's place in the file, from 1. It is 0 if nothing was written.
 using RecordIndex = uint64_t;
 
-// The sets within which live addresses are distinct.
-enum class Space : uint32_t {
-  kCudaMemory,
-  kPytorchBlocks,
-  kCudaPhysicalMemory,
-  kCudaArrays,
-  kCudaArrayMappings,
-  kCudaContexts,
-  kCudaEvents,
-  kCudaGraphs,
-  kCudaImports,
-  kCudaModules,
-  kCudaPools,
-  kCudaStreams,
-};
-
-struct Name {
-  Space space;
-  uint64_t address;
-
-  bool operator==(const Name&) const = default;
-};
-
 struct StackIds {
   uint32_t native = 0;
   uint32_t python = 0;
@@ -80,6 +60,18 @@ struct Release {
   uint64_t bytes = 0;
   bool if_known = false;
 };
+
+struct Shortage {
+  uint32_t pool;
+  uint64_t bytes;
+  StackIds stacks;
+  std::optional<uint64_t> free_bytes;
+  uint64_t pool_peak_bytes = 0;
+};
+
+// An interpreter in the process sets this as it starts, as it may later be asked who holds what.
+// It is called after each refused request, perhaps under an allocator's lock.
+inline constinit std::atomic<void (*)()> on_shortage = nullptr;
 
 // Thread safe. Call it only from `guarded` work. The file is created by the first record, so a
 // process that has nothing to say leaves none.
@@ -116,15 +108,22 @@ class Recorder {
   void usage(field::UsageScope scope, uint32_t device, uint64_t bytes, uint64_t pool_handle = 0,
              uint64_t pool_used_bytes = 0);
   void retract(RecordIndex record);
+  void out_of_memory(const Shortage& shortage);
+
+  // Device memory that has an address. These are kept only once `on_shortage` is set.
+  std::vector<LiveBlocks::Block> live_blocks();
+  // Whether the latest request for it was refused.
+  [[nodiscard]] bool is_short_of_memory() const { return short_of_memory_; }
 
   // Each distinct message is recorded once. A gap is whatever may have hidden an allocation.
   void gap(std::string_view kind, std::string_view message) { notice(true, kind, message); }
   void note(std::string_view kind, std::string_view message) { notice(false, kind, message); }
 
   uint32_t new_run_id() { return ++runs_; }
+  [[nodiscard]] uint32_t runs_begun() const { return runs_; }
   [[nodiscard]] bool has_file() const { return state_ == State::kOpen; }
 
-  void finish();
+  void finish(int exit_status);
   void stop(std::string_view reason);
 
  private:
@@ -136,7 +135,7 @@ class Recorder {
   int64_t address_delta(uint64_t address);
 
   std::atomic<State> state_ = State::kUnopened;
-  std::atomic<uint32_t> pools_ = 0;
+  std::atomic<bool> short_of_memory_ = false;
   std::atomic<uint32_t> runs_ = 0;
 
   std::mutex mutex_;  // guards all below
@@ -149,6 +148,8 @@ class Recorder {
   uint64_t last_address_ = 0;
   uint32_t last_thread_ = 0;
   std::set<std::string, std::less<>> notices_;
+  std::vector<Resource> pools_;  // by id, less one
+  LiveBlocks live_;
 };
 
 inline Recorder& recorder() { return per_process<Recorder>(); }

@@ -44,17 +44,22 @@ class Catch2Listener : public Catch2Base {
     if (!crashed_) vramtrace_detail_call(&cache, "vramtrace_test_end_v1", nullptr);
   }
 
-  // Catch2 ends a crashed test from its signal handler, when the test's locals still hold memory.
 #if CATCH_VERSION_MAJOR == 2
-  bool assertionEnded(const Catch::AssertionStats& stats) override {
-    crashed_ |= stats.assertionResult.getResultType() == Catch::ResultWas::FatalErrorCondition;
-    return true;
-  }
+  bool assertionEnded(const Catch::AssertionStats& stats) override { return note(stats), true; }
 #else
+  void assertionEnded(const Catch::AssertionStats& stats) override { note(stats); }
   void fatalErrorEncountered(Catch::StringRef) override { crashed_ = true; }
 #endif
 
  private:
+  void note(const Catch::AssertionStats& stats) {
+    static vramtrace_detail_function cache;
+    const Catch::AssertionResult& result = stats.assertionResult;
+    if (!result.isOk()) vramtrace_detail_call(&cache, "vramtrace_test_failed_v1", nullptr);
+    crashed_ |= result.getResultType() == Catch::ResultWas::FatalErrorCondition;
+  }
+
+  // Catch2 ends a crashed test from its signal handler, when the test's locals still hold memory.
   bool crashed_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <string>
 #include <string_view>
@@ -27,6 +28,15 @@ struct Progress {
   RunHandle test = 0;
 };
 
+// A skip is streamed as a failure is, so only GoogleTest's own wording tells them apart.
+bool tells_of_failure(std::string_view event) {
+  constexpr std::string_view kWordings[] = {"&message=Failed",   "&message=Expected",
+                                            "&message=Value of", "&message=The difference",
+                                            "C++ exception ",    " evaluates to false"};
+  return std::ranges::any_of(kWordings,
+                             [&](auto words) { return event.find(words) != event.npos; });
+}
+
 // Each `write` is one event, with its newline.
 void follow(std::string_view event) {
   const auto name = [&] {
@@ -38,6 +48,8 @@ void follow(std::string_view event) {
     progress.suite = name();
   } else if (event.starts_with("event=TestStart&name=")) {
     progress.test = begin_test(progress.suite + "." + name());
+  } else if (event.starts_with("event=TestPartResult&")) {
+    if (tells_of_failure(event)) mark_failure();
   } else if (event.starts_with("event=TestEnd&")) {
     end_run(std::exchange(progress.test, 0));
   }

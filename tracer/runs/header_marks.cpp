@@ -24,6 +24,10 @@ VRAMTRACE_EXPORT void vramtrace_test_begin_v1(const char* name) {
   vramtrace::guarded([&] { announced_test = vramtrace::begin_test(name ? name : ""); });
 }
 
+VRAMTRACE_EXPORT void vramtrace_test_failed_v1(const char*) {
+  vramtrace::guarded([] { vramtrace::mark_failure(); });
+}
+
 VRAMTRACE_EXPORT void vramtrace_test_end_v1(const char*) {
   vramtrace::guarded([] { vramtrace::end_run(std::exchange(announced_test, 0)); });
 }

@@ -96,6 +96,12 @@ void end_innermost_run() {
   }
 }
 
+void mark_failure(field::FailureCause cause) {
+  if (!recorder().has_file()) return;
+  recorder().append<field::Failure>(field::Record::failure,
+                                    [&](auto& body) { body.number(field::Failure::cause, cause); });
+}
+
 void mark_phase(field::PhaseKind kind, bool end) {
   if (!recorder().has_file()) return;
   recorder().append<field::Phase>(field::Record::phase, [&](auto& body) {

@@ -26,7 +26,8 @@ void end_run(RunHandle run);
 // Ends this thread's innermost run or, if it has none, the one that began last.
 void end_innermost_run();
 
-// Does nothing in a process that has no trace yet.
+// These do nothing in a process that has no trace yet.
 void mark_phase(field::PhaseKind kind, bool end);
+void mark_failure(field::FailureCause cause = field::FailureCause::FAILURE_UNKNOWN);
 
 }  // namespace vramtrace

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import atexit
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from typing import Any
 
 import pytest
 
-from . import _tracer
+from . import _failures, _tracer
 from ._test_frameworks import CurrentTest, watch_collections
 
 
@@ -40,6 +41,12 @@ class Boundaries:
             self._current.begin(item.nodeid)
         self._has_set_up = True
         yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        outcome = yield
+        if call.excinfo and not outcome.excinfo and outcome.get_result().failed:
+            _failures.mark_raised(call.excinfo.value)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Iterator[None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import atexit
 
-from . import _tracer
+from . import _failures, _tracer
 from ._module_watch import ModuleWatch
 from ._test_frameworks import PytestWatcher, UnittestWatcher
 
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from ._module_watch import Watcher
 
 
-def start(specs: str, *native_functions: Any) -> Callable[[object], None]:
-    """Returns what to call with each code object that is about to be executed."""
-    _tracer.native = _tracer.Native(*native_functions)
+def start(specs: str, native: dict[str, Callable[..., Any]]) -> tuple[Callable[..., None], ...]:
+    """Returns what to call before code is executed, at an uncaught exception, and at a shortage."""
+    _tracer.native = native
     atexit.register(_tracer.mark_phase, _tracer.SHUTDOWN)
     watchers: list[Watcher] = [PytestWatcher(), UnittestWatcher()]
     for spec in dict.fromkeys(specs.split(";")):
@@ -26,4 +26,4 @@ def start(specs: str, *native_functions: Any) -> Callable[[object], None]:
             from ._function_runs import FunctionRuns
 
             watchers.append(FunctionRuns(spec))
-    return ModuleWatch(watchers).on_exec
+    return ModuleWatch(watchers).on_exec, _failures.on_uncaught, lambda: None

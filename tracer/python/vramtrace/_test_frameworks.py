@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _tracer
+from . import _failures, _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,14 +72,33 @@ class UnittestWatcher:
         return True
 
 
+class _NewFailures:
+    """A TestResult keeps each failure as text, in lists that only grow."""
+
+    def __init__(self) -> None:
+        self._seen = {"errors": 0, "failures": 0}
+
+    def mark(self, result: Any) -> None:
+        for kind, seen in self._seen.items():
+            entries = getattr(result, kind, None)
+            if isinstance(entries, list):
+                for _test, traceback in entries[seen:]:
+                    # Source lines and file names are indented, and may hold any words.
+                    lines = str(traceback).splitlines()
+                    _failures.mark_described("\n".join(x for x in lines if not x.startswith(" ")))
+                self._seen[kind] = len(entries)
+
+
 def _mark_tests_of(suite_class: Any) -> None:
     """A test's run lasts until the suite has let go of the TestCase, and so of its attributes."""
     current = CurrentTest()
+    failures = _NewFailures()
     run = suite_class.run
     leave_class = suite_class._tearDownPreviousClass
     enter_class = suite_class._handleClassSetUp
 
     def leave_class_after_test(suite: Any, next_test: Any, result: Any) -> Any:
+        failures.mark(result)
         if next_test is not None:  # otherwise `run` may still hold the last test
             current.end()
         return leave_class(suite, next_test, result)

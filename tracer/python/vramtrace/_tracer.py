@@ -4,31 +4,19 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import Any
 
+# The functions that the library lends, by name.
+native: dict[str, Callable[..., Any]] = {}
 
-class Native:
-    """The functions that the library lends."""
-
-    def __init__(
-        self,
-        begin_run: Callable[[bytes, bytes], int],
-        begin_test: Callable[[bytes], int],
-        end_run: Callable[[int], None],
-        mark_phase: Callable[[int, bool], None],
-        gap: Callable[[bytes, bytes], None],
-    ) -> None:
-        self.begin_run = begin_run
-        self.begin_test = begin_test
-        self.end_run = end_run
-        self.mark_phase = mark_phase
-        self.gap = gap
-
-
-native: Native | None = None
-
-# PhaseKind in trace.proto.
+# PhaseKind and FailureCause in trace.proto.
 SHARED_SETUP, COLLECTION, SHUTDOWN = range(3)
+FAILED_SOMEHOW, FAILED_OUT_OF_MEMORY, FAILED_OTHERWISE = range(3)
+
+
+def _call(name: str, *arguments: object) -> Any:
+    return native[name](*arguments) if native else 0
 
 
 def _encode(text: str) -> bytes:
@@ -36,24 +24,56 @@ def _encode(text: str) -> bytes:
 
 
 def begin_run(name: str, spec: str = "") -> int:
-    return native.begin_run(_encode(name), _encode(spec)) if native else 0
+    return int(_call("begin_run", _encode(name), _encode(spec)))
 
 
 def begin_test(name: str) -> int:
-    return native.begin_test(_encode(name)) if native else 0
-
-
-def mark_phase(kind: int, *, end: bool = False) -> None:
-    if native:
-        native.mark_phase(kind, end)
+    return int(_call("begin_test", _encode(name)))
 
 
 def end_run(handle: int) -> None:
-    if native:
-        native.end_run(handle)
+    _call("end_run", handle)
+
+
+def mark_phase(kind: int, *, end: bool = False) -> None:
+    _call("mark_phase", kind, end)
+
+
+def mark_failure(cause: int) -> None:
+    _call("mark_failure", cause)
 
 
 def gap(kind: str, message: str) -> None:
     """Says that something may have been missed, so the result cannot be a pass."""
-    if native:
-        native.gap(_encode(kind), _encode(message))
+    _call("notice", True, _encode(kind), _encode(message))
+
+
+def note(kind: str, message: str) -> None:
+    _call("notice", False, _encode(kind), _encode(message))
+
+
+def runs_begun() -> int:
+    return int(_call("runs_begun"))
+
+
+def live_blocks() -> Iterator[tuple[int, int, int, int]]:
+    """The space, address and bytes of each device block, and how many runs had begun before it.
+
+    A pool's segments are listed too. Spaces are numbered as in tracer/core/names.h.
+    """
+    words = memoryview(_call("live_blocks") or b"").cast("Q")
+    return zip(words[0::4], words[1::4], words[2::4], words[3::4])  # noqa: B905
+
+
+def begin_search(spaces: Iterable[int]) -> None:
+    for space in spaces:
+        _call("mark_search", space, False, False)
+
+
+def holder(space: int, address: int, path: str, family: str, how: str) -> None:
+    """Holder in trace.proto explains these."""
+    _call("holder", space, address, _encode(path), _encode(family), _encode(how))
+
+
+def end_search(*, complete: bool) -> None:
+    _call("mark_search", 0, True, complete)

@@ -7,6 +7,6 @@
 
 namespace vramtrace::cuda {
 
-uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned mipmap_levels);
+uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned mipmap_levels = 1);
 
 }  // namespace vramtrace::cuda

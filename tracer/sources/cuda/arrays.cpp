@@ -68,10 +68,6 @@ void record_array(const Acquiring& call, Handle array, const CUDA_ARRAY3D_DESCRI
   });
 }
 
-void record_array(const Acquiring& call, Handle array, const CUDA_ARRAY_DESCRIPTOR& shape) {
-  record_array(call, array, {shape.Width, shape.Height, 0, shape.Format, shape.NumChannels, 0});
-}
-
 void record_array_mappings(std::span<const CUarrayMapInfo> operations) {
   guarded([&] {
     recorder().open();

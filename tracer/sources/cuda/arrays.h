@@ -6,13 +6,18 @@
 
 #include <span>
 
+#include "tracer/sources/cuda/array_size.h"
 #include "tracer/sources/cuda/events.h"
 
 namespace vramtrace::cuda {
 
+inline const CUDA_ARRAY3D_DESCRIPTOR& in_3d(const CUDA_ARRAY3D_DESCRIPTOR& shape) { return shape; }
+inline CUDA_ARRAY3D_DESCRIPTOR in_3d(const CUDA_ARRAY_DESCRIPTOR& shape) {
+  return {shape.Width, shape.Height, 0, shape.Format, shape.NumChannels, 0};
+}
+
 void record_array(const Acquiring& call, Handle array, const CUDA_ARRAY3D_DESCRIPTOR& shape,
                   unsigned mipmap_levels = 1);
-void record_array(const Acquiring& call, Handle array, const CUDA_ARRAY_DESCRIPTOR& shape);
 void record_array_mappings(std::span<const CUarrayMapInfo> operations);
 void release_array_mappings(Handle array);
 
@@ -21,7 +26,10 @@ CUresult on_create_array(CUresult (*real)(Array*, const Shape*, Levels...), Arra
                          const Shape* shape, Levels... levels) {
   const Acquiring call;
   const CUresult result = real(array, shape, levels...);
-  if (result == CUDA_SUCCESS) record_array(call, *array, *shape, levels...);
+  if (result == CUDA_SUCCESS) record_array(call, *array, in_3d(*shape), levels...);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    call.failed(result, kArray, array_bytes(in_3d(*shape), levels...));
+  }
   return result;
 }
 

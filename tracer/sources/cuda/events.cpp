@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "tracer/core/guard.h"
+#include "tracer/sources/cuda/measurements.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::cuda {
@@ -29,6 +30,15 @@ void Acquiring::made(const CudaResource& resource, Handle handle, uint64_t bytes
 
 void Acquiring::aliased(Name name, uint64_t bytes, Name target) const {
   if (is_news(name)) guarded([&] { recorder().alias(name, bytes, target); });
+}
+
+void Acquiring::refused(const CudaResource& resource, uint64_t bytes, std::optional<Place> place) {
+  if (resource.kind != kOnDevice || !is_news({resource.space, UINT64_MAX})) return;
+  guarded([&] {
+    const Place where = place ? *place : current_place();
+    recorder().out_of_memory(
+        {pool_for(resource, where), bytes, capture_stacks(), measure_at_shortage(where.device)});
+  });
 }
 
 // Libraries make objects in ways of their own, so an unknown one is no sign of missed memory.

@@ -28,6 +28,17 @@ class Acquiring {
   void made(const CudaResource& resource, Handle handle, uint64_t bytes = 0,
             std::optional<Place> place = {}, uint64_t content = 0) const;
   void aliased(Name name, uint64_t bytes, Name target) const;
+
+  // Records a want of device memory, if that is what `error` is.
+  template <class Error>
+  void failed(Error error, const CudaResource& resource, uint64_t bytes,
+              std::optional<Place> place = {}) const {
+    // The runtime's code for it is the same number.
+    if (static_cast<CUresult>(error) == CUDA_ERROR_OUT_OF_MEMORY) refused(resource, bytes, place);
+  }
+
+ private:
+  static void refused(const CudaResource& resource, uint64_t bytes, std::optional<Place> place);
 };
 
 // Make one before the real call, and pass that call's result through it.

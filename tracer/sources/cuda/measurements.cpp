@@ -54,19 +54,28 @@ void measure_pools(Measurements& measurements) {
   }
 }
 
+struct DeviceMemory {
+  size_t free = 0;
+  size_t total = 0;
+};
+
 // Borrows a context that the program has made, since asking without one could make one.
+std::optional<DeviceMemory> device_memory(CUcontext context) {
+  if (driver().push_context(context) != CUDA_SUCCESS) return std::nullopt;
+  DeviceMemory memory;
+  const CUresult result = driver().free_memory(&memory.free, &memory.total);
+  driver().pop_context(&context);
+  return result == CUDA_SUCCESS ? std::optional(memory) : std::nullopt;
+}
+
 void measure_device(const Nvml& nvml, CUdevice device, CUcontext context) {
   CUuuid uuid{};
   driver().device_uuid(&uuid, device);
   if (const std::optional<uint64_t> bytes = nvml.own_usage(uuid)) {
-    return recorder().usage(UsageScope::USAGE_OF_PROCESS, device, *bytes);
+    recorder().usage(UsageScope::USAGE_OF_PROCESS, device, *bytes);
+  } else if (const auto memory = device_memory(context)) {
+    recorder().usage(UsageScope::USAGE_OF_DEVICE, device, memory->total - memory->free);
   }
-  if (driver().push_context(context) != CUDA_SUCCESS) return;
-  size_t free = 0, total = 0;
-  if (driver().free_memory(&free, &total) == CUDA_SUCCESS) {
-    recorder().usage(UsageScope::USAGE_OF_DEVICE, device, total - free);
-  }
-  driver().pop_context(&context);
 }
 
 // What is cheap is part of the run's last figures. What is costly must not count in its time.
@@ -115,6 +124,18 @@ CUresult on_init(PFN_cuInit_v2000 real, unsigned flags) {
     atexit(before_exit);
   });
   return result;
+}
+
+std::optional<uint64_t> measure_at_shortage(CUdevice device) {
+  driver();  // asks the loader, so before the lock
+  const auto no_capture = hold_off_captures();
+  if (!no_capture || per_process<Measurements>().exiting) return std::nullopt;
+  measure_pools(per_process<Measurements>());
+  std::optional<DeviceMemory> memory;
+  for_each_device_in_use([&](CUdevice each, CUcontext context) {
+    if (each == device) memory = device_memory(context);
+  });
+  return memory ? std::optional(memory->free) : std::nullopt;
 }
 
 void watch_pool(CUmemoryPool pool, CUdevice device) {

@@ -3,12 +3,17 @@
 
 #include <cudaTypedefs.h>
 
+#include <cstdint>
 #include <optional>
 
 namespace vramtrace::cuda {
 
 // Measuring starts once the driver has.
 CUresult on_init(PFN_cuInit_v2000 real, unsigned flags);
+
+// Brings the pools' figures up to date, and returns the device's free bytes if it is safe to ask.
+// Call it only from `guarded` work.
+std::optional<uint64_t> measure_at_shortage(CUdevice device);
 
 // The stream-ordered pools whose reserve is read. Call these only from `guarded` work.
 void watch_pool(CUmemoryPool pool, CUdevice device);

@@ -17,6 +17,7 @@ CUresult on_allocate(CUresult (*real)(Address*, size_t, Rest...), Address* addre
   const Acquiring call;
   const CUresult result = real(address, bytes, rest...);
   if (result == CUDA_SUCCESS) call.made(What, *address, bytes);
+  call.failed(result, What, bytes);
   return result;
 }
 
@@ -40,6 +41,7 @@ inline CUresult on_allocate_pitched(PFN_cuMemAllocPitch_v3020 real, CUdeviceptr*
   const Acquiring call;
   const CUresult result = real(address, pitch, width, rows, element);
   if (result == CUDA_SUCCESS) call.made(kDeviceMemory, *address, *pitch * rows);
+  call.failed(result, kDeviceMemory, width * rows);
   return result;
 }
 

@@ -16,6 +16,7 @@ cudaError_t on_malloc(cudaError_t (*real)(void**, size_t), void** address, size_
   const Acquiring call;
   const cudaError_t result = real(address, bytes);
   if (result == cudaSuccess) call.made(kDeviceMemory, *address, bytes);
+  call.failed(result, kDeviceMemory, bytes);
   return result;
 }
 

@@ -41,6 +41,7 @@ CUresult on_allocate_async(CUresult (*real)(CUdeviceptr*, size_t, PoolAndStream.
   if (result == CUDA_SUCCESS && !is_capturing(std::get<CUstream>(std::tuple(rest...)), PerThread)) {
     record_async_allocation(call, *address, bytes);
   }
+  call.failed(result, kAsyncDeviceMemory, bytes);
   return result;
 }
 

@@ -14,10 +14,11 @@ inline CUresult on_create_physical_memory(PFN_cuMemCreate_v10020 real,
                                           unsigned long long flags) {
   const Acquiring call;
   const CUresult result = real(handle, bytes, properties, flags);
-  if (result != CUDA_SUCCESS) return result;
-  if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
-    call.made(kPhysicalMemory, *handle, bytes, Place{properties->location.id});
-  } else {
+  if (properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+    const Place place{properties->location.id};
+    if (result == CUDA_SUCCESS) call.made(kPhysicalMemory, *handle, bytes, place);
+    call.failed(result, kPhysicalMemory, bytes, place);
+  } else if (result == CUDA_SUCCESS) {
     call.made(kPhysicalHostMemory, *handle, bytes);
   }
   return result;

@@ -1,0 +1,69 @@
+// The part of CPython's C API that we use, found in the program and not linked. It is the same in
+// every version from 3.9.
+#pragma once
+
+#include <span>
+
+#include "tracer/core/guard.h"
+#include "tracer/core/loader.h"
+
+namespace vramtrace::python {
+
+struct Object;
+
+// PyMethodDef
+struct Function {
+  const char* name;
+  Object* (*call)(Object* self, Object* arguments);
+  int flags = 1;  // METH_VARARGS
+  const char* documentation = nullptr;
+};
+
+using AuditHook = int (*)(const char* event, Object* arguments, void*);
+
+#define VRAMTRACE_PYTHON_API(X)                                            \
+  X(int, PySys_AddAuditHook, AuditHook, void*)                             \
+  X(int, Py_AddPendingCall, int (*)(void*), void*)                         \
+  X(int, Py_IsInitialized)                                                 \
+  X(void*, PyInterpreterState_Get)                                         \
+  X(void*, PyInterpreterState_Main)                                        \
+  X(Object*, Py_BuildValue, const char*, ...)                              \
+  X(int, PyArg_ParseTuple, Object*, const char*, ...)                      \
+  X(Object*, PyBytes_FromStringAndSize, const char*, ssize_t)              \
+  X(Object*, PyCFunction_NewEx, Function*, Object*, Object*)               \
+  X(Object*, PyUnicode_DecodeFSDefault, const char*)                       \
+  X(Object*, PyRun_StringFlags, const char*, int, Object*, Object*, void*) \
+  X(Object*, PyDict_GetItemString, Object*, const char*)                   \
+  X(int, PyDict_SetItemString, Object*, const char*, Object*)              \
+  X(Object*, PyObject_CallObject, Object*, Object*)                        \
+  X(void, Py_DecRef, Object*)                                              \
+  X(void, PyErr_Clear)
+
+struct Api {
+#define X(Result, name, ...) Result (*name)(__VA_ARGS__) = nullptr;
+  VRAMTRACE_PYTHON_API(X)
+#undef X
+
+  bool bind() {
+#define X(Result, name, ...) \
+  if (!(name = reinterpret_cast<decltype(name)>(find_global(#name)))) return false;
+    VRAMTRACE_PYTHON_API(X)
+#undef X
+    return true;
+  }
+};
+
+inline constinit Api api;
+
+// Does `work` as the tracer, and returns None.
+template <class Work>
+Object* perform(Work&& work) {
+  guarded(work);
+  return api.Py_BuildValue("");
+}
+
+// What we lend to the package, a file for each. vramtrace/_tracer.py declares them for Python.
+std::span<Function> holder_functions();
+std::span<Function> run_functions();
+
+}  // namespace vramtrace::python

@@ -1,0 +1,61 @@
+// Lends Python the marking of runs, and of what happens in them.
+#include "tracer/core/recorder.h"
+#include "tracer/python/cpython.h"
+#include "tracer/runs/runs.h"
+
+namespace vramtrace::python {
+namespace {
+
+Object* py_begin_run(Object*, Object* arguments) {
+  const char* name = nullptr;
+  const char* spec = nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "yy", &name, &spec)) return nullptr;
+  RunHandle run = 0;
+  guarded([&] { run = begin_run(name, spec); });
+  return api.Py_BuildValue("K", run);
+}
+
+Object* py_begin_test(Object*, Object* arguments) {
+  const char* name = nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "y", &name)) return nullptr;
+  RunHandle run = 0;
+  guarded([&] { run = begin_test(name); });
+  return api.Py_BuildValue("K", run);
+}
+
+Object* py_end_run(Object*, Object* arguments) {
+  RunHandle run = 0;
+  if (!api.PyArg_ParseTuple(arguments, "K", &run)) return nullptr;
+  return perform([&] { end_run(run); });
+}
+
+Object* py_mark_phase(Object*, Object* arguments) {
+  int kind = 0, end = 0;
+  if (!api.PyArg_ParseTuple(arguments, "ip", &kind, &end)) return nullptr;
+  return perform([&] { mark_phase(static_cast<field::PhaseKind>(kind), end != 0); });
+}
+
+Object* py_mark_failure(Object*, Object* arguments) {
+  int cause = 0;
+  if (!api.PyArg_ParseTuple(arguments, "i", &cause)) return nullptr;
+  return perform([&] { mark_failure(static_cast<field::FailureCause>(cause)); });
+}
+
+Object* py_notice(Object*, Object* arguments) {
+  int gap = 0;
+  const char* kind = nullptr;
+  const char* message = nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "pyy", &gap, &kind, &message)) return nullptr;
+  return perform([&] { gap ? recorder().gap(kind, message) : recorder().note(kind, message); });
+}
+
+}  // namespace
+
+std::span<Function> run_functions() {
+  static Function functions[] = {{"begin_run", py_begin_run},       {"begin_test", py_begin_test},
+                                 {"end_run", py_end_run},           {"mark_phase", py_mark_phase},
+                                 {"mark_failure", py_mark_failure}, {"notice", py_notice}};
+  return functions;
+}
+
+}  // namespace vramtrace::python
