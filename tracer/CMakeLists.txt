@@ -30,6 +30,14 @@ foreach(file IN LISTS package_files)
   configure_file(python/vramtrace/${file} ${PROJECT_BINARY_DIR}/${package_dir}/${file} COPYONLY)
 endforeach()
 
+# With this, pytest finds --vramtrace wherever the package is on its path.
+set(metadata_dir ${package_dir}-${PROJECT_VERSION}.dist-info)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${metadata_dir}/METADATA
+     CONTENT "Metadata-Version: 2.1\nName: vramtrace\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${metadata_dir}/entry_points.txt
+     CONTENT "[pytest11]\nvramtrace = vramtrace._pytest_option\n")
+
+install(DIRECTORY ${PROJECT_BINARY_DIR}/${metadata_dir}/ DESTINATION ${metadata_dir})
 install(TARGETS tracer LIBRARY DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
 install(DIRECTORY python/vramtrace/ DESTINATION ${package_dir} PATTERN __pycache__ EXCLUDE)

@@ -22,6 +22,12 @@ class Gauges {
   void run_began(Run& run);
   void run_ended(Run& run);
 
+  [[nodiscard]] DeviceUse use_of(uint32_t device) const {
+    for (const Device& each : devices_) {
+      if (each.use.device == device) return each.now();
+    }
+    return {device};
+  }
   [[nodiscard]] uint64_t live_bytes() const { return live_bytes_; }
   [[nodiscard]] const std::vector<Measurement>& measurements() const { return measurements_; }
 

@@ -72,6 +72,9 @@ void Ledger::apply(Process& process, const Event& event) {
       }
       return;
     case Type::kPhase: return change_phase(process, event);
+    case Type::kShortage:
+    case Type::kHolderSearch:
+    case Type::kHolder: return pass_on(process, event);
     case Type::kSighting: return;  // those that count come as allocations and frees
     case Type::kMalformed: return report_damage(event);
     case Type::kExit: return exit(process);
@@ -195,6 +198,26 @@ void Ledger::change_phase(Process& process, const Event& event) {
   if (kind == field::PhaseKind::PHASE_COLLECTION) process.collecting = !event.ends_phase;
 }
 
+// These change no block, and only concern the observers.
+void Ledger::pass_on(Process& process, const Event& event) {
+  const auto tell = [&](auto method, const auto&... what) {
+    for (LedgerObserver* observer : observers_) (observer->*method)(what...);
+  };
+  if (event.type == Event::Type::kShortage) {
+    const auto& fatal = event.image->fatal_shortages;
+    if (fatal.contains(event.index)) tell(&LedgerObserver::ran_out, fatal.at(event.index), event);
+  } else if (event.type == Event::Type::kHolderSearch) {
+    const std::optional<HolderSearch> search = holder_search_in(event);
+    search ? tell(&LedgerObserver::search_changed, *event.image, *search) : report_damage(event);
+  } else if (const std::optional<Holder> holder = holder_in(event)) {
+    const auto name = process.names.find({holder->space, holder->address});
+    if (name == process.names.end()) return;
+    tell(&LedgerObserver::held, blocks_[name->second.place].block, *holder);
+  } else {
+    report_damage(event);
+  }
+}
+
 void Ledger::begin_run(Process& process, Run& run) {
   if (std::exchange(run.has_begun, true)) return;
   if (!std::exchange(process.has_begun_run, true) && !run.parent) {
@@ -208,11 +231,13 @@ void Ledger::begin_run(Process& process, Run& run) {
 void Ledger::end_run(Process& process, Run& run) {
   const std::optional<Survivors> survivors = process.scopes.end(run);
   if (!survivors) return;
+  run.has_ended = true;
   process.gauges.run_ended(run);
   for (LedgerObserver* observer : observers_) observer->run_ended(run, *survivors);
 }
 
 void Ledger::exit(Process& process) {
+  process.has_exited = true;
   while (Run* run = process.scopes.innermost()) end_run(process, *run);
   for (const auto& [name, named] : std::exchange(process.names, {})) {
     drop_references(process, named.place, named.references, false);

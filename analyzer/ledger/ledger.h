@@ -10,6 +10,7 @@
 #include "analyzer/ledger/gauges.h"
 #include "analyzer/ledger/hindsight.h"
 #include "analyzer/ledger/scopes.h"
+#include "analyzer/ledger/snapshot.h"
 
 namespace vramtrace {
 
@@ -22,6 +23,10 @@ class LedgerObserver {
   virtual void survivor_freed(const Block&, bool /*as_garbage*/) {}
   // Only for the frees that have stacks.
   virtual void freed_at(const Block&, uint32_t /*native_stack*/, uint32_t /*python_stack*/) {}
+  // Only for a shortage that made a test or the process fail.
+  virtual void ran_out(const Shortage&, const Event&) {}
+  virtual void search_changed(const ProcessImage&, const HolderSearch&) {}
+  virtual void held(const Block&, const Holder&) {}
 };
 
 // Of one process.
@@ -43,6 +48,8 @@ class Ledger {
   void replay(std::span<LedgerObserver* const> observers);
 
   void for_each_live_block(const std::function<void(const Block&)>& visit) const;
+  [[nodiscard]] Snapshot snapshot(const ProcessImage& image, uint32_t device,
+                                  uint32_t thread) const;
   [[nodiscard]] std::vector<Totals> totals() const;  // in the order of the trace's images
   [[nodiscard]] const Notices& notices() const { return notices_; }
 
@@ -72,6 +79,7 @@ class Ledger {
     Gauges gauges;
     Totals totals;
     bool has_begun_run = false;
+    bool has_exited = false;
     int shared_setups = 0;  // open ones
     bool collecting = false;
   };
@@ -83,6 +91,7 @@ class Ledger {
   void tear_down(Process& process, uint64_t owner);
   void drop_references(Process& process, BlockStore::Place place, uint32_t count, bool is_a_free);
   static void change_phase(Process& process, const Event& event);
+  void pass_on(Process& process, const Event& event);
   void begin_run(Process& process, Run& run);
   void end_run(Process& process, Run& run);
   void exit(Process& process);

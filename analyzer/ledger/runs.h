@@ -37,6 +37,7 @@ struct Run {
 
   // The replay fills these in.
   bool has_begun = false;
+  bool has_ended = false;
   uint64_t peak_bytes = 0;
   uint64_t live_bytes_at_end = 0;
   uint64_t host_bytes_at_end = 0;

@@ -21,14 +21,23 @@ std::optional<Survivors> Scopes::end(const Run& run) {
   return survivors;
 }
 
-// A thread with no run of its own, such as a worker, works for the run that began last.
 Run* Scopes::charge(BlockStore::Reference block, uint32_t thread) {
-  const auto own = std::find_if(open_.rbegin(), open_.rend(), [&](const Scope& scope) {
-    return scope.run->recorded->thread == thread && !scope.run->recorded->whole_process;
-  });
-  Scope& scope = own != open_.rend() ? *own : open_.empty() ? outside_ : open_.back();
+  Scope& scope = open_.empty() ? outside_ : open_[place_of(thread)];
   remember(scope.fresh, block);
   return scope.run;
+}
+
+Run* Scopes::run_of(uint32_t thread) const {
+  return open_.empty() ? nullptr : open_[place_of(thread)].run;
+}
+
+// A thread with no run of its own, such as a worker, works for the run that began last.
+size_t Scopes::place_of(uint32_t thread) const {
+  for (size_t place = open_.size(); place-- > 0;) {
+    const RecordedRun& run = *open_[place].run->recorded;
+    if (run.thread == thread && !run.whole_process) return place;
+  }
+  return open_.size() - 1;
 }
 
 // Stale references are dropped before the list grows, so its size follows the live blocks.

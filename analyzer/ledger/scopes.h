@@ -25,6 +25,7 @@ class Scopes {
   // Charges a new block to a run, and returns that run, or null between runs.
   Run* charge(BlockStore::Reference block, uint32_t thread);
 
+  [[nodiscard]] Run* run_of(uint32_t thread) const;
   [[nodiscard]] Run* innermost() const { return open_.empty() ? nullptr : open_.back().run; }
 
  private:
@@ -38,6 +39,7 @@ class Scopes {
     bool has_ended_child = false;
   };
 
+  [[nodiscard]] size_t place_of(uint32_t thread) const;  // in `open_`, which is not empty
   void remember(References& list, BlockStore::Reference block) const;
   void collect(const References& list, std::vector<const Block*>& survivors, Scope& heir);
 

@@ -116,6 +116,68 @@ Json run_names(const Finding& finding) {
   return names;
 }
 
+Json holder_paths(const std::vector<Holding>& holdings) {
+  Json paths = Json::array();
+  for (const Holding& each : holdings) {
+    if (!each.path.empty()) paths.push_back(each.path);
+  }
+  return paths;
+}
+
+Json holding_json(const Holding& holding) {
+  return {{"path", text_or_null(holding.path)},
+          {"how", text_or_null(holding.how)},
+          {"paths", holding.paths},
+          {"bytes", holding.amount.bytes},
+          {"blocks", holding.amount.blocks}};
+}
+
+Json name_or_null(const Run* run) { return run ? Json(run->name()) : Json(); }
+
+Json out_of_memory_json(const OutOfMemory& failure) {
+  const auto leftover_json = [](const OutOfMemory::Leftover& each) {
+    return Json{{"run", each.run->name()},
+                {"run_id", each.run->id},
+                {"bytes", each.amount.bytes},
+                {"blocks", each.amount.blocks}};
+  };
+  const auto process_share_json = [](const auto& each) {
+    return Json{
+        {"pid", each.first->pid}, {"rank", or_null(each.first->rank)}, {"bytes", each.second}};
+  };
+  const auto pin_json = [](const OutOfMemory::Pin& pin) {
+    return Json{{"site", site_json(pin.origin->user_frame)},
+                {"run", name_or_null(pin.run)},
+                {"bytes", pin.amount.bytes},
+                {"blocks", pin.amount.blocks},
+                {"pinned_bytes", pin.pinned_bytes},
+                {"holders", holder_paths(pin.holdings)}};
+  };
+  return {{"run", name_or_null(failure.victim())},
+          {"run_id", failure.run ? Json(failure.run->id) : Json()},
+          {"pid", failure.image->pid},
+          {"device", failure.shortage.pool->device},
+          {"source", failure.shortage.pool->source},
+          {"requested_bytes", failure.shortage.bytes},
+          {"site", site_json(failure.origin->user_frame)},
+          {"stack", list_of(failure.origin->stack.frames, frame_json)},
+          {"conclusion", name_of(failure.conclusion)},
+          {"total_bytes", failure.total_bytes},
+          {"this_run_bytes", failure.this_run_bytes},
+          {"earlier_runs_bytes", failure.earlier_runs_bytes},
+          {"baseline_bytes", failure.baseline_bytes},
+          {"pool_free_bytes", failure.pool_free_bytes},
+          {"other_processes_bytes", failure.other_processes_bytes},
+          {"overhead_bytes", failure.overhead_bytes},
+          {"free_bytes", failure.free_bytes},
+          {"largest_gap_bytes", failure.largest_gap_bytes},
+          {"earlier_runs", list_of(failure.leftovers, leftover_json)},
+          {"other_processes", list_of(failure.other_processes, process_share_json)},
+          {"pinned_by", list_of(failure.pins, pin_json)},
+          {"reproduced_by", list_of(failure.reproduced_by, name_or_null)},
+          {"findings", failure.culprits}};
+}
+
 Json finding_json(const Report& report, const Finding& finding) {
   const KnownCause* cause = finding.site().cause;
   return {{"id", finding.id},
@@ -139,7 +201,9 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"runs_that_still_fit", or_null(report.runs_that_still_fit(finding))},
           {"freed_at",
            list_of(finding.freed_at, [](auto* each) { return site_json(each->user_frame); })},
-          {"holders", Json::array()}};
+          {"caused_out_of_memory", finding.caused_out_of_memory},
+          {"holders", holder_paths(finding.holdings)},
+          {"holder_details", list_of(finding.holdings, holding_json)}};
 }
 
 Json boundary_json(Boundary boundary) {
@@ -182,7 +246,7 @@ std::string render_json(const Report& report) {
       {"runs", list_of(report.runs.runs(), run_json)},
       {"findings",
        list_of(report.findings, [&](const Finding& each) { return finding_json(report, each); })},
-      {"out_of_memory", Json::array()},
+      {"out_of_memory", list_of(report.out_of_memory, out_of_memory_json)},
       {"summary",
        {{"baseline_bytes", report.baseline_bytes},
         {"pool_reserve_bytes", report.total(&DeviceUse::reserve_bytes)},

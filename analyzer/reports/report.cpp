@@ -68,7 +68,28 @@ std::vector<std::string> warnings_about(const std::vector<DeviceAccount>& accoun
   return warnings;
 }
 
-Result result_of(const Report& report) {
+void note_other_refusals(const Trace& trace, uint64_t unexplained, Notices& notices) {
+  uint64_t survived = 0;
+  for (const auto& image : trace.images) survived += image->survived_refusals;
+  if (survived > 0) {
+    notices.note(fmt::format("The device refused {} for memory that the program got over.",
+                             count_text(survived, "request")));
+  }
+  if (unexplained > 0) {
+    notices.note(fmt::format(
+        "Only the first {} failures for want of memory are explained, and {} more are not.",
+        ShortageBook::kMostExplained, number_text(unexplained)));
+  }
+}
+
+std::vector<Block> blocks_of(const Finding& finding) {
+  std::vector<Block> blocks;
+  for (const Survivor& each : finding.blocks()) blocks.push_back(each.block);
+  return blocks;
+}
+
+Result result_of(const Report& report, const ReportOptions& options) {
+  if (!report.out_of_memory.empty() && !options.fail_on.empty()) return Result::kFail;
   if (std::ranges::any_of(report.findings, &Finding::fails)) return Result::kFail;
   const bool undecided = std::ranges::any_of(report.findings, [](const Finding& finding) {
     return finding.verdict == Verdict::kUndecided && reason_to_only_warn(finding).empty();
@@ -83,7 +104,10 @@ Report::Report(Trace opened, const ReportOptions& options)
   Ledger ledger(trace, runs);
   Judge judge(runs, sites);
   FreeSites free_sites;
-  std::vector<LedgerObserver*> observers{&judge, &free_sites};
+  HolderBook holders(ledger);
+  command_status = status_of(trace);
+  ShortageBook shortages(ledger, trace.recordings.empty() || command_status.value_or(0) != 0);
+  std::vector<LedgerObserver*> observers{&judge, &free_sites, &holders, &shortages};
   std::optional<Window> window;
   if (options.between) {
     observers.push_back(
@@ -93,13 +117,16 @@ Report::Report(Trace opened, const ReportOptions& options)
 
   findings = merge_into_findings(judge.judgements(), sites);
   free_sites.explain(findings, sites);
+  for (Finding& finding : findings) finding.holdings = holders.holdings_of(blocks_of(finding));
+  out_of_memory = shortages.explain(findings, sites, holders);
   if (window) {
     diff = diff_of(*window, sites);
     narrow_to(*window, findings);
   }
   for (Finding& finding : findings) {
-    finding.fails =
-        options.fail_on.contains(finding.verdict) && reason_to_only_warn(finding).empty();
+    const bool escalated = finding.caused_out_of_memory && !options.fail_on.empty();
+    finding.fails = (escalated || options.fail_on.contains(finding.verdict)) &&
+                    reason_to_only_warn(finding).empty();
   }
 
   const std::vector<Totals> totals = ledger.totals();
@@ -113,13 +140,13 @@ Report::Report(Trace opened, const ReportOptions& options)
   warnings = warnings_about(accounts);
   for (const auto& image : trace.images)
     statuses.insert(image->statuses.begin(), image->statuses.end());
-  command_status = status_of(trace);
   simulated = is_simulated(trace);
   sources = sources_of(trace);
   notices = check_coverage(trace, runs, totals);
   notices.add(ledger.notices());
   notices.add(symbolizer.notices());
-  result = result_of(*this);
+  note_other_refusals(trace, shortages.unexplained(), notices);
+  result = result_of(*this, options);
 }
 
 std::optional<uint64_t> Report::runs_that_still_fit(const Finding& finding) const {

@@ -8,7 +8,7 @@
 
 #include "analyzer/ledger/window.h"
 #include "analyzer/reports/reconciliation.h"
-#include "analyzer/verdicts/findings.h"
+#include "analyzer/verdicts/out_of_memory.h"
 
 namespace vramtrace {
 
@@ -56,6 +56,7 @@ struct Report {
   std::set<SourceStatus> statuses;
   std::vector<std::string> sources;  // what was seen: "CUDA driver", "Python stacks"
   std::vector<Finding> findings;
+  std::vector<OutOfMemory> out_of_memory;  // those that made a test or a process fail
   std::optional<StateDiff> diff;
 
   // For what keeps rising on a device: how many more runs have room for their peak.

@@ -19,6 +19,7 @@ class TextReport : TextPage {
 
   std::string render() {
     line("{}  {}", capitals(name_of(report_.result)), headline());
+    text_ += out_of_memory_text(report_);
     if (report_.diff) write_diff(*report_.diff);
     text_ += findings_text(report_);
     write_runs();
@@ -52,6 +53,7 @@ class TextReport : TextPage {
 
   [[nodiscard]] std::string headline() const {
     const auto& findings = report_.findings;
+    if (!report_.out_of_memory.empty()) return out_of_memory_heading(report_.out_of_memory.front());
     if (report_.result == Result::kFail) {
       const Finding& worst = *std::ranges::find_if(findings, &Finding::fails);
       const auto count = std::ranges::count_if(findings, &Finding::fails);
@@ -105,10 +107,10 @@ class TextReport : TextPage {
     const auto& [gaps, notes] = report_.notices;
     if (!gaps.empty() || !notes.empty() || !report_.warnings.empty()) line("");
     for (const std::string& warning : report_.warnings) line("WARNING  {}", warning);
-    for (const Gap& gap : std::span(gaps).first(std::min(gaps.size(), kMostNotices))) {
+    for (const Gap& gap : first_of(gaps, kMostNotices)) {
       line("GAP  {}", gap.message);
     }
-    for (const auto& note : std::span(notes).first(std::min(notes.size(), kMostNotices))) {
+    for (const auto& note : first_of(notes, kMostNotices)) {
       line("Note: {}", note);
     }
     if (std::max(gaps.size(), notes.size()) > kMostNotices) line("More are in --format json.");
@@ -155,8 +157,7 @@ class TextReport : TextPage {
     }
     line("");
     if (!resident.empty()) line("Also resident: {}.", fmt::join(resident, ", "));
-    for (const DeviceAccount& account :
-         std::span(report_.accounts).first(std::min(report_.accounts.size(), kMostAccounts))) {
+    for (const DeviceAccount& account : first_of(report_.accounts, kMostAccounts)) {
       write_account(account);
     }
     for (const auto& image : report_.trace.images) {

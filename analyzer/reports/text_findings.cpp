@@ -1,7 +1,6 @@
 // The findings of the text report.
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "analyzer/reports/text_page.h"
 #include "analyzer/verdicts/user_code.h"
@@ -37,7 +36,7 @@ std::string group_amount_text(const Group& group) {
 
 std::string tests_text(const std::vector<const Run*>& runs) {
   std::vector<std::string_view> names;
-  for (const Run* run : std::span(runs).first(std::min<size_t>(runs.size(), 3))) {
+  for (const Run* run : first_of(runs, 3)) {
     names.push_back(run->name());
   }
   const size_t more = runs.size() - names.size();
@@ -85,13 +84,16 @@ class FindingsText : TextPage {
     for (const Finding& finding : report_.findings) {
       const auto same = std::ranges::find_if(groups, [&](const Group& group) {
         const Finding& other = *group.front();
-        return !stands_alone(other) && other.verdict == finding.verdict &&
+        return !stands_alone(finding) && !stands_alone(other) && other.verdict == finding.verdict &&
                other.site().cause == finding.site().cause &&
                other.site().kind == finding.site().kind &&
                other.site().object == finding.site().object;
       });
       (same == groups.end() ? groups.emplace_back() : *same).push_back(&finding);
     }
+
+    std::ranges::stable_partition(groups,
+                                  [](auto& group) { return group.front()->caused_out_of_memory; });
 
     size_t alone = 0;
     for (const Group& group : groups) {
@@ -101,6 +103,8 @@ class FindingsText : TextPage {
       line("{}  {}, {}", heading_of(first.verdict), group_amount_text(group), story_of(group));
       if (first.site().cause) line("  {}", first.site().cause->cause);
       stands_alone(first) ? write_stack(first) : write_sites(group);
+      if (first.caused_out_of_memory)
+        line("  Without it, the request that was refused would have fitted.");
       write_advice(advice_for(first));
     }
     if (alone > kMostFindingsInFull) {
@@ -110,7 +114,8 @@ class FindingsText : TextPage {
   }
 
   static bool stands_alone(const Finding& finding) {
-    return finding.verdict < Verdict::kUndecided && !finding.site().cause;
+    return finding.caused_out_of_memory ||
+           (finding.verdict < Verdict::kUndecided && !finding.site().cause);
   }
 
   [[nodiscard]] std::vector<std::string> callers_of(const Origin& origin) const {
@@ -127,8 +132,7 @@ class FindingsText : TextPage {
     const Origin& origin = *finding.origin;
     line("  made at      {}", site_text(origin));
     const std::vector<std::string> callers = callers_of(origin);
-    for (const std::string& caller :
-         std::span(callers).first(std::min(callers.size(), kMostCallers))) {
+    for (const std::string& caller : first_of(callers, kMostCallers)) {
       line("  called from  {}", caller);
     }
     std::set<const Origin*> origins;
@@ -140,6 +144,7 @@ class FindingsText : TextPage {
       if (departure != theirs.end() && others.size() < kMostCallers) others.insert(*departure);
     }
     for (const std::string& other : others) line("  also from    {}", other);
+    write_holders(finding.holdings, "  ");
     for (const Origin* place : finding.freed_at) line("  others freed {}", site_text(*place));
     write_trend(finding);
     if (!finding.ranks().empty()) line("  on ranks     {}", fmt::join(finding.ranks(), ", "));
@@ -168,11 +173,12 @@ class FindingsText : TextPage {
     if (group.front()->site().cause) {  // in the order that the program made them
       std::ranges::sort(group, {}, [](auto* each) { return each->blocks().front().block.serial; });
     }
-    for (const Finding* finding :
-         std::span(group).first(std::min(group.size(), kMostSitesInList))) {
+    for (const Finding* finding : first_of(group, kMostSitesInList)) {
       const std::string shape =
           finding->site().cause ? "" : "  " + sparkline(finding->trend.points);
       line("   {:>10}  {}{}", short_amount(*finding), site_text(*finding->origin), shape);
+      if (finding->verdict <= Verdict::kFreedLate)
+        write_holders(finding->holdings, "               ");
     }
     if (group.size() > kMostSitesInList) {
       line("    and {}", count_text(group.size() - kMostSitesInList, "more site"));

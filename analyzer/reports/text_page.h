@@ -3,12 +3,19 @@
 
 #include <fmt/format.h>
 
+#include <span>
 #include <string>
+#include <utility>
 
 #include "analyzer/reports/wording.h"
 #include "analyzer/symbols/names.h"
 
 namespace vramtrace {
+
+template <class T>
+std::span<const T> first_of(const std::vector<T>& items, size_t most) {
+  return std::span(items).first(std::min(items.size(), most));
+}
 
 class TextPage {
  public:
@@ -50,10 +57,20 @@ class TextPage {
                                       : size_text(finding.amount.bytes);
   }
 
+  void write_holders(const std::vector<Holding>& holdings, std::string_view indent) {
+    constexpr size_t kMost = 6;
+    std::string_view label = "held by";
+    for (const Holding& holding : first_of(holdings, kMost)) {
+      line("{}{:<13}{}", indent, std::exchange(label, "and by"), holding_text(holding));
+    }
+    if (holdings.size() > kMost) line("{}{:<13}{} more", indent, label, holdings.size() - kMost);
+  }
+
   const Report& report_;
   std::string text_;
 };
 
 std::string findings_text(const Report& report);
+std::string out_of_memory_text(const Report& report);
 
 }  // namespace vramtrace

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
 
 #include "analyzer/verdicts/leniency.h"
 
@@ -84,6 +86,30 @@ std::string sparkline(const std::vector<uint64_t>& points) {
     bars += kBars[std::lround(share * 7)];
   }
   return bars;
+}
+
+std::string holding_text(const Holding& holding) {
+  if (holding.path.empty()) return holding.how;
+  std::string text = holding.path;
+  if (holding.paths > 1)
+    text += fmt::format(" and {} more like it", number_text(holding.paths - 1));
+  return holding.how.empty() ? text : fmt::format("{}  ({})", text, holding.how);
+}
+
+std::string run_text(const Run& run) {
+  if (run.recorded->whole_process) return run.name();
+  if (!run.recorded->test) return fmt::format("run {} ({})", number_text(run.id), run.name());
+  const std::vector<RecordedRun>& all = run.image->runs;
+  const auto number = std::count_if(all.data(), run.recorded + 1, std::mem_fn(&RecordedRun::test));
+  return fmt::format("{} (test {} of {})", run.name(), number_text(number),
+                     number_text(std::ranges::count_if(all, &RecordedRun::test)));
+}
+
+std::string out_of_memory_heading(const OutOfMemory& failure) {
+  const std::optional<uint32_t> rank = failure.image->rank;
+  return fmt::format("out of memory {}{}",
+                     failure.run ? "in " + run_text(*failure.victim()) : "outside any run",
+                     rank ? fmt::format(" on rank {}", *rank) : "");
 }
 
 std::string status_text(const SourceStatus& status) {

@@ -16,6 +16,10 @@ std::string number_text(uint64_t number);                       // "1,024"
 std::string amount_text(const Site& site, Amount amount);  // "8 bytes in 2 blocks", "3 streams"
 std::string seconds_text(uint64_t nanoseconds);            // "1.25 ms"
 std::string sparkline(const std::vector<uint64_t>& points);
+std::string holding_text(const Holding& holding);
+// "test_a (test 7 of 20)", "run 3 (step)"
+std::string run_text(const Run& run);
+std::string out_of_memory_heading(const OutOfMemory& failure);
 std::string status_text(const SourceStatus& status);
 
 // The same text with no control character or invalid UTF-8, so it cannot steer a terminal.

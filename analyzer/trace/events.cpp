@@ -40,6 +40,18 @@ bool is_later(const std::unique_ptr<ImageEvents>& a, const std::unique_ptr<Image
 
 }  // namespace
 
+std::optional<HolderSearch> holder_search_in(const Event& event) {
+  proto::HolderSearch search;
+  if (!parse_body(search, event)) return std::nullopt;
+  return HolderSearch{search.end(), search.complete(), search.space()};
+}
+
+std::optional<Holder> holder_in(const Event& event) {
+  proto::Holder holder;
+  if (!parse_body(holder, event)) return std::nullopt;
+  return Holder{holder.space(), holder.address(), holder.path(), holder.family(), holder.how()};
+}
+
 std::optional<Alias> alias_in(const Event& event) {
   proto::Alias alias;
   if (!parse_body(alias, event)) return std::nullopt;
@@ -126,6 +138,9 @@ bool ImageEvents::decode(const Record& record) {
     case field::Record::phase:
       event_.ends_phase = number_in(record.body, field::Phase::end) != 0;
       return is(Type::kPhase, number_in(record.body, field::Phase::kind));
+    case field::Record::out_of_memory: return is(Type::kShortage);
+    case field::Record::holder_search: return is(Type::kHolderSearch);
+    case field::Record::holder: return is(Type::kHolder);
     case field::Record::usage: return is(Type::kUsage);
     case field::Record::teardown:
       return is(Type::kTeardown, number_in(record.body, field::Teardown::owner));

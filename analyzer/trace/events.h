@@ -18,6 +18,9 @@ struct Event {
     kSighting,
     kUsage,
     kPhase,
+    kShortage,
+    kHolderSearch,
+    kHolder,
     kRunBegin,
     kRunEnd,
     kMalformed,
@@ -61,7 +64,23 @@ struct Usage {
   uint64_t pool_used_bytes;
 };
 
+struct HolderSearch {
+  bool end;
+  bool complete;
+  uint32_t space;
+};
+
+struct Holder {
+  uint32_t space;
+  uint64_t address;
+  std::string path;
+  std::string family;
+  std::string how;
+};
+
 // Nothing if the record is malformed.
+std::optional<HolderSearch> holder_search_in(const Event& event);
+std::optional<Holder> holder_in(const Event& event);
 std::optional<Alias> alias_in(const Event& event);
 std::optional<Usage> usage_in(const Event& event);
 std::optional<Sighting> sighting_in(const Event& event);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/trace/shortages.h"
 #include "proto/trace.pb.h"
 
 namespace vramtrace {
@@ -15,24 +16,28 @@ const typename Map::mapped_type* find_or_null(const Map& map, uint32_t id) {
 
 class Surveyor {
  public:
-  explicit Surveyor(ProcessImage& image) : image_(image) {}
+  explicit Surveyor(ProcessImage& image) : image_(image), shortages_(image) {}
 
   // Returns false for a malformed record.
   bool take(const Record& record) {
     using Type = field::Record;
     if ((record.index == 1) != (record.type == Type::process)) return false;
     switch (record.type) {
-      case Type::allocation:
+      case Type::allocation: shortages_.allocated(record); return true;
       case Type::free:
       case Type::alias:
       case Type::phase:
+      case Type::holder:
+      case Type::holder_search:
       case Type::usage: return true;
       case Type::teardown: return image_.has_teardowns = true;
       case Type::sighting: return image_.has_sightings = true;
       case Type::source_status: return parse<proto::SourceStatus>(record);
       case Type::final_state: return parse<proto::FinalState>(record);
       case Type::process: return parse<proto::Process>(record);
-      case Type::process_end: return image_.exited = true;
+      case Type::process_end: return parse<proto::ProcessEnd>(record);
+      case Type::out_of_memory: return parse<proto::OutOfMemory>(record);
+      case Type::failure: return parse<proto::Failure>(record);
       case Type::device: return parse<proto::Device>(record);
       case Type::pool: return parse<proto::Pool>(record);
       case Type::module: return parse<proto::Module>(record);
@@ -51,6 +56,8 @@ class Surveyor {
         return true;
     }
   }
+
+  void finish() { shortages_.file_ended(); }
 
  private:
   struct Mapped {
@@ -80,6 +87,23 @@ class Surveyor {
     image_.run_specs.assign(process.run_specs().begin(), process.run_specs().end());
     image_.forked = process.forked();
     image_.start_time = record.time;
+  }
+
+  void add(const proto::ProcessEnd& end, const Record&) {
+    image_.exited = true;
+    image_.exit_status = end.exit_status();
+  }
+
+  void add(const proto::OutOfMemory& refusal, const Record& record) {
+    Shortage shortage{image_.pool(refusal.pool()), refusal.bytes(),        refusal.bytes(),
+                      refusal.native_stack(),      refusal.python_stack(), {},
+                      refusal.pool_peak_bytes()};
+    if (refusal.has_free_bytes()) shortage.free_bytes = refusal.free_bytes();
+    if (shortage.pool) shortages_.refused(shortage, record);
+  }
+
+  void add(const proto::Failure& failure, const Record&) {
+    shortages_.failed(static_cast<field::FailureCause>(failure.cause()));
   }
 
   void add(const proto::Device& device, const Record&) {
@@ -140,6 +164,7 @@ class Surveyor {
 
   void add(const proto::RunBegin& run, const Record& record) {
     if (!run_places_.emplace(run.id(), image_.runs.size()).second) return;
+    run.test() ? shortages_.test_boundary() : shortages_.run_began();
     image_.runs.push_back({run.id(),
                            run.parent(),
                            record.thread,
@@ -155,6 +180,7 @@ class Surveyor {
     if (const size_t* place = find_or_null(run_places_, end.id())) {
       RecordedRun& run = image_.runs[*place];
       if (!run.end_time) run.end_time = record.time;
+      if (run.test) shortages_.test_boundary();
     }
   }
 
@@ -173,6 +199,7 @@ class Surveyor {
   }
 
   ProcessImage& image_;
+  ShortageWatch shortages_;
   std::map<uint64_t, Mapped> mapped_by_end_;
   std::unordered_map<uint32_t, size_t> run_places_;
 };
@@ -192,6 +219,7 @@ void survey(ProcessImage& image) {
     image.records = record->index;
     image.last_time = record->time;
   }
+  surveyor.finish();
 
   const std::string file = image.source.path().filename();
   if (record || reader.ending() == Ending::kDamage || image.records == 0) {

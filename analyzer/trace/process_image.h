@@ -69,6 +69,18 @@ struct Sighting {
   const Pool* pool;
 };
 
+// A request for device memory that was refused.
+struct Shortage {
+  const Pool* pool;
+  uint64_t bytes;
+  uint64_t needed_bytes;  // what the pool asked of the driver for it
+  uint32_t native_stack;
+  uint32_t python_stack;
+  std::optional<uint64_t> free_bytes;
+  uint64_t pool_peak_bytes;
+  bool only_if_killed = false;  // the file just stops, so the process may be alive and well
+};
+
 struct SourceStatus {
   std::string source;
   bool on;
@@ -132,6 +144,7 @@ struct ProcessImage {
   uint64_t last_time = 0;
   RecordIndex records = 0;  // those that were whole when the file was first read
   bool exited = false;
+  uint32_t exit_status = 0;
 
   std::map<uint32_t, Device> devices;
   std::unordered_map<uint32_t, Pool> pools;
@@ -145,6 +158,8 @@ struct ProcessImage {
   std::unordered_set<RecordIndex> retracted;
   std::vector<SourceStatus> statuses;
   std::vector<FinalState> final_states;  // only an imported recording has them
+  std::map<RecordIndex, Shortage> fatal_shortages;
+  uint64_t survived_refusals = 0;
   Notices notices;
 
   bool has_content = false;  // some blocks are identified by what they hold

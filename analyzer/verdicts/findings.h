@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/verdicts/holders.h"
 #include "analyzer/verdicts/series_judge.h"
 
 namespace vramtrace {
@@ -20,6 +21,8 @@ struct Finding {
   Trend trend;                          // over that series
   std::vector<const Origin*> freed_at;  // where other blocks of the site were freed
   std::vector<Survivor> gone;           // see Judgement
+  std::vector<Holding> holdings;
+  bool caused_out_of_memory = false;  // a request that was refused would have fitted without it
 
   [[nodiscard]] const Site& site() const { return *origin->site; }
   // The blocks that the finding is about.

@@ -49,12 +49,18 @@ Object* py_notice(Object*, Object* arguments) {
   return perform([&] { gap ? recorder().gap(kind, message) : recorder().note(kind, message); });
 }
 
+// Lets the trace be judged as if the process had ended here. What follows is still recorded.
+Object* py_close_trace(Object*, Object*) {
+  return perform([] { recorder().finish(0); });
+}
+
 }  // namespace
 
 std::span<Function> run_functions() {
   static Function functions[] = {{"begin_run", py_begin_run},       {"begin_test", py_begin_test},
                                  {"end_run", py_end_run},           {"mark_phase", py_mark_phase},
-                                 {"mark_failure", py_mark_failure}, {"notice", py_notice}};
+                                 {"mark_failure", py_mark_failure}, {"notice", py_notice},
+                                 {"close_trace", py_close_trace}};
   return functions;
 }
 

@@ -1,0 +1,130 @@
+// The out-of-memory failures of the text report.
+#include "analyzer/reports/text_page.h"
+
+namespace vramtrace {
+namespace {
+
+class OutOfMemoryText : TextPage {
+ public:
+  using TextPage::TextPage;
+
+  // The report's headline is the first one's heading.
+  std::string render() {
+    constexpr size_t kMostInFull = 3;
+    const auto& failures = report_.out_of_memory;
+    for (const OutOfMemory& failure : first_of(failures, kMostInFull)) {
+      if (&failure != failures.data()) {
+        line("");
+        line("ALSO  {}", out_of_memory_heading(failure));
+      }
+      write_split(failure);
+      write_conclusion(failure);
+      write_reproduction(failure);
+    }
+    if (failures.size() > kMostInFull) {
+      line("");
+      line("{} more ran out of memory: see --format json.", failures.size() - kMostInFull);
+    }
+    return text_;
+  }
+
+ private:
+  static std::string_view noun(const OutOfMemory& failure) {
+    return failure.run && failure.run->recorded->test ? "test" : "run";
+  }
+
+  void part(uint64_t bytes, std::string_view what) {
+    if (bytes > 0) line("  {:>12}  {}", size_text(bytes), what);
+  }
+
+  void write_split(const OutOfMemory& failure) {
+    const Shortage& shortage = failure.shortage;
+    line("  It asked for {} at {}", size_text(shortage.bytes), site_text(*failure.origin));
+    line("  GPU {} has {}:", shortage.pool->device, size_text(failure.total_bytes));
+    part(failure.this_run_bytes, fmt::format("this {}", noun(failure)));
+    part(failure.earlier_runs_bytes, fmt::format("left by earlier {}s", noun(failure)));
+    const auto largest = first_of(failure.leftovers, 3);
+    for (const auto& [run, amount] : largest) {
+      line("{:>26}  by {}", size_text(amount.bytes), run_text(*run));
+    }
+    if (failure.leftovers.size() > largest.size()) {
+      line("{:>26}  by {} more", "the rest",
+           number_text(failure.leftovers.size() - largest.size()));
+    }
+    part(failure.baseline_bytes, fmt::format("made outside any {}", noun(failure)));
+    part(failure.pool_free_bytes,
+         failure.largest_gap_bytes == 0
+             ? "free inside the pool"
+             : "free inside the pool, largest gap " + size_text(failure.largest_gap_bytes));
+    for (const auto& [image, bytes] : failure.other_processes) {
+      part(bytes, fmt::format("process {}{}", image->pid,
+                              image->rank ? fmt::format(", rank {}", *image->rank) : ""));
+    }
+    if (failure.overhead_bytes < 0) {
+      line("  less {} that is not on the device",
+           size_text(-static_cast<uint64_t>(failure.overhead_bytes)));
+    } else {
+      part(failure.overhead_bytes, shortage.free_bytes
+                                       ? "contexts, modules and untraced processes"
+                                       : "free or overhead: the driver could not be asked");
+    }
+    part(failure.free_bytes, "free");
+  }
+
+  void write_conclusion(const OutOfMemory& failure) {
+    using Conclusion = OutOfMemory::Conclusion;
+    switch (failure.conclusion) {
+      case Conclusion::kLeftovers: return line("  Without the leftovers it would have fitted.");
+      case Conclusion::kFragmentation: return write_fragmentation(failure);
+      case Conclusion::kOtherProcesses:
+        return line(
+            "  Without the other processes it would have fitted. Run fewer at once on this GPU.");
+      case Conclusion::kLimit:
+        line(
+            "  The GPU had room, so a limit refused it, such as set_per_process_memory_fraction()");
+        return line(
+            "  or a pool's largest size. Or another process had the memory a moment before.");
+      case Conclusion::kTooLarge:
+        return line(
+            "  It is too large by itself: it would not have fitted even {}.",
+            failure.run ? fmt::format("as the only {}", noun(failure)) : "with nothing left over");
+    }
+  }
+
+  void write_fragmentation(const OutOfMemory& failure) {
+    if (failure.pins.empty()) {
+      line("  There was room, but a pool kept it in reserve. Return it before this request, as");
+      return line("  torch.cuda.empty_cache() or cudaMemPoolTrimTo() does.");
+    }
+    line("  Fragmentation: there was room, but not in one piece. These blocks pin the segments:");
+    for (const OutOfMemory::Pin& pin : first_of(failure.pins, 5)) {
+      line("    {} pinning {} free, made {}", amount_text(*pin.origin->site, pin.amount),
+           size_text(pin.pinned_bytes), pin.run ? "in " + run_text(*pin.run) : "outside any run");
+      line("      made at      {}", site_text(*pin.origin));
+      write_holders(pin.holdings, "      ");
+    }
+    line("  Release them, or make them before the large blocks. In PyTorch,");
+    line("  PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True avoids most of this.");
+  }
+
+  void write_reproduction(const OutOfMemory& failure) {
+    if (!failure.run || !failure.victim()->recorded->test) return;
+    const auto& tests = failure.reproduced_by;
+    if (tests.size() == 1) return line("  To reproduce it, run {} alone.", tests.front()->name());
+    constexpr size_t kMost = 8;
+    line("  To reproduce it, run these in one process, in this order:");
+    for (const Run* test : first_of(tests, tests.size() > kMost ? kMost - 2 : kMost)) {
+      line("    {}", test->name());
+    }
+    if (tests.size() > kMost) {
+      line("    {} more, listed in --format json", number_text(tests.size() - kMost + 1));
+      line("    {}", tests.back()->name());
+    }
+  }
+};
+
+}  // namespace
+
+std::string out_of_memory_text(const Report& report) { return OutOfMemoryText(report).render(); }
+
+}  // namespace vramtrace

@@ -1,0 +1,41 @@
+// Decides which refused requests for memory made a test or the process fail.
+#pragma once
+
+#include <optional>
+
+#include "analyzer/trace/process_image.h"
+
+namespace vramtrace {
+
+// Follows one file's records in order, and fills in its image's shortages.
+class ShortageWatch {
+ public:
+  explicit ShortageWatch(ProcessImage& image) : image_(image) {}
+
+  void refused(Shortage shortage, const Record& record);
+  void allocated(const Record& record) {
+    if (is_unanswered() && record.thread == latest_->thread) check_for_recovery(record);
+  }
+  void failed(field::FailureCause cause);
+  void run_began();
+  void test_boundary() { latest_.reset(); }
+  void file_ended();
+
+ private:
+  struct Refusal {
+    Shortage shortage;
+    RecordIndex index;
+    uint32_t thread;
+    uint64_t attempts;  // an allocator asks the driver more than once before it gives up
+    bool answered = false;
+  };
+
+  [[nodiscard]] bool is_unanswered() const { return latest_ && !latest_->answered; }
+  void check_for_recovery(const Record& allocation);
+  void blame_latest();
+
+  ProcessImage& image_;
+  std::optional<Refusal> latest_;
+};
+
+}  // namespace vramtrace
