@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "analyzer/reports/text_page.h"
-#include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
 namespace {
@@ -116,16 +115,6 @@ class FindingsText : TextPage {
   static bool stands_alone(const Finding& finding) {
     return finding.caused_out_of_memory ||
            (finding.verdict < Verdict::kUndecided && !finding.site().cause);
-  }
-
-  [[nodiscard]] std::vector<std::string> callers_of(const Origin& origin) const {
-    std::vector<std::string> callers;
-    for (const Frame& frame : origin.stack.frames) {
-      if (ownership_of(frame) != ownership_of(origin.user_frame)) continue;
-      callers.push_back(frame_text(frame));
-    }
-    if (!callers.empty()) callers.erase(callers.begin());
-    return callers;
   }
 
   void write_stack(const Finding& finding) {

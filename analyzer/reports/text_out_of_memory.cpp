@@ -40,16 +40,17 @@ class OutOfMemoryText : TextPage {
   void write_split(const OutOfMemory& failure) {
     const Shortage& shortage = failure.shortage;
     line("  It asked for {} at {}", size_text(shortage.bytes), site_text(*failure.origin));
+    const std::vector<std::string> callers = callers_of(*failure.origin);
+    for (const std::string& caller : first_of(callers, 2)) line("    called from {}", caller);
     line("  GPU {} has {}:", shortage.pool->device, size_text(failure.total_bytes));
     part(failure.this_run_bytes, fmt::format("this {}", noun(failure)));
     part(failure.earlier_runs_bytes, fmt::format("left by earlier {}s", noun(failure)));
     const auto largest = first_of(failure.leftovers, 3);
     for (const auto& [run, amount] : largest) {
-      line("{:>26}  by {}", size_text(amount.bytes), run_text(*run));
+      line("{:18}{} by {}", "", size_text(amount.bytes), run_text(*run));
     }
     if (failure.leftovers.size() > largest.size()) {
-      line("{:>26}  by {} more", "the rest",
-           number_text(failure.leftovers.size() - largest.size()));
+      line("{:18}the rest by {} more", "", number_text(failure.leftovers.size() - largest.size()));
     }
     part(failure.baseline_bytes, fmt::format("made outside any {}", noun(failure)));
     part(failure.pool_free_bytes,

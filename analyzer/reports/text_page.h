@@ -9,6 +9,7 @@
 
 #include "analyzer/reports/wording.h"
 #include "analyzer/symbols/names.h"
+#include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
 
@@ -50,6 +51,16 @@ class TextPage {
 
   [[nodiscard]] std::string site_text(const Origin& origin) const {
     return frame_text(origin.user_frame) + (origin.stack.handed_over ? " (autograd thread)" : "");
+  }
+
+  [[nodiscard]] std::vector<std::string> callers_of(const Origin& origin) const {
+    std::vector<std::string> callers;
+    for (const Frame& frame : origin.stack.frames) {
+      if (ownership_of(frame) != ownership_of(origin.user_frame)) continue;
+      callers.push_back(frame_text(frame));
+    }
+    if (!callers.empty()) callers.erase(callers.begin());
+    return callers;
   }
 
   static std::string short_amount(const Finding& finding) {

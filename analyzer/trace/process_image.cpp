@@ -164,7 +164,7 @@ class Surveyor {
 
   void add(const proto::RunBegin& run, const Record& record) {
     if (!run_places_.emplace(run.id(), image_.runs.size()).second) return;
-    run.test() ? shortages_.test_boundary() : shortages_.run_began();
+    run.test() ? shortages_.test_began(image_.runs.size()) : shortages_.run_began();
     image_.runs.push_back({run.id(),
                            run.parent(),
                            record.thread,
@@ -180,7 +180,7 @@ class Surveyor {
     if (const size_t* place = find_or_null(run_places_, end.id())) {
       RecordedRun& run = image_.runs[*place];
       if (!run.end_time) run.end_time = record.time;
-      if (run.test) shortages_.test_boundary();
+      if (run.test) shortages_.test_ended();
     }
   }
 

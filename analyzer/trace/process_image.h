@@ -114,6 +114,7 @@ struct RecordedRun {
   std::optional<uint64_t> end_time;
   bool test = false;  // by a framework's word
   bool inferred = false;
+  bool ran_out_of_memory = false;  // a test that failed of it
 };
 
 struct ProcessImage {

@@ -31,6 +31,16 @@ void ShortageWatch::run_began() {
   if (latest_) latest_->answered = true;
 }
 
+void ShortageWatch::test_began(size_t place) {
+  latest_.reset();
+  test_ = place;
+}
+
+void ShortageWatch::test_ended() {
+  latest_.reset();
+  test_.reset();
+}
+
 void ShortageWatch::file_ended() {
   if (!is_unanswered() || (image_.exited && image_.exit_status == 0)) return;
   latest_->shortage.only_if_killed = !image_.exited;
@@ -46,6 +56,7 @@ void ShortageWatch::check_for_recovery(const Record& allocation) {
 
 void ShortageWatch::blame_latest() {
   image_.fatal_shortages.emplace(latest_->index, latest_->shortage);
+  if (test_) image_.runs[*test_].ran_out_of_memory = true;
   image_.survived_refusals -= latest_->attempts;
 }
 

@@ -18,7 +18,8 @@ class ShortageWatch {
   }
   void failed(field::FailureCause cause);
   void run_began();
-  void test_boundary() { latest_.reset(); }
+  void test_began(size_t place);  // among the image's runs
+  void test_ended();
   void file_ended();
 
  private:
@@ -36,6 +37,7 @@ class ShortageWatch {
 
   ProcessImage& image_;
   std::optional<Refusal> latest_;
+  std::optional<size_t> test_;
 };
 
 }  // namespace vramtrace

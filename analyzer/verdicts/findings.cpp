@@ -25,7 +25,8 @@ void assign_ids(std::vector<Finding>& findings, SiteTable& sites) {
     const Site& site = finding.site();
     const size_t rank = site.cause ? 0 : sites.rank_in_function(finding.origin->user_frame);
     const std::string name =
-        fmt::format("{} {} {}", site.stable_name, rank, name_of(finding.verdict));
+        fmt::format("{} {} {}{}", site.stable_name, rank, name_of(finding.verdict),
+                    finding.aftermath ? " aftermath" : "");
     finding.id = fmt::format("{:016x}", stable_hash(fmt::format("{} {}", name, ++namesakes[name])));
   }
 }
@@ -43,7 +44,8 @@ auto precedence(const Judgement& judgement) {
 void count_tests_across_processes(std::vector<Judgement>& judgements) {
   const auto by_tests = [](const Judgement& each) {
     return each.series->kind == Series::Kind::kTests && each.verdict <= Verdict::kLeftBehind &&
-           !each.live.front().between_runs && !each.live.front().run->recorded->whole_process;
+           !each.aftermath && !each.live.front().between_runs &&
+           !each.live.front().run->recorded->whole_process;
   };
   std::map<const Site*, std::set<std::string_view>> tests;
   for (const Judgement& judgement : judgements) {
@@ -101,7 +103,7 @@ std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, Site
   count_tests_across_processes(judgements);
   std::ranges::stable_sort(judgements, {}, precedence);
   std::unordered_set<uint64_t> counted;
-  std::map<std::pair<size_t, Verdict>, Finding> merged;
+  std::map<std::tuple<size_t, Verdict, bool>, Finding> merged;
   std::map<std::pair<const Finding*, const ProcessImage*>, Amount> most_gone;
   std::map<std::pair<const Finding*, const Series*>, Trend> trends;
 
@@ -112,7 +114,8 @@ std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, Site
     if (had_live && judgement.live.empty()) continue;
 
     const Survivor& any = had_live ? judgement.live.front() : judgement.gone.front();
-    Finding& finding = merged[{any.origin->site->number, judgement.verdict}];
+    Finding& finding = merged[{any.origin->site->number, judgement.verdict, judgement.aftermath}];
+    finding.aftermath = judgement.aftermath;
     finding.verdict = judgement.verdict;
     Trend& trend = trends[{&finding, judgement.series}];
     // Across tests, each judgement has the trend of the whole site already.

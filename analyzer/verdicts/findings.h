@@ -22,6 +22,7 @@ struct Finding {
   std::vector<const Origin*> freed_at;  // where other blocks of the site were freed
   std::vector<Survivor> gone;           // see Judgement
   std::vector<Holding> holdings;
+  bool aftermath = false;             // see Judgement
   bool caused_out_of_memory = false;  // a request that was refused would have fitted without it
 
   [[nodiscard]] const Site& site() const { return *origin->site; }

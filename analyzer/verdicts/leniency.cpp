@@ -5,6 +5,9 @@
 namespace vramtrace {
 
 std::string_view reason_to_only_warn(const Finding& finding) {
+  if (finding.aftermath && !finding.caused_out_of_memory) {
+    return "The test was cut short by running out of memory, so what it left only warns.";
+  }
   const bool piles_up = finding.verdict <= Verdict::kGrowing;
   if (finding.site().inside_nvidia_library && (finding.site().is_object() || !piles_up)) {
     return "One of NVIDIA's libraries made this for itself, so it only warns. Check that its "

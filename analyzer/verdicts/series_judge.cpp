@@ -139,9 +139,10 @@ void SeriesJudge::judge_tested(const Site& site, SiteStrands& strands,
                     trend_of(site, whole.history, runs_)});
   }
 
-  std::vector<Survivor> by_tests, between_tests;
+  std::vector<Survivor> by_tests, by_victims, between_tests;
   for (const Survivor& survivor : whole.live) {
-    (survivor.between_runs ? between_tests : by_tests).push_back(survivor);
+    const bool by_victim = survivor.run->recorded->ran_out_of_memory;
+    (survivor.between_runs ? between_tests : by_victim ? by_victims : by_tests).push_back(survivor);
   }
   const auto add = [&](std::vector<Survivor>& survivors, Verdict if_few) {
     if (survivors.empty()) return;
@@ -156,10 +157,16 @@ void SeriesJudge::judge_tested(const Site& site, SiteStrands& strands,
     if (verdict != Verdict::kLeak && first.between_runs && !first.block.shared &&
         first.run->recorded->test)
       return;
-    into.push_back(
-        {verdict, &series_, std::move(survivors), {}, {}, trend_of(site, whole.history, runs_)});
+    into.push_back({verdict,
+                    &series_,
+                    std::move(survivors),
+                    {},
+                    {},
+                    trend_of(site, whole.history, runs_),
+                    &survivors == &by_victims});
   };
   add(by_tests, Verdict::kLeftBehind);
+  add(by_victims, Verdict::kLeftBehind);
   add(between_tests, Verdict::kOneTime);
 }
 

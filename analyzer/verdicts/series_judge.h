@@ -30,6 +30,7 @@ struct Judgement {
   std::vector<Survivor> gone;
   Amount most_gone;
   Trend trend;
+  bool aftermath = false;  // left by tests that were cut short for want of memory
 };
 
 class SeriesJudge {

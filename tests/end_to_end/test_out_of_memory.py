@@ -148,6 +148,21 @@ def test_a_small_leftover_that_pins_a_capped_pool_fails(vramtrace, torch_python)
     assert [(each["verdict"], each["fails"]) for each in outcome.findings] == [("one-time", True)]
 
 
+def test_a_pools_idle_reserve_can_starve_a_direct_request(vramtrace, torch_python):
+    script = """
+    import ctypes
+    buffer(700)
+    block, size = ctypes.c_void_p(), ctypes.c_size_t(600 << 20)
+    assert ctypes.CDLL("libcudart.so").cudaMalloc(ctypes.byref(block), size) == 0
+    """
+    outcome = vramtrace.run(
+        torch_python, vramtrace.write("job.py", HELPERS + script), options=ONE_GIB
+    )
+    failure = the_failure(outcome)
+    assert (failure["conclusion"], failure["pool_free_bytes"]) == ("fragmentation", 700 * MIB)
+    assert "empty_cache()" in vramtrace("report", outcome.trace).stdout
+
+
 @pytest.mark.parametrize(
     ("ending", "fatal"),
     [("pass", False), ("raise SystemExit(1)", True), ("os.kill(os.getpid(), 9)", True)],
@@ -196,7 +211,7 @@ def test_googletest_blames_the_early_test(vramtrace):
     [
         ("IsTooLarge", "too-large"),
         ("Aborts", "too-large"),
-        ("MeetsAPoolsReserve", "fragmentation"),
+        ("ReturnsBeforeItFrees", "too-large"),
         ("ExpectsIt", None),
         ("Skips", None),
         ("RecoversAndFailsOtherwise", None),
@@ -205,6 +220,7 @@ def test_googletest_blames_the_early_test(vramtrace):
 def test_googletest_endings(vramtrace, test, conclusion):
     outcome = vramtrace.run(SUITE, f"--gtest_filter=Earlier.*:Later.{test}", options=ONE_GIB)
     assert not any(finding["caused_out_of_memory"] for finding in outcome.findings)
+    assert blamed(outcome) == ["Earlier.KeepsLittle"]
     if conclusion:
         failure = the_failure(outcome)
         assert (failure["conclusion"], failure["reproduced_by"]) == (conclusion, [f"Later.{test}"])

@@ -1,8 +1,6 @@
 // Tests that meet the end of a 1 GiB device in different ways.
 #include <gtest/gtest.h>
 
-#include <cstdint>
-
 #include "buffer.h"
 
 namespace {
@@ -33,15 +31,11 @@ TEST(Later, RecoversAndFailsOtherwise) {
 
 TEST(Later, Aborts) { const Buffer buffer(2048 * kMiB); }
 
-TEST(Later, MeetsAPoolsReserve) {
-  cudaMemPool_t pool = nullptr;
-  uint64_t keep_all = UINT64_MAX;
+TEST(Later, ReturnsBeforeItFrees) {
   void* block = nullptr;
-  cudaDeviceGetDefaultMemPool(&pool, 0);
-  cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all);
-  cudaMallocAsync(&block, 700 * kMiB, nullptr);
-  cudaFreeAsync(block, nullptr);
-  EXPECT_EQ(try_for(600 * kMiB), cudaSuccess);
+  cudaMalloc(&block, kMiB);
+  ASSERT_EQ(try_for(2048 * kMiB), cudaSuccess);
+  cudaFree(block);
 }
 
 }  // namespace
