@@ -10,7 +10,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/known_causes.json.inc
 
 add_library(analyzer STATIC ${sources})
 vramtrace_unit_per_folder(analyzer)
-target_link_libraries(analyzer PUBLIC trace_messages fmt::fmt
+target_link_libraries(analyzer PUBLIC trace_messages fmt::fmt tsl::robin_map
                                PRIVATE nlohmann_json::nlohmann_json PkgConfig::libdw ZLIB::ZLIB)
 
 add_executable(vramtrace ${subcommands})

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(bench)
 add_subdirectory(frameworks)
 add_subdirectory(programs)
 add_subdirectory(simulator)

@@ -24,6 +24,13 @@ void add_record_options(CLI::App& command, RecordOptions& options, const Invocat
       ->type_name("auto|on|off")
       ->check(CLI::IsMember({"auto", "on", "off"}).description(""));
 
+  command
+      .add_option_function<std::string>(
+          "--max-trace-size",
+          [&](Text size) { options.max_trace_size = parse_size(size, "--max-trace-size"); },
+          "Stop tracing a process, with a gap, when its file is this large")
+      ->type_name("SIZE");
+
   auto* simulate = command.add_flag("--simulate-gpu", options.simulate_gpu,
                                     "Use a simulated GPU, which keeps books and runs no kernels");
   command

@@ -81,6 +81,7 @@ std::vector<std::string> facts_of(const Report& report) {
 
 ProbeRun run_probe(const fs::path& probe, RecordOptions options) {
   const fs::path output = prepare(options, probe);
+  options.keep_all_sightings = true;
   const Recorded recorded = record(options);
   const Report report(open_trace({recorded.folder}), {});
 

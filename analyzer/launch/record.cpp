@@ -32,6 +32,10 @@ std::map<std::string, std::string> tracer_environment(const RecordOptions& optio
     environment["VRAMTRACE_RUNS"] = joined(options.run_specs, format::kRunSpecSeparator);
   }
   if (options.cupti) environment["VRAMTRACE_CUPTI"] = *options.cupti;
+  if (options.keep_all_sightings) environment["VRAMTRACE_CUPTI_RECORDS"] = "all";
+  if (options.max_trace_size) {
+    environment["VRAMTRACE_MAX_TRACE_SIZE"] = std::to_string(*options.max_trace_size);
+  }
   return environment;
 }
 

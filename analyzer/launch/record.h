@@ -18,6 +18,8 @@ struct RecordOptions {
   bool append = false;
   std::vector<std::string> run_specs;
   std::optional<std::string> cupti;
+  bool keep_all_sightings = false;
+  std::optional<uint64_t> max_trace_size;
   bool simulate_gpu = false;
   std::optional<int> simulated_devices;
   std::optional<uint64_t> simulated_memory;

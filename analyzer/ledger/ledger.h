@@ -1,10 +1,11 @@
 // Replays a trace into the allocation state at each run boundary.
 #pragma once
 
+#include <tsl/robin_map.h>
+
 #include <cstdint>
 #include <functional>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "analyzer/ledger/gauges.h"
@@ -61,7 +62,10 @@ class Ledger {
     bool operator==(const Name&) const = default;
   };
   struct NameHash {
-    size_t operator()(Name name) const noexcept { return name.address + name.space; }
+    size_t operator()(Name name) const noexcept {
+      const uint64_t mixed = (name.address + name.space) * 0x9e3779b97f4a7c15;
+      return mixed ^ mixed >> 32;
+    }
   };
   struct Named {
     BlockStore::Place place;
@@ -69,7 +73,7 @@ class Ledger {
     uint64_t extent;  // of an alias
     uint64_t owner;
   };
-  using Names = std::unordered_map<Name, Named, NameHash>;
+  using Names = tsl::robin_map<Name, Named, NameHash>;
 
   struct Process {
     Scopes scopes;

@@ -22,6 +22,7 @@ void read_both_sources(const ProcessImage& image, Hooked hooked, Sighted sighted
   ImageEvents events(image);
   while (const Event* event = events.next()) {
     if (event->type == Event::Type::kAllocation || event->type == Event::Type::kFree) {
+      if (image.sightings_sifted) continue;
       hooked(Occurrence(event->address, event->space, event->type == Event::Type::kFree),
              event->time);
     } else if (event->type == Event::Type::kAlias) {
@@ -29,9 +30,10 @@ void read_both_sources(const ProcessImage& image, Hooked hooked, Sighted sighted
         hooked(Occurrence(alias->address, alias->space, false), event->time);
       }
     } else if (event->type == Event::Type::kSighting) {
-      if (const auto seen = sighting_in(*event)) {
-        sighted(Occurrence(seen->address, seen->pool->space, seen->free), *seen);
-      }
+      const auto seen = sighting_in(*event);
+      if (!seen) continue;
+      const Occurrence occurrence(seen->address, seen->pool->space, seen->free);
+      seen->by_hooks ? hooked(occurrence, seen->time) : sighted(occurrence, *seen);
     }
   }
 }

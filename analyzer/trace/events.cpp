@@ -68,13 +68,60 @@ std::optional<Usage> usage_in(const Event& event) {
 
 std::optional<Sighting> sighting_in(const Event& event) {
   proto::Sighting seen;
-  if (!parse_body(seen, event) || !event.image->pool(seen.pool())) return std::nullopt;
+  const Pool* pool = parse_body(seen, event) ? event.image->pool(seen.pool()) : nullptr;
+  if (!pool) return std::nullopt;
   const uint64_t time = event.time - std::min(seen.age(), event.time - event.image->start_time);
-  return Sighting{time, seen.free(), seen.address(), seen.bytes(), event.image->pool(seen.pool())};
+  return Sighting{time, seen.free(), seen.address(), seen.bytes(), pool, seen.by_hooks()};
 }
 
 const Event* ImageEvents::next() {
   if (event_.type == Event::Type::kExit) return nullptr;
+  if (!waiting_) {
+    const Record* record = reader_.next();
+    if (record && record->index <= plain_until_ && take_plain_event(*record)) return &event_;
+    waiting_ = record;
+  }
+  const Event* event = take_any_event();
+  plain_until_ = sightings_taken_ < image_.only_sighted.size() ? 0 : image_.records;
+  if (boundaries_taken_ < image_.inferred_boundaries.size()) {
+    plain_until_ = std::min(plain_until_, image_.inferred_boundaries[boundaries_taken_] - 1);
+  }
+  const auto retracted = image_.retracted.upper_bound(event->index);
+  if (retracted != image_.retracted.end()) plain_until_ = std::min(plain_until_, *retracted - 1);
+  return event;
+}
+
+// An allocation or free with the usual fields, in the usual order.
+bool ImageEvents::take_plain_event(const Record& record) {
+  Wire wire(record.body.data());
+  const int64_t delta = protozero::decode_zigzag64(wire.number(field::Free::address_delta));
+  event_ = {.thread = record.thread,
+            .image = &image_,
+            .index = record.index,
+            .time = record.time,
+            .address = address_ + delta};
+  if (record.type == field::Record::allocation) {
+    event_.type = Event::Type::kAllocation;
+    event_.bytes = wire.number(field::Allocation::bytes);
+    const uint32_t pool = wire.number(field::Allocation::pool);
+    if (std::exchange(last_pool_id_, pool) != pool) last_pool_ = image_.pool(pool);
+    if (!last_pool_) return false;
+    event_.pool = last_pool_;
+    event_.space = last_pool_->space;
+    event_.native_stack = wire.number(field::Allocation::native_stack);
+    event_.python_stack = wire.number(field::Allocation::python_stack);
+  } else if (record.type == field::Record::free) {
+    event_.type = Event::Type::kFree;
+    event_.space = wire.number(field::Free::space);
+  } else {
+    return false;
+  }
+  if (wire.place() != record.body.data() + record.body.size()) return false;
+  address_ = event_.address;
+  return true;
+}
+
+const Event* ImageEvents::take_any_event() {
   // A file that is still being written is read only as far as it was surveyed.
   while ((waiting_ || (waiting_ = reader_.next())) && waiting_->index <= image_.records) {
     if (take_sighting_before(waiting_->time)) return &event_;
@@ -193,6 +240,7 @@ void ImageEvents::decode_free(std::string_view body) {
 MergedEvents::MergedEvents(const Trace& trace) : trace_(trace) {}
 
 const Event* MergedEvents::next() {
+  if (heap_.size() == 1 && started_ == trace_.images.size()) return heap_.back()->next();
   if (!heap_.empty()) {
     if (heap_.back()->next()) {
       std::ranges::push_heap(heap_, is_later);

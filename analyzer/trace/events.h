@@ -95,6 +95,8 @@ class ImageEvents {
   [[nodiscard]] const Event& current() const { return event_; }
 
  private:
+  bool take_plain_event(const Record& record);
+  const Event* take_any_event();
   bool take_inferred_boundary(RecordIndex index, uint64_t time);
   bool take_sighting_before(uint64_t time);
   bool decode(const Record& record);
@@ -106,6 +108,9 @@ class ImageEvents {
   const Record* waiting_ = nullptr;  // behind a sighting or an inferred boundary
   size_t sightings_taken_ = 0;
   size_t boundaries_taken_ = 0;  // begins and ends
+  RecordIndex plain_until_ = 0;  // no record up to this one is retracted, or waits behind anything
+  uint32_t last_pool_id_ = 0;
+  const Pool* last_pool_ = nullptr;
   Event event_{};
   uint64_t address_ = 0;
 };

@@ -122,6 +122,7 @@ class Surveyor {
 
   void add(const proto::SourceStatus& status, const Record&) {
     image_.sightings_complete |= status.finished();
+    image_.sightings_sifted |= status.sifted();
     if (!status.finished())
       image_.statuses.push_back({status.source(), status.on(), status.reason()});
   }

@@ -6,9 +6,9 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "analyzer/trace/notices.h"
@@ -67,6 +67,7 @@ struct Sighting {
   uint64_t address;
   uint64_t bytes;
   const Pool* pool;
+  bool by_hooks;
 };
 
 // A request for device memory that was refused.
@@ -156,7 +157,7 @@ struct ProcessImage {
   // Each inferred run begins just before one of these records, and ends just before the next.
   std::vector<RecordIndex> inferred_boundaries;
   std::vector<std::string> seen_names;  // that a --runs pattern did not match
-  std::unordered_set<RecordIndex> retracted;
+  std::set<RecordIndex> retracted;
   std::vector<SourceStatus> statuses;
   std::vector<FinalState> final_states;  // only an imported recording has them
   std::map<RecordIndex, Shortage> fatal_shortages;
@@ -166,6 +167,7 @@ struct ProcessImage {
   bool has_content = false;  // some blocks are identified by what they hold
   bool has_teardowns = false;
   bool has_sightings = false;
+  bool sightings_sifted = false;  // see SourceStatus in trace.proto
   bool sightings_complete = false;
   std::vector<Sighting> only_sighted;  // what the hooks did not see, by time
 };

@@ -11,7 +11,7 @@ namespace {
 using protozero::pbf_wire_type;
 using protozero::tag_and_type;
 
-constexpr size_t kChunk = 128 << 10;
+constexpr size_t kChunk = 64 << 10;
 constexpr char kRecordTag = tag_and_type(field::Trace::records, pbf_wire_type::length_delimited);
 
 }  // namespace
@@ -19,7 +19,7 @@ constexpr char kRecordTag = tag_and_type(field::Trace::records, pbf_wire_type::l
 RecordReader::RecordReader(const Source& source)
     : source_(source), offset_(check_header(source, format::kTraceMagic)) {}
 
-const Record* RecordReader::next() {
+const Record* RecordReader::take_any_record() {
   const std::string_view start = peek(1 + protozero::max_varint_length);
   if (start.empty()) return nullptr;
   if (start.front() != kRecordTag) {
@@ -35,7 +35,6 @@ const Record* RecordReader::next() {
     }
     decode(unread_.substr(prefix, length));
     unread_.remove_prefix(prefix + length);
-    offset_ += prefix + length;
     return &record_;
   } catch (const protozero::exception&) {
     ending_ = Ending::kDamage;
@@ -45,8 +44,11 @@ const Record* RecordReader::next() {
 
 std::string_view RecordReader::peek(size_t size) {
   if (unread_.size() < size) {
-    buffer_.resize(std::max(size, kChunk));
-    unread_ = {buffer_.data(), source_.read(offset_, buffer_)};
+    const uint64_t start = offset_ - unread_.size();
+    const size_t wanted = std::max(size, kChunk);
+    buffer_.resize(wanted + Wire::kOverrun);
+    unread_ = {buffer_.data(), source_.read(start, std::span(buffer_).first(wanted))};
+    offset_ = start + unread_.size();
   }
   return unread_;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyzer/trace/source.h"
+#include "analyzer/trace/wire.h"
 #include "proto/fields.h"
 
 namespace vramtrace {
@@ -34,17 +35,43 @@ class RecordReader {
   explicit RecordReader(const Source& source);
 
   // Null at the end.
-  const Record* next();
+  const Record* next() { return take_short_record() ? &record_ : take_any_record(); }
   [[nodiscard]] Ending ending() const { return ending_; }
 
  private:
+  // Nearly every record is short and laid out as the tracer writes it. Returns false, having
+  // changed nothing, for any other.
+  bool take_short_record() {
+    if (unread_.size() < 2 + 127 + Wire::kOverrun) return false;
+    Wire wire(unread_.data());
+    if (!wire.skip(Wire::message_tag(field::Trace::records))) return false;
+    const uint8_t length = wire.byte();
+    const char* end = wire.place() + length;
+    const uint64_t time_delta = wire.number(field::Record::time_delta, 0);
+    const uint64_t thread = wire.number(field::Record::thread, record_.thread);
+    const uint8_t tag = wire.byte();
+    const uint8_t body_length = wire.byte();
+    if ((length | tag) >= 128 || tag < 8 || tag % 8 != 2 || wire.place() + body_length != end) {
+      return false;
+    }
+    record_ = {record_.index + 1,
+               record_.time + time_delta,
+               static_cast<uint32_t>(thread),
+               false,
+               static_cast<field::Record>(tag / 8),
+               {wire.place(), body_length}};
+    unread_.remove_prefix(2 + length);
+    return true;
+  }
+
+  const Record* take_any_record();
   std::string_view peek(size_t size);
   void decode(std::string_view bytes);
 
   const Source& source_;
   std::vector<char> buffer_;
   std::string_view unread_;
-  uint64_t offset_;  // in the file, of the start of unread_
+  uint64_t offset_;  // in the file, of the end of unread_
   Record record_;
   Ending ending_ = Ending::kEndOfFile;
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "proto/format.h"
+#include "tracer/core/event_bytes.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/process.h"
 #include "tracer/core/settings.h"
@@ -68,15 +69,34 @@ uint32_t Recorder::define_pool(const Resource& resource, uint32_t device, uint64
   return id;
 }
 
+template <class Fill>
+RecordIndex Recorder::append_event(field::Record type, uint64_t address, Fill&& fill) {
+  static_assert(int(field::Allocation::address_delta) == int(field::Free::address_delta));
+  open();
+  const uint32_t thread = thread_id();
+  const uint64_t now = now_ns();  // outside the lock, so another thread may get in with a later one
+  const std::lock_guard lock(mutex_);
+  if (state_ == State::kStopped) return 0;
+  const uint64_t time = std::max(now, last_time_);
+  EventBytes event(type, time - last_time_, thread == last_thread_ ? 0 : thread);
+  event.number(field::Free::address_delta,
+               protozero::encode_zigzag64(static_cast<int64_t>(address - last_address_)));
+  fill(event);
+  file_.append(event.close());
+  last_time_ = time;
+  last_thread_ = thread;
+  last_address_ = address;
+  return ++records_;
+}
+
 void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, StackIds stacks,
                           uint64_t content) {
-  append<field::Allocation>(field::Record::allocation, [&](auto& body) {
-    body.add_sint64(field::Allocation::address_delta, address_delta(address));
-    body.number(field::Allocation::bytes, bytes);
-    body.number(field::Allocation::pool, pool);
-    body.number(field::Allocation::native_stack, stacks.native);
-    body.number(field::Allocation::python_stack, stacks.python);
-    if (content != 0) body.add_fixed64(field::Allocation::content, content);
+  append_event(field::Record::allocation, address, [&](EventBytes& event) {
+    event.number(field::Allocation::bytes, bytes);
+    event.number(field::Allocation::pool, pool);
+    event.number(field::Allocation::native_stack, stacks.native);
+    event.number(field::Allocation::python_stack, stacks.python);
+    event.fixed(field::Allocation::content, content);
 
     const Resource& resource = pools_[pool - 1];
     if (!on_shortage || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
@@ -97,13 +117,12 @@ void Recorder::alias(Name name, uint64_t bytes, Name target, uint64_t owner) {
 }
 
 RecordIndex Recorder::free(const Release& release, StackIds stacks) {
-  return append<field::Free>(field::Record::free, [&](auto& body) {
-    body.add_sint64(field::Free::address_delta, address_delta(release.name.address));
-    body.number(field::Free::bytes, release.bytes);
-    body.number(field::Free::space, release.name.space);
-    body.number(field::Free::if_known, release.if_known);
-    body.number(field::Free::native_stack, stacks.native);
-    body.number(field::Free::python_stack, stacks.python);
+  return append_event(field::Record::free, release.name.address, [&](EventBytes& event) {
+    event.number(field::Free::bytes, release.bytes);
+    event.number(field::Free::space, static_cast<uint64_t>(release.name.space));
+    event.number(field::Free::if_known, release.if_known);
+    event.number(field::Free::native_stack, stacks.native);
+    event.number(field::Free::python_stack, stacks.python);
     if (on_shortage) live_.remove(release.name);
   });
 }
@@ -179,7 +198,7 @@ void Recorder::create_file() {
   const std::lock_guard lock(mutex_);
   if (state_ != State::kUnopened) return;
 
-  file_.create(wanted.directory, file_stem());
+  file_.create(wanted.directory, file_stem(), wanted.most_bytes);
   file_.append(file_header().append(encode(field::Record::process, process, process_start_ns())));
   ++records_;
   if (std::ranges::count(wanted.run_specs, "process") > 0) {
@@ -203,10 +222,6 @@ std::string_view Recorder::encode(field::Record type, std::string_view body, uin
     record.add_message(type, body.data(), body.size());
   }
   return record_;
-}
-
-int64_t Recorder::address_delta(uint64_t address) {
-  return static_cast<int64_t>(address - std::exchange(last_address_, address));
 }
 
 void stop_tracing(const char* reason) noexcept {

@@ -129,10 +129,11 @@ class Recorder {
  private:
   enum class State { kUnopened, kOpen, kStopped };
 
+  template <class Fill>
+  RecordIndex append_event(field::Record type, uint64_t address, Fill&& fill);
   void create_file();
   void notice(bool gap, std::string_view kind, std::string_view message);
   std::string_view encode(field::Record type, std::string_view body, uint64_t time);
-  int64_t address_delta(uint64_t address);
 
   std::atomic<State> state_ = State::kUnopened;
   std::atomic<bool> short_of_memory_ = false;

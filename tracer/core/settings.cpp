@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <ctime>
 
@@ -40,7 +41,17 @@ Settings read_settings() {
   Settings result{.directory = std::string(variable("VRAMTRACE_DIR")),
                   .run_specs = split_specs(variable("VRAMTRACE_RUNS")),
                   .cupti = std::string(variable("VRAMTRACE_CUPTI")),
-                  .cupti_library = std::string(variable("VRAMTRACE_CUPTI_LIBRARY"))};
+                  .cupti_library = std::string(variable("VRAMTRACE_CUPTI_LIBRARY")),
+                  .keep_all_sightings = variable("VRAMTRACE_CUPTI_RECORDS") == "all"};
+  if (const std::string size(variable("VRAMTRACE_MAX_TRACE_SIZE")); !size.empty()) {
+    char* rest = nullptr;
+    const uint64_t bytes = strtoull(size.c_str(), &rest, 10);
+    if (*rest || bytes == 0) {
+      print_to_stderr("VRAMTRACE_MAX_TRACE_SIZE is ignored, as it is no number of bytes");
+    } else {
+      result.most_bytes = bytes;
+    }
+  }
   if (result.directory.empty()) {
     result.directory_is_default = true;
     result.directory = working_directory() + "/vramtrace-" + std::to_string(time(nullptr)) + "-" +

@@ -1,6 +1,7 @@
 // What the environment asks of the tracer.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@ struct Settings {
   std::vector<std::string> run_specs;
   std::string cupti;          // "on", "off", or anything else for automatic
   std::string cupti_library;  // a path, instead of the search
+  bool keep_all_sightings = false;
+  uint64_t most_bytes = UINT64_MAX;  // of a trace file
 };
 
 // Read once, before `main` can change the environment or the working directory.

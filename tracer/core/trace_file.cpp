@@ -42,7 +42,8 @@ uint64_t file_size_limit() {
 
 }  // namespace
 
-void TraceFile::create(const std::string& directory, const std::string& stem) {
+void TraceFile::create(const std::string& directory, const std::string& stem, uint64_t most_bytes) {
+  most_bytes_ = most_bytes;
   make_directories(directory);
   for (int image = 1;; ++image) {
     std::string path = directory;
@@ -86,7 +87,12 @@ void TraceFile::close() {
 
 void TraceFile::reserve(uint64_t needed) {
   const uint64_t step = closed_ ? 0 : std::clamp(size_, kSmallestStep, kLargestStep);
-  const uint64_t capacity = std::min(needed + step, file_size_limit());
+  if (needed > most_bytes_ && size_ > 0) {
+    throw std::runtime_error("the trace has reached --max-trace-size, " +
+                             std::to_string(most_bytes_) + " bytes");
+  }
+  const uint64_t capacity =
+      std::min({needed + step, std::max(needed, most_bytes_), file_size_limit()});
   if (capacity < needed) fail(EFBIG);
   const Descriptor file(path_, O_RDWR);
   if (!file) fail(errno);

@@ -11,7 +11,7 @@ namespace vramtrace {
 class TraceFile {
  public:
   // Creates a file whose name starts with `stem`, and never replaces one.
-  void create(const std::string& directory, const std::string& stem);
+  void create(const std::string& directory, const std::string& stem, uint64_t most_bytes);
   [[nodiscard]] bool exists() const { return !path_.empty(); }
 
   // The first byte of `record` is not zero and is stored last, so readers see all of it or none.
@@ -32,6 +32,7 @@ class TraceFile {
   [[noreturn]] void fail(int error) const;
 
   std::string path_;
+  uint64_t most_bytes_ = 0;
   uint64_t size_ = 0;
   uint64_t capacity_ = 0;
   char* window_ = nullptr;  // maps the file from window_start_ to capacity_

@@ -14,8 +14,17 @@ namespace {
 struct Stacks {
   StackTable table;
   std::atomic<uint32_t> unloads_seen = unload_count.load() - 1;
+  std::atomic<uint32_t> times_forgotten = 0;
+
+  // Entries of the cache from before a fork, or before code was unloaded, no longer match.
+  [[nodiscard]] Fingerprint start_fingerprint(Language language, uint32_t caller) const {
+    Fingerprint fingerprint(static_cast<uint64_t>(language));
+    fingerprint.add(uint64_t{fork_generation} << 32 | times_forgotten, uint64_t{caller} << 1);
+    return fingerprint;
+  }
 };
 
+constinit StackCache stack_cache;
 constinit thread_local StackIds handed_over_by;
 constinit thread_local uint32_t handed_over_in_generation = 0;
 
@@ -23,24 +32,40 @@ void catch_up_with_unloads(Stacks& stacks) {
   const uint32_t unloads = unload_count;
   if (unloads == stacks.unloads_seen) return;
   forget_unwind_rules();
-  if (forget_unloaded_modules()) stacks.table.forget();
+  if (forget_unloaded_modules()) {
+    stacks.table.forget();
+    ++stacks.times_forgotten;
+  }
   stacks.unloads_seen = unloads;
 }
 
 // Not inlined, so that the two buffers are never on a small thread's stack together.
-[[gnu::noinline]] uint32_t capture_native(StackTable& table, uint32_t caller) {
+[[gnu::noinline]] uint32_t capture_native(Stacks& stacks, uint32_t caller) {
   RawStack stack(Language::kNative, caller);
-  const auto [depth, truncated] = unwind(stack.frames);
-  const auto ours = [](uint64_t address) { return is_our_code(reinterpret_cast<void*>(address)); };
-  stack.depth = std::remove_if(stack.frames, stack.frames + depth, ours) - stack.frames;
-  stack.truncated = truncated;
-  return table.intern(stack);
+  const Unwound unwound = unwind(stack.frames);
+  Fingerprint fingerprint = stacks.start_fingerprint(Language::kNative, caller);
+  fingerprint.add(unwound.depth * 2 + unwound.truncated, unwound.depth % 2 ? stack.frames[0] : 0);
+  for (size_t frame = unwound.depth % 2; frame < unwound.depth; frame += 2) {
+    fingerprint.add(stack.frames[frame], stack.frames[frame + 1]);
+  }
+  return stack_cache.id_of(fingerprint, [&] {
+    const auto ours = [](uint64_t address) {
+      return is_our_code(reinterpret_cast<void*>(address));
+    };
+    stack.depth = std::remove_if(stack.frames, stack.frames + unwound.depth, ours) - stack.frames;
+    stack.truncated = unwound.truncated;
+    return stacks.table.intern(stack);
+  });
 }
 
-[[gnu::noinline]] uint32_t capture_python(StackTable& table, uint32_t caller) {
-  RawStack stack(Language::kPython, caller);
-  walk_python_frames(stack);
-  return stack.depth > 0 || caller != 0 ? table.intern(stack) : 0;
+[[gnu::noinline]] uint32_t capture_python(Stacks& stacks, uint32_t caller) {
+  Fingerprint fingerprint = stacks.start_fingerprint(Language::kPython, caller);
+  if (!fingerprint_python_frames(fingerprint) && caller == 0) return 0;
+  return stack_cache.id_of(fingerprint, [&] {
+    RawStack stack(Language::kPython, caller);
+    walk_python_frames(stack);
+    return stack.depth > 0 || caller != 0 ? stacks.table.intern(stack) : 0;
+  });
 }
 
 }  // namespace
@@ -50,7 +75,7 @@ StackIds capture_stacks() {
   catch_up_with_unloads(stacks);
   const StackIds caller =
       handed_over_in_generation == fork_generation ? handed_over_by : StackIds{};
-  return {capture_native(stacks.table, caller.native), capture_python(stacks.table, caller.python)};
+  return {capture_native(stacks, caller.native), capture_python(stacks, caller.python)};
 }
 
 StackIds sample_stacks() {

@@ -193,13 +193,29 @@ Object innermost_frame(const Interpreter& python) {
 
 }  // namespace
 
-void walk_python_frames(RawStack& stack) {
+bool fingerprint_python_frames(Fingerprint& fingerprint) {
   const Interpreter& python = interpreter();
   if (!python.unreadable_version.empty()) {
     recorder().note("python-stacks", "No Python stacks from this Python " +
                                          python.unreadable_version +
                                          ": they need an ordinary build of CPython 3.10 to 3.14.");
   }
+  Object frame = python.layout ? innermost_frame(python) : nullptr;
+  const bool any = frame != nullptr;
+  for (size_t depth = 0; frame && depth <= RawStack::kMaxDepth;
+       frame = read<Object>(frame, python.layout->frame_previous)) {
+    if (const std::optional<Position> position = position_of(frame, *python.layout)) {
+      const uint64_t deaths = code_deaths::near(position->code);
+      fingerprint.add(reinterpret_cast<uint64_t>(position->code),
+                      deaths << 32 ^ position->byte_offset);
+      ++depth;
+    }
+  }
+  return any;
+}
+
+void walk_python_frames(RawStack& stack) {
+  const Interpreter& python = interpreter();
   Object frame = python.layout ? innermost_frame(python) : nullptr;
   if (!frame) return;
 

@@ -1,6 +1,7 @@
 // Reads the calling thread's CPython frames.
 #pragma once
 
+#include "tracer/stacks/stack_cache.h"
 #include "tracer/stacks/stack_table.h"
 
 namespace vramtrace {
@@ -10,5 +11,8 @@ namespace vramtrace {
 // It never takes the GIL, which would deadlock under an allocator's lock. None is needed: only
 // this thread changes its own frames, and they keep their code objects alive.
 void walk_python_frames(RawStack& stack);
+
+// The same walk, much faster as it looks nothing up. Returns whether there were any frames.
+bool fingerprint_python_frames(Fingerprint& fingerprint);
 
 }  // namespace vramtrace

@@ -69,7 +69,7 @@ constinit std::atomic<uint64_t> rules[1 << kIndexBits] = {};
 
 Rule rule_for(uint64_t return_address) {
   const uint64_t tag = return_address >> kIndexBits;
-  std::atomic<uint64_t>& entry = rules[(return_address ^ tag * 0x9e37) % (1 << kIndexBits)];
+  std::atomic<uint64_t>& entry = rules[return_address % (1 << kIndexBits)];
   const uint64_t known = entry.load(std::memory_order_relaxed);
   if (known >> 32 == tag && known != 0) return std::bit_cast<Rule>(static_cast<uint32_t>(known));
 

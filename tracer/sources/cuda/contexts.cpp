@@ -22,12 +22,14 @@ struct Contexts {
 bool remember(CUcontext context, Place place) {
   auto& contexts = per_process<Contexts>();
   const std::lock_guard lock(contexts.mutex);
+  ++context_changes;
   return contexts.live.insert_or_assign(context, place).second;
 }
 
 ContextPlaces forget(uint64_t owner) {
   auto& contexts = per_process<Contexts>();
   const std::lock_guard lock(contexts.mutex);
+  ++context_changes;
   ContextPlaces forgotten;
   for (const auto& entry : contexts.live) {
     if (entry.second.owner == owner) forgotten.insert(entry);

@@ -10,6 +10,9 @@
 
 namespace vramtrace::cuda {
 
+// Goes up whenever a context's handle may have come to mean another place.
+inline constinit std::atomic<uint32_t> context_changes = 0;
+
 // Nothing for a context that we did not see begin.
 std::optional<Place> place_of(CUcontext context);
 

@@ -4,6 +4,7 @@
 
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/measurements.h"
+#include "tracer/sources/cupti/session.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::cuda {
@@ -17,14 +18,15 @@ bool is_news(Name name) { return name.address != 0 && std::exchange(just_acquire
 
 }  // namespace
 
-Acquiring::Acquiring() { just_acquired = {}; }
+Acquiring::Acquiring() : start_(cupti::time_of_call()) { just_acquired = {}; }
 
 void Acquiring::made(const CudaResource& resource, Handle handle, uint64_t bytes,
                      std::optional<Place> place, uint64_t content) const {
   if (!is_news({resource.space, handle.value})) return;
   guarded([&] {
-    const uint32_t pool = pool_for(resource, place ? *place : current_place());
+    const uint32_t pool = place ? pool_for(resource, *place) : pool_in_current_place(resource);
     recorder().allocation(pool, handle.value, bytes, capture_stacks(), content);
+    if (resource.space == Space::kCudaMemory) cupti::tell_of_call(handle.value, false, start_);
   });
 }
 
@@ -49,11 +51,16 @@ Releasing::Releasing(const Release& release)
     : outer_release_(std::exchange(being_released, release.name)) {
   if (release.name.address == 0 || release.name == outer_release_) return;
   guarded([&] { record_ = recorder().free(release, sample_stacks()); });
+  if (release.name.space == Space::kCudaMemory) start_ = cupti::time_of_call();
 }
 
 void Releasing::finish(bool succeeded) const {
-  being_released = outer_release_;
-  if (!succeeded) guarded([&] { recorder().retract(record_); });
+  const Name name = std::exchange(being_released, outer_release_);
+  if (!succeeded) {
+    guarded([&] { recorder().retract(record_); });
+  } else if (start_ != 0) {
+    guarded([&] { cupti::tell_of_call(name.address, true, start_); });
+  }
 }
 
 }  // namespace vramtrace::cuda

@@ -39,6 +39,8 @@ class Acquiring {
 
  private:
   static void refused(const CudaResource& resource, uint64_t bytes, std::optional<Place> place);
+
+  uint64_t start_;
 };
 
 // Make one before the real call, and pass that call's result through it.
@@ -58,6 +60,7 @@ class Releasing {
 
   RecordIndex record_ = 0;
   Name outer_release_;
+  uint64_t start_ = 0;
 };
 
 }  // namespace vramtrace::cuda

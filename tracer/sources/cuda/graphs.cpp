@@ -66,7 +66,7 @@ void read_memory_nodes(CUgraphExec executable, CUgraph graph) {
   });
 }
 
-void record_launch(CUgraphExec executable) {
+void record_launch(CUgraphExec executable, uint64_t start) {
   guarded([&] {
     auto& graphs = per_process<Graphs>();
     std::unique_lock lock(graphs.mutex);
@@ -77,7 +77,9 @@ void record_launch(CUgraphExec executable) {
     const StackIds stacks = capture_stacks();
     // A launch can only succeed over its own earlier blocks by freeing them (AUTO_FREE_ON_LAUNCH).
     for (const MemoryNode& node : nodes) {
-      if (node.pool != 0) recorder().free({{Space::kCudaMemory, node.address}, 0, true});
+      if (node.pool == 0) continue;
+      recorder().free({{Space::kCudaMemory, node.address}, 0, true});
+      cupti::tell_of_call(node.address, true, start);
     }
     for (const MemoryNode& node : nodes) {
       if (node.pool != 0) {
@@ -85,6 +87,7 @@ void record_launch(CUgraphExec executable) {
       } else {
         recorder().free({{Space::kCudaMemory, node.address}});
       }
+      cupti::tell_of_call(node.address, node.pool == 0, start);
     }
   });
 }

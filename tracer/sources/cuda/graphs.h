@@ -6,11 +6,12 @@
 
 #include "tracer/sources/cuda/capture.h"
 #include "tracer/sources/cuda/events.h"
+#include "tracer/sources/cupti/session.h"
 
 namespace vramtrace::cuda {
 
 void read_memory_nodes(CUgraphExec executable, CUgraph graph);
-void record_launch(CUgraphExec executable);
+void record_launch(CUgraphExec executable, uint64_t start);
 
 template <class... Rest>
 CUresult on_instantiate(CUresult (*real)(CUgraphExec*, CUgraph, Rest...), CUgraphExec* executable,
@@ -41,8 +42,9 @@ CUresult on_update_graph(CUresult (*real)(CUgraphExec, CUgraph, Rest...), CUgrap
 // Graph memory has addresses of its own, so nothing can reuse one before it is recorded.
 template <bool PerThread>
 CUresult on_launch_graph(PFN_cuGraphLaunch_v10000 real, CUgraphExec executable, CUstream stream) {
+  const uint64_t start = cupti::time_of_call();
   const CUresult result = real(executable, stream);
-  if (result == CUDA_SUCCESS && !is_capturing(stream, PerThread)) record_launch(executable);
+  if (result == CUDA_SUCCESS && !is_capturing(stream, PerThread)) record_launch(executable, start);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <tuple>
 
 #include "tracer/core/loader.h"
 #include "tracer/sources/cuda/contexts.h"
@@ -43,6 +44,22 @@ Place current_place() {
   CUdevice device = 0;
   driver().context_device(&device);
   return Place::primary(device);
+}
+
+// A thread mostly asks the same again, and then takes no lock.
+uint32_t pool_in_current_place(const CudaResource& resource) {
+  using Question = std::tuple<const CudaResource*, CUcontext, uint32_t, uint32_t>;
+  static constinit thread_local Question last_question;
+  static constinit thread_local uint32_t last_answer = 0;
+
+  CUcontext context = nullptr;
+  driver().current_context(&context);
+  const Question question(&resource, context, context_changes, fork_generation);
+  if (question != last_question) {
+    last_answer = pool_for(resource, current_place());
+    last_question = question;
+  }
+  return last_answer;
 }
 
 uint32_t pool_for(const CudaResource& resource, Place place) {

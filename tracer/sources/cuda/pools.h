@@ -22,5 +22,6 @@ struct Place {
 
 Place current_place();
 uint32_t pool_for(const CudaResource& resource, Place place);
+uint32_t pool_in_current_place(const CudaResource& resource);
 
 }  // namespace vramtrace::cuda

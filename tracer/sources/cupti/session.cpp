@@ -9,9 +9,10 @@
 
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
+#include "tracer/core/settings.h"
 #include "tracer/sources/cuda/pools.h"
 #include "tracer/sources/cupti/library.h"
-#include "tracer/sources/cupti/records.h"
+#include "tracer/sources/cupti/sieve.h"
 
 namespace vramtrace::cupti {
 namespace {
@@ -30,9 +31,15 @@ struct Session {
   VRAMTRACE_CUPTI_API(X)
 #undef X
   std::atomic<bool> on = false;
+  std::atomic<bool> sifting = false;
+  std::atomic<uint32_t> any_pool = 0;  // of CUDA memory, to name the space of a hooked call
+  Sieve sieve;
   std::mutex mutex;
   std::map<uint64_t, uint64_t> pool_times;  // of the newest state that was recorded
 };
+
+// As the session's, but a hook can read it with no guard. A forked child has its parent's.
+constinit std::atomic<bool> sifting = false;
 
 constexpr size_t kBufferSize = 256 << 10;
 
@@ -47,7 +54,20 @@ constexpr cuda::CudaResource kResources[] = {
     sighted(cuda::kDeviceMemory), sighted(cuda::kAsyncDeviceMemory), sighted(cuda::kHostMemory),
     sighted(cuda::kDeviceMemory, true)};
 
-void record(const MemoryEvent& event) {
+void record_hooked(const HookedCall& call) {
+  recorder().append<field::Sighting>(field::Record::sighting, [&](auto& body) {
+    // As the hooks' own records are timed: a free before its call, and an allocation after.
+    body.number(field::Sighting::age, recorder().time() - (call.free ? call.start : call.end));
+    body.number(field::Sighting::free, call.free);
+    body.number(field::Sighting::address, call.address);
+    body.number(field::Sighting::pool, per_process<Session>().any_pool.load());
+    body.number(field::Sighting::by_hooks, true);
+  });
+}
+
+void record(Session& session, const MemoryEvent& event) {
+  const bool can_match = sifting && event.memory != Memory::kStatic && event.address != 0;
+  if (can_match && !session.sieve.lets_through(event, record_hooked)) return;
   const uint32_t pool = cuda::pool_for(kResources[static_cast<size_t>(event.memory)],
                                        cuda::Place::primary(static_cast<CUdevice>(event.device)));
   recorder().append<field::Sighting>(field::Record::sighting, [&](auto& body) {
@@ -88,7 +108,7 @@ void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
     if (!session.cuptiActivityGetNextRecord) return;  // a forked child
     CUpti_Activity* each = nullptr;
     while (session.cuptiActivityGetNextRecord(buffer, filled, &each) == CUPTI_SUCCESS) {
-      if (const auto event = memory_event_in(*each)) record(*event);
+      if (const auto event = memory_event_in(*each)) record(session, *event);
       if (const auto state = pool_state_in(*each)) record(session, *state);
     }
     check_for_drops(session);
@@ -134,16 +154,31 @@ void flush_with(uint32_t flags) {
 void start(const void* driver_function, int driver_version) {
   auto& session = per_process<Session>();
   std::string reason = reason_to_stay_off();
+  // Other threads may be sighted as soon as it is on.
+  sifting = session.sifting = reason.empty() && !settings().keep_all_sightings;
   if (reason.empty()) reason = switch_on(session, driver_function, driver_version);
   session.on = reason.empty();
+  if (!session.on) sifting = session.sifting = false;
   recorder().append<field::SourceStatus>(field::Record::source_status, [&](auto& body) {
     body.text(field::SourceStatus::source, "CUPTI");
     body.number(field::SourceStatus::on, reason.empty());
     body.text(field::SourceStatus::reason, reason);
+    body.number(field::SourceStatus::sifted, sifting.load());
   });
 }
 
 bool is_on() { return per_process<Session>().on; }
+
+uint64_t time_of_call() { return sifting ? now_ns() : 0; }
+
+void tell_of_call(uint64_t address, bool free, uint64_t start) {
+  if (!sifting) return;
+  auto& session = per_process<Session>();
+  if (!session.sifting) return;
+  if (session.any_pool == 0)
+    session.any_pool = cuda::pool_for(kResources[0], cuda::current_place());
+  session.sieve.hooked({address, free, start, now_ns()}, record_hooked);
+}
 
 void flush() { flush_with(0); }
 

@@ -2,6 +2,8 @@
 // Call these only from `guarded` work.
 #pragma once
 
+#include <cstdint>
+
 namespace vramtrace::cupti {
 
 // Call it once the driver has initialized, and not before: some versions crash without one.
@@ -9,6 +11,10 @@ namespace vramtrace::cupti {
 void start(const void* driver_function, int driver_version);
 
 bool is_on();
+
+// Tell of each recorded allocation or free of CUDA memory, with the time from before its call.
+uint64_t time_of_call();  // needs no guard, and is 0 if CUPTI needs no telling
+void tell_of_call(uint64_t address, bool free, uint64_t start);
 
 // CUPTI keeps records until a buffer is full. These two do nothing if it is off.
 void flush();

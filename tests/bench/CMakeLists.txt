@@ -1,0 +1,8 @@
+# `./dev bench` builds these.
+add_library(bench_driver SHARED EXCLUDE_FROM_ALL null_driver.cpp)
+target_link_libraries(bench_driver PRIVATE cuda_headers)
+set_target_properties(bench_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+
+vramtrace_cuda_program(bench_workload EXCLUDE_FROM_ALL workload.cpp)
+target_compile_options(bench_workload PRIVATE -fomit-frame-pointer)
+add_dependencies(bench_workload bench_driver)

@@ -1,0 +1,205 @@
+"""bench.py BUILD PYTORCH_PYTHON [PART...]: measures vramtrace beside its peers, and prints ratios."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD, PYTORCH = Path(sys.argv[1]).resolve(), sys.argv[2]
+VRAMTRACE = BUILD / "bin/vramtrace"
+TRACER = BUILD / "lib/libvramtrace.so"
+WORKLOAD = BUILD / "tests/bench/bench_workload"
+SIMULATOR = BUILD / "lib/vramtrace/simulator"
+NULL_DRIVER = {"LD_LIBRARY_PATH": BUILD / "tests/bench"}
+SIMULATED = {
+    "LD_LIBRARY_PATH": SIMULATOR,
+    "LD_PRELOAD": ":".join(map(str, sorted(SIMULATOR.glob("*.so.*"), reverse=True))),
+}
+EVENTS = 10_000_000
+MIB = 1 << 20
+
+
+@dataclass
+class Cost:
+    cpu: float  # seconds, of all processes
+    wall: float
+    memory: int  # peak bytes
+    output: str
+
+
+def measure(*command, **environment):
+    environment = os.environ | {name: str(value) for name, value in environment.items()}
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [str(word) for word in command], env=environment, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        output.seek(0)
+        text = output.read(1 << 16)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in ((0, 1, 3) if "report" in command else (0,)):
+        sys.exit(f"{command} failed:\n{text}")
+    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024, text)
+
+
+def least(rounds, *jobs, key=lambda cost: cost.cpu):
+    """The jobs take turns, so that the machine's moods fall on all alike."""
+    costs = [[job() for job in jobs] for _ in range(rounds)]
+    return [min(column, key=key) for column in zip(*costs, strict=True)]
+
+
+def record(*command, options=(), **environment):
+    shutil.rmtree("trace", ignore_errors=True)
+    return measure(VRAMTRACE, "record", "--trace", "trace", *options, "--", *command, **environment)
+
+
+def record_workload(events, threads=1, runs=100):
+    return record(WORKLOAD, "cuda", events, threads, runs, options=["--cupti=off"], **NULL_DRIVER)
+
+
+def heaptrack(events, threads=1):
+    return measure("heaptrack", "-o", "heap", WORKLOAD, "malloc", events, threads, 0, **NULL_DRIVER)
+
+
+def report():
+    return measure(VRAMTRACE, "report", "trace")
+
+
+def row(measure, ours, peer="", ratio=None):
+    print(
+        f"| {measure} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.2f}'} |", flush=True
+    )
+
+
+def events():
+    for threads in (1, 2, 16):
+        plain, ours, peer = least(
+            3,
+            lambda t=threads: measure(WORKLOAD, "cuda", EVENTS, t, 0, **NULL_DRIVER),
+            lambda t=threads: record_workload(EVENTS, t),
+            lambda t=threads: heaptrack(EVENTS, t),
+        )
+        ours, peer = ((each.cpu - plain.cpu) / EVENTS * 1e9 for each in (ours, peer))
+        row(
+            f"Added CPU per event, threads: {threads}",
+            f"{ours:.0f} ns",
+            f"heaptrack {peer:.0f} ns",
+            ours / peer,
+        )
+
+
+def tensors():
+    script = [PYTORCH, "-W", "ignore", HERE / "tensors.py"]
+    jobs = (
+        lambda: measure(*script, "plain", **SIMULATED),
+        lambda: record(*script, "plain", options=["--simulate-gpu"]),
+        lambda: measure(*script, "history", **SIMULATED),
+    )
+
+    def per_tensor(cost):
+        return float(cost.output.split()[-1]) * 1e6
+
+    plain, ours, peer = map(per_tensor, least(5, *jobs, key=per_tensor))
+    ours, peer = ours - plain, peer - plain
+    row("Added time per tensor", f"{ours:.2f} µs", f"PyTorch's history {peer:.2f} µs", ours / peer)
+
+
+def suite():
+    command = [
+        PYTORCH,
+        "-B",
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:randomly",
+        "-p",
+        "no:cacheprovider",
+        HERE / "suite.py",
+    ]
+    traced = SIMULATED | {
+        "LD_PRELOAD": f"{TRACER}:{SIMULATED['LD_PRELOAD']}",
+        "VRAMTRACE_DIR": "suite",
+    }
+    plain, ours = least(
+        7, lambda: measure(*command, **SIMULATED), lambda: measure(*command, **traced)
+    )
+    row(
+        "A 1,000-test pytest suite, CPU",
+        f"{ours.cpu:.2f} s",
+        f"untraced {plain.cpu:.2f} s",
+        ours.cpu / plain.cpu,
+    )
+    [last] = sorted(Path("suite").iterdir())[-1:]
+    row("Symbolizing and reporting that trace", f"{measure(VRAMTRACE, 'report', last).wall:.2f} s")
+
+
+def analysis():
+    heaptrack(EVENTS)
+    [heap] = Path().glob("heap.*")
+    for runs, label in ((100, "100 runs"), (0, "runs inferred")):
+        record_workload(EVENTS, runs=runs)
+        ours, peer = least(3, report, lambda: measure("heaptrack_print", heap))
+        what = f"`report` on 10 million events, {label}"
+        row(what, f"{ours.cpu:.2f} s", f"heaptrack_print {peer.cpu:.2f} s", ours.cpu / peer.cpu)
+        row(
+            "Its memory",
+            f"{ours.memory / MIB:.0f} MiB",
+            f"{peer.memory / MIB:.0f} MiB",
+            ours.memory / peer.memory,
+        )
+
+
+def size():
+    count = 1_000_000
+    record(WORKLOAD, "cuda", count, 1, 100, options=["--simulate-gpu"])
+    size = sum(file.stat().st_size for file in Path("trace").iterdir())
+    row("Trace size per event, on the simulator with CUPTI", f"{size / count:.1f} bytes")
+
+
+def startup():
+    for name, command in (
+        ("/bin/true", ["/bin/true"]),
+        ("python -c pass", [PYTORCH, "-c", "pass"]),
+    ):
+        plain, ours = least(
+            100,
+            lambda c=command: measure(*c),
+            lambda c=command: measure(*c, LD_PRELOAD=TRACER, VRAMTRACE_DIR="idle"),
+            key=lambda cost: cost.wall,
+        )
+        files = len(list(Path().glob("idle/*")))
+        row(
+            f"Start-up added to `{name}`", f"{(ours.wall - plain.wall) * 1e3:.2f} ms, {files} files"
+        )
+
+
+def scale():
+    def show(what):
+        cost = report()
+        row(f"`report` on {what}", f"{cost.cpu:.1f} s, {cost.memory / MIB:.0f} MiB")
+
+    record_workload(10 * EVENTS)
+    show("100 million events")
+    for runs in (10_000, 100_000):
+        record(PYTORCH, HERE / "many_sites.py", runs, 10_000, **NULL_DRIVER)
+        show(f"{runs:,} runs with 10,000 sites")
+
+
+PARTS = {each.__name__: each for each in (events, tensors, suite, analysis, size, startup, scale)}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[3:]) - set(PARTS):
+        sys.exit(f"no such part: {', '.join(unknown)}; there are {', '.join(PARTS)}")
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        os.chdir(folder)
+        print("| Measure | vramtrace | Peer | Ratio |\n|---|---|---|---|")
+        for name in sys.argv[3:] or PARTS:
+            PARTS[name]()

@@ -1,0 +1,49 @@
+// Finds the id of a stack that was seen before by its fingerprint alone, with no lock.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <iterator>
+
+namespace vramtrace {
+
+class Fingerprint {
+ public:
+  explicit Fingerprint(uint64_t seed) : value_(seed) {}
+
+  void add(uint64_t first, uint64_t second) {
+    const auto product = static_cast<unsigned __int128>(first ^ 0xa0761d6478bd642f) *
+                         (second ^ value_ ^ 0xe7037ed1a0b428db);
+    value_ = static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  }
+
+  [[nodiscard]] uint64_t value() const { return value_; }
+
+ private:
+  uint64_t value_;
+};
+
+// Each entry is one word: 40 bits of a fingerprint and an id. So a new stack is taken for a known
+// one once in 2^40 times.
+class StackCache {
+ public:
+  template <class Intern>
+  uint32_t id_of(Fingerprint fingerprint, Intern&& intern) {
+    std::atomic<uint64_t>& entry = entries_[fingerprint.value() % std::size(entries_)];
+    const uint64_t tag = fingerprint.value() & ~kIdMask;
+    // Pairs with the store below, so the stack's record comes before any that uses it.
+    const uint64_t known = entry.load(std::memory_order_acquire);
+    if ((known & ~kIdMask) == tag && known != 0) return known & kIdMask;
+
+    const uint32_t id = intern();
+    if (id <= kIdMask) entry.store(tag | id, std::memory_order_release);
+    return id;
+  }
+
+ private:
+  static constexpr uint64_t kIdMask = (1 << 24) - 1;
+
+  std::atomic<uint64_t> entries_[1 << 16] = {};
+};
+
+}  // namespace vramtrace
