@@ -3,10 +3,12 @@ file(GLOB subcommands CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM subcommands ${CMAKE_CURRENT_SOURCE_DIR}/cli/quantities.cpp)
 list(REMOVE_ITEM sources ${subcommands})
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS verdicts/known_causes.json)
-file(READ verdicts/known_causes.json known_causes)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/known_causes.json.inc
-     CONTENT "R\"json(@known_causes@)json\"" @ONLY)
+foreach(data known_causes.json opaque_pools.json)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS verdicts/${data})
+  file(READ verdicts/${data} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${data}.inc
+       CONTENT "R\"json(@text@)json\"" @ONLY)
+endforeach()
 
 add_library(analyzer STATIC ${sources})
 vramtrace_unit_per_folder(analyzer)

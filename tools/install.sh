@@ -66,6 +66,13 @@ install_tools() { install_wheels venv tools; }
 
 install_pytorch() { install_wheels venv pytorch; }
 
+# That CuPy has no wheels for the newest Pythons, and its tests are then skipped.
+install_cupy() {
+  if "$cache/uv/bin/python" -c 'import sys; sys.exit(sys.version_info >= (3, 13))'; then
+    install_wheels folder cupy
+  fi
+}
+
 # One version everywhere, as versions disagree about format. Older systems get what they have.
 # shellcheck disable=SC2034
 install_linters() {

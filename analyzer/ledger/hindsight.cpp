@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <map>
-
-#include "analyzer/trace/events.h"
+#include <utility>
 
 namespace vramtrace {
 namespace {
@@ -12,8 +11,7 @@ using SpaceAndAddress = std::pair<uint32_t, uint64_t>;
 
 class SegmentFinder {
  public:
-  SegmentFinder(const ProcessImage& image, std::unordered_set<RecordIndex>& segments)
-      : segments_(segments) {
+  SegmentFinder(const ProcessImage& image, Hindsight& hindsight) : hindsight_(hindsight) {
     for (const auto& [id, pool] : image.pools) top_ = std::max(top_, pool.layer);
   }
 
@@ -21,14 +19,16 @@ class SegmentFinder {
 
   void allocated(const Event& event) {
     const Pool& pool = *event.pool;
+    const Candidate block{event.address + event.bytes, pool.layer, event.index, pool.owner};
     if (pool.by_handle) {
-      unplaced_[{event.space, event.address}] = {0, pool.layer, event.index};
+      unplaced_[{event.space, event.address}] = block;
       return;
     }
-    const uint64_t end = event.address + event.bytes;
-    for (auto& [space, ranges] : placed_) take_overlapping(ranges, event.address, end, pool.layer);
-    if (pool.layer < top_ && event.index != 0) {
-      placed_[event.space][event.address] = {end, pool.layer, event.index};
+    for (auto& [space, ranges] : placed_) {
+      if (space != event.space) mark_segments(ranges, event.address, block);
+    }
+    if ((pool.layer < top_ || is_announced(top_)) && event.index != 0) {
+      placed_[event.space][event.address] = block;
     }
   }
 
@@ -46,30 +46,73 @@ class SegmentFinder {
       auto range = ranges.lower_bound(event.address);
       while (range != ranges.end() &&
              range->first - event.address < std::max<uint64_t>(1, event.bytes)) {
+        free_contents(ranges, *range, event);
         range = ranges.erase(range);
       }
     }
   }
 
+  void torn_down(const Event& event) {
+    if (event.address == 0) return;
+    for (auto& [space, ranges] : placed_) {
+      for (auto range = ranges.begin(); range != ranges.end();) {
+        const bool owned = range->second.owner == event.address;
+        if (owned) free_contents(ranges, *range, event);
+        range = owned ? ranges.erase(range) : std::next(range);
+      }
+    }
+  }
+
  private:
-  // A live allocation that no higher block has touched yet.
+  // A live allocation that blocks may come to lie in.
   struct Candidate {
     uint64_t end;
     field::Layer layer;
     RecordIndex allocation;
+    uint64_t owner;
+    bool is_segment = false;
   };
   using Ranges = std::map<uint64_t, Candidate>;
 
-  void take_overlapping(Ranges& ranges, uint64_t start, uint64_t end, field::Layer layer) {
+  // Such pools can be stacked in any order, and do not always say that a block has gone.
+  static bool is_announced(field::Layer layer) { return layer > field::Layer::LAYER_FRAMEWORK; }
+
+  void mark_segments(Ranges& ranges, uint64_t start, const Candidate& block) {
+    if (block.layer == field::Layer::LAYER_DRIVER) return;
     auto range = ranges.upper_bound(start);
     if (range != ranges.begin() && std::prev(range)->second.end > start) --range;
-    while (range != ranges.end() && range->first < end && range->second.layer < layer) {
-      segments_.insert(range->second.allocation);
-      range = ranges.erase(range);
+    for (; range != ranges.end() && range->first < block.end; ++range) {
+      Candidate& outer = range->second;
+      const bool encloses = range->first <= start && block.end <= outer.end;
+      if (outer.layer >= block.layer && !(is_announced(outer.layer) && encloses)) continue;
+      if (!std::exchange(outer.is_segment, true)) hindsight_.segments.insert(outer.allocation);
     }
   }
 
-  std::unordered_set<RecordIndex>& segments_;
+  // Of the blocks at a segment's addresses, those made after it are the ones inside it.
+  void free_contents(const Ranges& own, const Ranges::value_type& range, const Event& release) {
+    const auto& [start, segment] = range;
+    if (!segment.is_segment || !is_announced(top_) || release.index == 0) return;
+    for (auto& [space, ranges] : placed_) {
+      if (&ranges == &own) continue;
+      auto inner = ranges.lower_bound(start);
+      while (inner != ranges.end() && inner->first < segment.end) {
+        const Candidate& block = inner->second;
+        if (!is_announced(block.layer) || block.allocation < segment.allocation) {
+          ++inner;
+          continue;
+        }
+        hindsight_.implied_frees[release.index].push_back({.type = Event::Type::kFree,
+                                                           .image = release.image,
+                                                           .address = inner->first,
+                                                           .space = space,
+                                                           .if_known = true});
+        inner = ranges.erase(inner);
+      }
+    }
+  }
+
+  Hindsight& hindsight_;
   field::Layer top_{};
   std::map<uint32_t, Ranges> placed_;
   std::map<SpaceAndAddress, Candidate> unplaced_;
@@ -112,7 +155,7 @@ uint32_t device_of_owner(const ProcessImage& image, uint64_t owner) {
 
 Hindsight read_ahead(const ProcessImage& image) {
   Hindsight hindsight;
-  SegmentFinder segments(image, hindsight.segments);
+  SegmentFinder segments(image, hindsight);
   DuplicateFinder duplicates(hindsight.duplicated);
   const bool is_one_test = std::ranges::any_of(image.runs, &RecordedRun::whole_process);
   if (!segments.is_needed() && !image.has_content && !(is_one_test && image.has_teardowns)) {
@@ -133,11 +176,15 @@ Hindsight read_ahead(const ProcessImage& image) {
     } else if (event->type == Event::Type::kAlias) {
       if (const auto alias = alias_in(*event)) segments.aliased(*alias);
     } else if (event->type == Event::Type::kTeardown) {
+      segments.torn_down(*event);
       duplicates.torn_down(event->address);
       if (is_one_test) last_teardowns.emplace(device_of_owner(image, event->address), event->index);
     }
   }
-  for (const auto& [device, index] : last_teardowns) hindsight.final_teardowns.insert(index);
+  for (const auto& [device, index] : last_teardowns) {
+    hindsight.final_teardowns.insert(index);
+    hindsight.implied_frees.erase(index);
+  }
   return hindsight;
 }
 

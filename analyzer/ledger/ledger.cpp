@@ -50,6 +50,7 @@ std::vector<Totals> Ledger::totals() const {
 
 void Ledger::apply(Process& process, const Event& event) {
   using Type = Event::Type;
+  for (const Event& implied : process.hindsight.frees_implied_by(event)) free(process, implied);
   switch (event.type) {
     case Type::kAllocation: return allocate(process, event);
     case Type::kFree: return free(process, event);

@@ -115,6 +115,35 @@ void check_work_is_in_runs(const Trace& trace, const RunTable& runs,
   }
 }
 
+// What an announced block once lay in is reserve, so a pool that is itself leaked has no finding.
+void check_pool_reserve(const RunTable& runs, Notices& notices) {
+  constexpr int kRises = 4;
+  struct Reserve {
+    uint64_t bytes = 0;
+    int rises = 0;  // in a row, up to the last run
+  };
+  std::map<const Series*, Reserve> reserves;
+  std::map<const Series*, const ProcessImage*> images;
+  for (const Run& run : runs.runs()) {
+    if (!run.series || !run.finished()) continue;
+    uint64_t bytes = 0;
+    for (const DeviceUse& use : run.devices) bytes += use.reserve_bytes;
+    Reserve& reserve = reserves[run.series];
+    reserve = {bytes, bytes > reserve.bytes ? reserve.rises + 1 : 0};
+    images[run.series] = run.image;
+  }
+  for (const auto& [series, reserve] : reserves) {
+    const bool has_own_pool = std::ranges::any_of(images[series]->pools, [](const auto& entry) {
+      return entry.second.layer == field::Layer::LAYER_APPLICATION;
+    });
+    if (!has_own_pool || reserve.rises < kRises) continue;
+    notices.gap("growing-pool",
+                fmt::format("Pool reserve rose in each of the last {} runs. Check that your pools "
+                            "reuse their memory, and release it when they are destroyed.",
+                            reserve.rises));
+  }
+}
+
 }  // namespace
 
 bool used_gpu(const Totals& process) { return process.allocations > 0 || process.objects_made > 1; }
@@ -127,6 +156,7 @@ Notices check_coverage(const Trace& trace, const RunTable& runs,
   if (std::ranges::any_of(totals, used_gpu)) {
     check_runs(trace, runs, notices);
     check_work_is_in_runs(trace, runs, totals, notices);
+    check_pool_reserve(runs, notices);
   } else if (std::ranges::count(notices.gaps, "no-gpu-activity", &Gap::kind) == 0) {
     notices.gap("no-gpu-activity",
                 fmt::format("No GPU allocation was seen: the command never touched a GPU, or did "

@@ -10,6 +10,7 @@
 #include "analyzer/verdicts/free_sites.h"
 #include "analyzer/verdicts/judge.h"
 #include "analyzer/verdicts/leniency.h"
+#include "analyzer/verdicts/opaque_pools.h"
 
 namespace vramtrace {
 namespace {
@@ -118,6 +119,7 @@ Report::Report(Trace opened, const ReportOptions& options)
   sources = sources_of(trace);
   notices = check_coverage(trace, runs, totals);
   notices.add(ledger.notices());
+  account_for_opaque_pools(trace, symbolizer, findings, notices);
   notices.add(symbolizer.notices());
   result = result_of(*this);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "analyzer/verdicts/opaque_pools.h"
+
 namespace vramtrace {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownCause, id, functions, applies_to, cause, advice,
@@ -21,7 +23,7 @@ const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
       if (std::ranges::count(cause.functions, frame.function) > 0) return &cause;
     }
   }
-  return nullptr;
+  return what == "driver" ? opaque_pool_of(stack) : nullptr;
 }
 
 }  // namespace vramtrace

@@ -17,9 +17,10 @@ struct KnownCause {
   std::string cause;
   std::string advice;
   uint64_t most_blocks;  // a pile of more than this is a leak
+  bool is_opaque_pool = false;
 
   // Otherwise the program makes and releases each itself, and its own line is the site.
-  [[nodiscard]] bool is_cache() const { return most_blocks > 0; }
+  [[nodiscard]] bool is_cache() const { return most_blocks > 0 || is_opaque_pool; }
 };
 
 // Null if no frame identifies one. Of several the earliest in the file wins, so PyTorch's pool of

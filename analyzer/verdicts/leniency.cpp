@@ -13,7 +13,7 @@ std::string_view reason_to_only_warn(const Finding& finding) {
   }
   const auto is_tensor_at_exit = [](const Survivor& each) {
     return each.run->recorded->whole_process && each.block.python_stack != 0 &&
-           each.block.pool->layer == field::Layer::LAYER_FRAMEWORK;
+           each.block.pool->layer >= field::Layer::LAYER_FRAMEWORK;
   };
   if (std::ranges::all_of(finding.blocks(), is_tensor_at_exit)) {
     return "Python does not promise to release objects at exit, so this only warns. To judge "

@@ -22,6 +22,10 @@ bool is_installed(std::string_view path) {
   return contains_any(path, {"/site-packages/", "/dist-packages/"});
 }
 
+bool is_cupy(std::string_view path) {
+  return contains_any(path, {"-packages/cupy/", "-packages/cupyx/", "-packages/cupy_backends/"});
+}
+
 // "libcudart" for ".../libcudart-45da57e3.so.12".
 std::string_view library_name(std::string_view path) {
   const std::string_view name = base_name(path);
@@ -45,14 +49,15 @@ bool is_platform_module(std::string_view path) {
   const std::string_view name = library_name(path);
   return std::ranges::count(runtimes, name) > 0 || is_cuda_itself(path) ||
          is_nvidia_library(path) || starts_with_any(name, {"libc10", "libtorch", "libvramtrace"}) ||
-         contains_any(path, {"/lib-dynload/"});
+         contains_any(path, {"/lib-dynload/"}) || is_cupy(path);
 }
 
 // Library code that was compiled or linked into the user's own binary.
 bool is_platform_code(const Frame& frame) {
-  if (starts_with_any(frame.function,
-                      {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "at::", "c10::",
-                       "torch::", "rmm::", "__cuda", "libcudart_static", "__device_stub"})) {
+  if (starts_with_any(
+          frame.function,
+          {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "at::", "c10::", "torch::",
+           "rmm::", "__cuda", "libcudart_static", "__device_stub", "nvtxMem", "vramtrace_pool_"})) {
     return true;
   }
   if (frame.file.empty()) {
@@ -63,13 +68,14 @@ bool is_platform_code(const Frame& frame) {
          starts_with_any(base_name(frame.file), {"cuda_runtime"}) ||
          contains_any(frame.file, {"/include/c++/", "/include/thrust/", "/include/cub/",
                                    "/include/cuda/", "/include/cccl/", "/include/ATen/",
-                                   "/include/c10/", "/include/torch/", "/include/pybind11/"});
+                                   "/include/c10/", "/include/torch/", "/include/pybind11/",
+                                   "/include/nvtx3/", "/include/rmm/", "/include/vramtrace.h"});
 }
 
 Ownership python_ownership(std::string_view file) {
   if (is_installed(file)) {
-    return contains_any(file, {"-packages/torch/"}) ? Ownership::kPlatform
-                                                    : Ownership::kInstalledPackage;
+    return contains_any(file, {"-packages/torch/"}) || is_cupy(file) ? Ownership::kPlatform
+                                                                     : Ownership::kInstalledPackage;
   }
   const bool standard = contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen "});
   return standard ? Ownership::kPlatform : Ownership::kUser;
@@ -88,9 +94,14 @@ Ownership ownership_of(const Frame& frame) {
   return frame.file.empty() ? Ownership::kUserWithoutLines : Ownership::kUser;
 }
 
-bool is_inside_nvidia_library(const CallStack& stack) {
+const Frame* caller_of_cuda(const CallStack& stack) {
   const auto caller = std::ranges::find_if_not(stack.frames, is_cuda_itself, &Frame::module);
-  return caller != stack.frames.end() && is_nvidia_library(caller->module);
+  return caller == stack.frames.end() ? nullptr : &*caller;
+}
+
+bool is_inside_nvidia_library(const CallStack& stack) {
+  const Frame* caller = caller_of_cuda(stack);
+  return caller && is_nvidia_library(caller->module);
 }
 
 const Frame* innermost_user_frame(const CallStack& stack) {

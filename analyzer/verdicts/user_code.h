@@ -15,6 +15,9 @@ enum class Ownership {
 
 Ownership ownership_of(const Frame& frame);
 
+// The innermost frame outside the CUDA driver and runtime, or null.
+const Frame* caller_of_cuda(const CallStack& stack);
+
 // Whether the call to CUDA came from a library such as cuBLAS or NCCL.
 bool is_inside_nvidia_library(const CallStack& stack);
 

@@ -44,4 +44,26 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
   return getenv("TOOL_DECLINES") ? 0 : 1;
 }
 
-extern "C" int InitializeInjectionNvtxExtension(void*) { return puts("tool: extension") > 0; }
+#if __has_include(<nvtx3/nvToolsExtMem.h>)
+#include <nvtx3/nvToolsExtMem.h>
+
+extern "C" int InitializeInjectionNvtxExtension(void* info) {
+  auto* module = static_cast<nvtxExtModuleInfo_t*>(info);
+  const auto set = [&](int id, auto* function) {
+    module->segments->functionSlots[id] = reinterpret_cast<intptr_t>(function);
+  };
+  set(
+      NVTX3EXT_CBID_nvtxMemHeapRegister,
+      +[](void*, const nvtxMemHeapDesc_t* heap) { return strdup(heap->message.ascii); });
+  set(
+      NVTX3EXT_CBID_nvtxMemHeapUnregister,
+      +[](void*, const char* heap) { printf("tool: end of heap %s\n", heap); });
+  set(
+      NVTX3EXT_CBID_nvtxMemRegionsRegister, +[](void*, const nvtxMemRegionsRegisterBatch_t* batch) {
+        *batch->regionHandleElementsOut = static_cast<nvtxMemRegionHandle_t>(malloc(1));
+        printf("tool: region of heap %s\n", reinterpret_cast<const char*>(batch->heap));
+      });
+  puts("tool: extension");
+  return getenv("TOOL_DECLINES") ? 0 : 1;
+}
+#endif

@@ -19,7 +19,11 @@ enum class Space : uint32_t {
   kCudaModules,
   kCudaPools,
   kCudaStreams,
+  kCupyBlocks,
 };
+
+// Those from here on belong to the pools that a program announces.
+inline constexpr uint32_t kFirstSpaceMadeAtRunTime = 100;
 
 struct Name {
   Space space;

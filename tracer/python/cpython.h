@@ -64,6 +64,7 @@ Object* perform(Work&& work) {
 
 // What we lend to the package, a file for each. vramtrace/_tracer.py declares them for Python.
 std::span<Function> holder_functions();
+std::span<Function> pool_functions();
 std::span<Function> run_functions();
 
 }  // namespace vramtrace::python

@@ -8,8 +8,10 @@
 #include "tracer/core/hook.h"
 #include "tracer/core/loader.h"
 #include "tracer/runs/environment.h"
+#include "tracer/runs/nvtx_loader.h"
 #include "tracer/runs/nvtx_names.h"
 #include "tracer/runs/nvtx_ranges.h"
+#include "tracer/sources/pools/nvtx_memory.h"
 
 namespace vramtrace::nvtx {
 namespace {
@@ -150,7 +152,7 @@ void* other_tools(const char* entry_point) {
 
 int attach(NvtxGetExportTableFunc_t get_table) {
   Slots* slots = nullptr;  // no destructor in this frame, which the other tool may throw through
-  guarded([&] { slots = new Slots(get_table); });
+  guarded([&] { slots = has_spec() ? new Slots(get_table) : nullptr; });
   const auto other =
       reinterpret_cast<NvtxInitializeInjectionNvtxFunc_t>(other_tools("InitializeInjectionNvtx2"));
   const bool other_attached = other && other(get_table) != 0;
@@ -163,8 +165,15 @@ int attach(NvtxGetExportTableFunc_t get_table) {
   return 1;
 }
 
-// NVTX's extensions, such as memory and counters, are the other tool's business alone.
-void* choose_extension_tool(const Call&) {
+int attach_to_memory(void* module) {
+  return pools::attach_to_memory_extension(module, other_tools("InitializeInjectionNvtxExtension"));
+}
+
+// NVTX's other extensions, such as payloads and counters, are the other tool's business alone.
+void* choose_extension_tool(const Call& call) {
+  if (pools::is_memory_extension(call.argument<const void*>(0))) {
+    return reinterpret_cast<void*>(attach_to_memory);
+  }
   void* other = other_tools("InitializeInjectionNvtxExtension");
   return other ? other : reinterpret_cast<void*>(+[] { return 0; });
 }
@@ -173,8 +182,10 @@ void* choose_extension_tool(const Call&) {
 
 const char* answer_getenv(const char* variable) {
   const char* path = true_value_of(variable);
+  const void* caller = __builtin_return_address(0);  // getenv jumped here
   guarded([&] {
-    if (has_spec()) path = library_path_of(reinterpret_cast<void*>(attach)).data();
+    if (!has_spec() && !is_extension_loader(caller)) return;
+    path = library_path_of(reinterpret_cast<void*>(attach)).data();
   });
   return path;
 }

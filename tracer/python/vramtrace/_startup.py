@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 
 from . import _failures, _tracer
+from ._cupy import CupyWatcher
 from ._module_watch import ModuleWatch
 from ._test_frameworks import PytestWatcher, UnittestWatcher
 
@@ -20,7 +21,7 @@ def start(specs: str, native: dict[str, Callable[..., Any]]) -> tuple[Callable[.
     """Returns what to call before code is executed, at an uncaught exception, and at a shortage."""
     _tracer.native = native
     atexit.register(_tracer.mark_phase, _tracer.SHUTDOWN)
-    watchers: list[Watcher] = [PytestWatcher(), UnittestWatcher()]
+    watchers: list[Watcher] = [PytestWatcher(), UnittestWatcher(), CupyWatcher()]
     for spec in dict.fromkeys(specs.split(";")):
         if spec.startswith("py:"):
             from ._function_runs import FunctionRuns

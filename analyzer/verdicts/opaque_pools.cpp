@@ -1,0 +1,130 @@
+#include "analyzer/verdicts/opaque_pools.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "analyzer/ledger/hindsight.h"
+#include "analyzer/trace/events.h"
+#include "analyzer/verdicts/user_code.h"
+
+namespace vramtrace {
+namespace {
+
+using Globs = std::vector<std::string>;
+
+bool any_matches(const Globs& globs, const std::string& text) {
+  return std::ranges::any_of(
+      globs, [&](const std::string& glob) { return fnmatch(glob.c_str(), text.c_str(), 0) == 0; });
+}
+
+struct OpaquePool {
+  explicit OpaquePool(const nlohmann::json& entry)
+      : functions(entry.value("functions", Globs())),
+        files(entry.value("files", Globs())),
+        in_modules(entry.value("in_modules", Globs{"*"})),
+        stripped_callers(entry.value("stripped_callers", Globs())),
+        unless(entry.value("unless", Globs())) {
+    cause.id = entry.at("id");
+    cause.cause = entry.at("name").get<std::string>() + " hides the blocks inside it.";
+    cause.advice = fmt::format("To see them, {}.", entry.at("cure").get<std::string>());
+    cause.is_opaque_pool = true;
+  }
+
+  [[nodiscard]] bool owns(const Frame& frame) const {
+    return (any_matches(functions, frame.function) || any_matches(files, frame.file)) &&
+           any_matches(in_modules, frame.module);
+  }
+
+  [[nodiscard]] bool may_own(const Frame& frame) const {
+    return frame.function.empty() && any_matches(stripped_callers, frame.module);
+  }
+
+  [[nodiscard]] bool made(const CallStack& stack) const {
+    if (std::ranges::any_of(stack.frames, [&](const Frame& frame) { return owns(frame); })) {
+      return true;
+    }
+    const Frame* caller = caller_of_cuda(stack);
+    return caller && may_own(*caller) && std::ranges::none_of(stack.frames, [&](const auto& frame) {
+             return any_matches(unless, frame.function);
+           });
+  }
+
+  Globs functions;         // a frame in one of these identifies it,
+  Globs files;             // or one from these, which is all that inlined code may have,
+  Globs in_modules;        // if it is in such a module
+  Globs stripped_callers;  // so does a call to CUDA from a nameless function of these modules,
+  Globs unless;            // except through these functions
+  KnownCause cause{};
+};
+
+const std::vector<OpaquePool>& opaque_pools() {
+  static const nlohmann::json entries = nlohmann::json::parse(
+#include "opaque_pools.json.inc"
+  );
+  static const std::vector<OpaquePool> pools(entries.begin(), entries.end());
+  return pools;
+}
+
+// Asked once for each address, to spare most traces a look at each stack and one more pass.
+bool may_have_opaque_pool(const Trace& trace, Symbolizer& symbolizer) {
+  return std::ranges::any_of(distinct_native_frames(trace), [&](const NativeFrame& native) {
+    const Stack alone{.native = {native}};
+    return std::ranges::any_of(call_stack(&alone, nullptr, symbolizer).frames, [](const auto& at) {
+      return std::ranges::any_of(
+          opaque_pools(), [&](const auto& pool) { return pool.owns(at) || pool.may_own(at); });
+    });
+  });
+}
+
+void find_opaque_pools(const ProcessImage& image, Symbolizer& symbolizer, Notices& notices) {
+  const Hindsight hindsight = read_ahead(image);
+  // One that announces its blocks may also hold memory that it has not used yet.
+  std::map<const KnownCause*, bool> announces;
+  std::unordered_map<uint32_t, const KnownCause*> by_stack;
+  ImageEvents events(image);
+  while (const Event* event = events.next()) {
+    if (event->type != Event::Type::kAllocation ||
+        event->pool->kind != field::MemoryKind::MEMORY_DEVICE) {
+      continue;
+    }
+    const auto [known, is_new] = by_stack.try_emplace(event->native_stack);
+    if (is_new) {
+      known->second =
+          opaque_pool_of(call_stack(image.stack(event->native_stack), nullptr, symbolizer));
+    }
+    if (known->second && event->pool->layer == field::Layer::LAYER_DRIVER) {
+      announces[known->second] |= hindsight.segments.contains(event->index);
+    }
+  }
+  for (const auto& [pool, visible] : announces) {
+    if (!visible) notices.gap("opaque-pool", pool->cause + " " + pool->advice);
+  }
+}
+
+}  // namespace
+
+const KnownCause* opaque_pool_of(const CallStack& stack) {
+  for (const OpaquePool& pool : opaque_pools()) {
+    if (pool.made(stack)) return &pool.cause;
+  }
+  return nullptr;
+}
+
+void account_for_opaque_pools(const Trace& trace, Symbolizer& symbolizer,
+                              std::vector<Finding>& findings, Notices& notices) {
+  if (!may_have_opaque_pool(trace, symbolizer)) return;
+  for (const auto& image : trace.images) find_opaque_pools(*image, symbolizer, notices);
+  for (Finding& finding : findings) {
+    const KnownCause* cause = finding.site().cause;
+    if (cause && cause->is_opaque_pool && finding.verdict <= Verdict::kUndecided) {
+      finding.verdict = Verdict::kUndecided;
+      finding.fails = false;
+    }
+  }
+  std::ranges::stable_sort(findings, {}, &Finding::verdict);
+}
+
+}  // namespace vramtrace
