@@ -27,9 +27,10 @@ bool has_entry_point_name_at(const dl_phdr_info& library, uintptr_t address) {
   const auto* text = reinterpret_cast<const char*>(address);
   // Not memcmp: a sanitizer would object to reads between the program's variables.
   for (const char letter : kName) {
-    if (segment.empty() || text == segment.data() + segment.size() || *text++ != letter) {
+    if (segment.empty() || text == segment.data() + segment.size() || *text != letter) {
       return false;
     }
+    ++text;
   }
   return true;
 }

@@ -34,8 +34,9 @@ struct Heaps {
   using Regions = std::map<Key, Region>;
 
   Regions::iterator innermost_at(uint64_t address) {
-    auto after = regions.upper_bound({address, SIZE_MAX});
-    return after != regions.begin() && (--after)->first.first == address ? after : regions.end();
+    const auto after = regions.upper_bound({address, SIZE_MAX});
+    const bool found = after != regions.begin() && std::prev(after)->first.first == address;
+    return found ? std::prev(after) : regions.end();
   }
 
   Name take(Regions::iterator region) {
