@@ -23,7 +23,7 @@ const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
       if (std::ranges::count(cause.functions, frame.function) > 0) return &cause;
     }
   }
-  return what == "driver" ? opaque_pool_of(stack) : nullptr;
+  return what == "driver" ? opaque_pool_of(stack, pool.kind) : nullptr;
 }
 
 }  // namespace vramtrace

@@ -31,6 +31,8 @@ struct OpaquePool {
     cause.cause = entry.at("name").get<std::string>() + " hides the blocks inside it.";
     cause.advice = fmt::format("To see them, {}.", entry.at("cure").get<std::string>());
     cause.is_opaque_pool = true;
+    pinned_cause = cause;
+    pinned_cause.advice = "This is its pinned memory, which can stay pooled under any setting.";
   }
 
   [[nodiscard]] bool owns(const Frame& frame) const {
@@ -58,6 +60,7 @@ struct OpaquePool {
   Globs stripped_callers;  // so does a call to CUDA from a nameless function of these modules,
   Globs unless;            // except through these functions
   KnownCause cause{};
+  KnownCause pinned_cause{};
 };
 
 const std::vector<OpaquePool>& opaque_pools() {
@@ -92,8 +95,8 @@ void find_opaque_pools(const ProcessImage& image, Symbolizer& symbolizer, Notice
     }
     const auto [known, is_new] = by_stack.try_emplace(event->native_stack);
     if (is_new) {
-      known->second =
-          opaque_pool_of(call_stack(image.stack(event->native_stack), nullptr, symbolizer));
+      known->second = opaque_pool_of(
+          call_stack(image.stack(event->native_stack), nullptr, symbolizer), event->pool->kind);
     }
     if (known->second && event->pool->layer == field::Layer::LAYER_DRIVER) {
       announces[known->second] |= hindsight.segments.contains(event->index);
@@ -106,9 +109,10 @@ void find_opaque_pools(const ProcessImage& image, Symbolizer& symbolizer, Notice
 
 }  // namespace
 
-const KnownCause* opaque_pool_of(const CallStack& stack) {
+const KnownCause* opaque_pool_of(const CallStack& stack, field::MemoryKind kind) {
   for (const OpaquePool& pool : opaque_pools()) {
-    if (pool.made(stack)) return &pool.cause;
+    if (!pool.made(stack)) continue;
+    return kind == field::MemoryKind::MEMORY_HOST ? &pool.pinned_cause : &pool.cause;
   }
   return nullptr;
 }

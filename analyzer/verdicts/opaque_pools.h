@@ -9,7 +9,7 @@
 namespace vramtrace {
 
 // The pool that made an allocation with this stack for itself, or null.
-const KnownCause* opaque_pool_of(const CallStack& stack);
+const KnownCause* opaque_pool_of(const CallStack& stack, field::MemoryKind kind);
 
 // Makes a gap of each that took device memory and announced no block in it. What seems to leak
 // there becomes `undecided`: a pool that grows need not be a program that leaks.
