@@ -27,6 +27,7 @@ struct Hindsight {
   std::set<RecordIndex> final_teardowns;
 
   [[nodiscard]] std::span<const Event> frees_implied_by(const Event& event) const {
+    if (implied_frees.empty()) return {};
     const auto found = implied_frees.find(event.index);
     return found == implied_frees.end() ? std::span<const Event>() : found->second;
   }

@@ -87,7 +87,7 @@ void Ledger::allocate(Process& process, const Event& event) {
   if (pool.is_static) return process.gauges.set_static(pool, event.address, event.bytes);
 
   const auto [name, is_new] = process.names.try_emplace({event.space, event.address});
-  Named& named = name->second;
+  Named& named = name.value();
   if (!is_new) {
     if (event.index == 0) return;  // a sighting of what the hooks know in another way
     if (pool.counted) {
@@ -135,7 +135,7 @@ void Ledger::alias(Process& process, const Alias& alias) {
   const BlockStore::Place place = target->second.place;
   Named& named =
       names.try_emplace({alias.space, alias.address}, Named{place, 0, alias.bytes, alias.owner})
-          .first->second;
+          .first.value();
   ++named.references;
   ++blocks_[named.place].references;
 }
@@ -159,7 +159,7 @@ void Ledger::free(Process& process, const Event& event) {
         observer->freed_at(blocks_[named.place].block, event.native_stack, event.python_stack);
       }
     }
-    if (--name->second.references == 0) process.names.erase(name);
+    if (--name.value().references == 0) process.names.erase(name);
     drop_references(process, named.place, 1, true);
     if (named.extent == 0) return;
     freed_extent += named.extent;
@@ -167,12 +167,14 @@ void Ledger::free(Process& process, const Event& event) {
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
-  std::erase_if(process.names, [&](const auto& entry) {
-    const Named& named = entry.second;
-    const bool owned = owner != 0 && named.owner == owner;
-    if (owned) drop_references(process, named.place, named.references, true);
-    return owned;
-  });
+  std::vector<std::pair<Name, Named>> owned;
+  for (const auto& entry : process.names) {
+    if (owner != 0 && entry.second.owner == owner) owned.push_back(entry);
+  }
+  for (const auto& [name, named] : owned) {
+    process.names.erase(name);
+    drop_references(process, named.place, named.references, true);
+  }
 }
 
 void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t count,
@@ -240,7 +242,7 @@ void Ledger::end_run(Process& process, Run& run) {
 void Ledger::exit(Process& process) {
   process.has_exited = true;
   while (Run* run = process.scopes.innermost()) end_run(process, *run);
-  for (const auto& [name, named] : std::exchange(process.names, {})) {
+  for (const auto& [name, named] : std::exchange(process.names, Names())) {
     drop_references(process, named.place, named.references, false);
   }
 }

@@ -2,6 +2,8 @@
 // most places share, and an iteration begins when the first of those places allocates.
 #include "analyzer/trace/inference.h"
 
+#include <tsl/robin_map.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -26,8 +28,10 @@ class Places {
   // Nothing for a repeat within one call into a Python package: a network's layers are no
   // iterations.
   std::optional<size_t> of(const Event& event) {
-    const auto [known, is_new] = by_ids_.try_emplace({event.native_stack, event.python_stack});
-    if (is_new) known->second = describe(event);
+    const auto [known, is_new] =
+        by_ids_.try_emplace(uint64_t{event.python_stack} << 32 |
+                            (event.native_stack + event.python_stack * 0x9e3779b9));
+    if (is_new) known.value() = describe(event);
     const Place& place = known->second;
     if (std::exchange(callers_, place.callers) != place.callers) seen_in_call_.clear();
     const bool repeated = place.in_package && !seen_in_call_.insert(place.number).second;
@@ -62,7 +66,7 @@ class Places {
   }
 
   const ProcessImage& image_;
-  std::map<std::pair<uint32_t, uint32_t>, Place> by_ids_;
+  tsl::robin_map<uint64_t, Place> by_ids_;  // the low half of a key is its hash
   std::map<std::pair<uint32_t, std::vector<NativeFrame>>, size_t> by_frames_;
   std::map<std::vector<const PythonFrame*>, size_t> by_callers_;
   size_t callers_ = 0;

@@ -16,27 +16,36 @@ struct History {
   struct Sample {
     Step step;
     Amount live;
+    // A sample can stand for several, of which it is the last.
+    uint64_t fewest_blocks;
+    uint64_t most_blocks;
   };
 
   // The blocks that are still live, by the step at which they first survived.
   std::map<Step, Amount> cohorts;
   Amount live;
-  // How many freed blocks survived each number of steps.
-  std::map<uint32_t, uint64_t> lifetimes;
+  // How many freed blocks survived each number of steps, in order. Large numbers are rounded up.
+  std::vector<std::pair<uint32_t, uint64_t>> lifetimes;
   std::vector<Sample> samples;  // only where `live` changed
-  Step first_free = 0;          // the step after which a block was first freed
+  Amount most_live;
+  Step first_free = 0;  // the step after which a block was first freed
   size_t most_cohorts = 0;
   bool pile_dropped = false;  // several cohorts were live, and later at most half as many
 
   void survived(Step step, Amount block);
   void freed(Step first_step, Step last_step, Amount block);
   // Call at each step at which blocks survived, or before which blocks were freed.
-  void sample(Step step);
+  void sample(Step step, size_t most_samples);
 
   [[nodiscard]] Amount live_at(Step step) const;
-  [[nodiscard]] Amount most_live() const;
   // The fewest and the most blocks that were live at any step from `first` to `last`.
   [[nodiscard]] std::pair<uint64_t, uint64_t> range_of_blocks(Step first, Step last) const;
+
+ private:
+  void thin_out();
+
+  uint32_t changes_per_sample_ = 1;
+  uint32_t changes_in_last_ = 1;
 };
 
 }  // namespace vramtrace

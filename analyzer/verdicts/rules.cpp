@@ -84,7 +84,7 @@ bool is_growing(const History& history, std::span<const Run* const> runs) {
   // The last stretch in which the number of blocks is level must be at least half of the runs.
   std::span<const History::Sample> level(history.samples);
   const auto change = std::find_if(level.rbegin(), level.rend(), [&](const auto& sample) {
-    return sample.live.blocks != history.live.blocks;
+    return sample.fewest_blocks != history.live.blocks || sample.most_blocks != history.live.blocks;
   });
   level = level.last(change - level.rbegin());
   if (level.empty() || level.front().step > (runs.size() + 1) / 2) return false;

@@ -38,14 +38,33 @@ bool is_from_warm_up(const Survivor& survivor) {
 
 }  // namespace
 
+std::array<SeriesJudge::Strand*, 2> SeriesJudge::SiteStrands::of(size_t path) {
+  if (!first_path) first_path = path;
+  if (paths.empty() && path == first_path) return {&whole, nullptr};
+  if (paths.empty()) paths[*first_path] = whole;
+  return {&whole, &paths[path]};
+}
+
+// How many steps each strand may remember. Only a series with very many sites and runs loses any,
+// and so its memory never comes to their product.
+size_t SeriesJudge::detail() const {
+  return std::max<size_t>(64, 1'000'000 / std::max<size_t>(strands_, 1));
+}
+
 void SeriesJudge::survived(const Survivor& survivor) {
   const Step step = runs_.size() + 1;
   followed_.emplace(survivor.block.serial, Followed{survivor, step});
   SiteStrands& site = sites_[survivor.origin->site];
-  for (Strand* strand : {&site.whole, &site.paths[survivor.origin->path]}) {
+  const size_t strands_before = site.paths.size() + site.first_path.has_value();
+  for (Strand* strand : site.of(survivor.origin->path)) {
+    if (!strand) continue;
     strand->history.survived(step, Amount::of(survivor.block));
     changed_.insert(&strand->history);
   }
+  const size_t strands = site.paths.size() + 1;
+  strands_ += strands - strands_before;
+  // The first path has just become a strand of its own, perhaps with changes not yet sampled.
+  if (strands == 3 && strands_before == 1) changed_.insert(&site.paths[*site.first_path].history);
 }
 
 void SeriesJudge::freed(uint64_t serial) {
@@ -55,26 +74,28 @@ void SeriesJudge::freed(uint64_t serial) {
   const Amount amount = Amount::of(survivor.block);
   const bool tests = series_.kind == Series::Kind::kTests;
   SiteStrands& site = sites_[survivor.origin->site];
-  for (Strand* strand : {&site.whole, &site.paths[survivor.origin->path]}) {
+  for (Strand* strand : site.of(survivor.origin->path)) {
+    if (!strand) continue;
     strand->history.freed(step, runs_.size(), amount);
     changed_.insert(&strand->history);
-    if (!survivor.between_runs) strand->gone.insert_or_assign(tests ? step : 0, survivor);
+    if (!survivor.between_runs && strand->gone.size() < detail())
+      strand->gone.insert_or_assign(tests ? step : 0, survivor);
   }
   if (tests && !survivor.between_runs) {
-    site.change_in_gone[step] += amount;
-    site.change_in_gone[runs_.size() + 1] -= amount;
+    site.late_peak.freed(step, runs_.size(), amount, site.whole.history.cohorts);
   }
 }
 
 std::vector<Judgement> SeriesJudge::run_ended(const Run& run) {
   runs_.push_back(&run);
-  for (History* history : std::exchange(changed_, {})) history->sample(runs_.size());
+  for (History* history : std::exchange(changed_, {})) history->sample(runs_.size(), detail());
   if (runs_.size() != series_.length) return {};
 
   for (const auto& [serial, followed] : std::exchange(followed_, {})) {
-    SiteStrands& site = sites_[followed.survivor.origin->site];
-    site.whole.live.push_back(followed.survivor);
-    site.paths[followed.survivor.origin->path].live.push_back(followed.survivor);
+    const Origin& origin = *followed.survivor.origin;
+    for (Strand* strand : sites_[origin.site].of(origin.path)) {
+      if (strand) strand->live.push_back(followed.survivor);
+    }
   }
   std::vector<Judgement> judgements;
   for (auto& [site, strands] : std::exchange(sites_, {})) {
@@ -111,8 +132,8 @@ void SeriesJudge::judge_repeated(const Site& site, SiteStrands& strands,
     if (only_inputs && (!worth_a_word || strand.live.empty())) return;
     const bool late = verdict == Verdict::kFreedLate;
     into.push_back({verdict, &series_, std::move(strand.live), values_of(strand.gone),
-                    late ? strand.history.most_live() : Amount(),
-                    trend_of(site, strand.history, runs_)});
+                    late ? strand.history.most_live : Amount(),
+                    trend_of(site, strand.history, runs_, detail())});
   };
 
   // A wrapper around the allocator makes one site of everything. If one of its callers is at
@@ -128,15 +149,13 @@ void SeriesJudge::judge_tested(const Site& site, SiteStrands& strands,
                                std::vector<Judgement>& into) const {
   Strand& whole = strands.whole;
   if (!whole.gone.empty() && !site.is_object()) {
-    Amount live, most;
-    for (const auto& [step, change] : strands.change_in_gone) most = std::max(most, live += change);
     const Verdict verdict = site.cause ? Verdict::kRolling : Verdict::kFreedLate;
     into.push_back({verdict,
                     &series_,
                     {},
                     values_of(whole.gone),
-                    site.cause ? Amount() : most,
-                    trend_of(site, whole.history, runs_)});
+                    site.cause ? Amount() : strands.late_peak.most(),
+                    trend_of(site, whole.history, runs_, detail())});
   }
 
   std::vector<Survivor> by_tests, by_victims, between_tests;
@@ -162,7 +181,7 @@ void SeriesJudge::judge_tested(const Site& site, SiteStrands& strands,
                     std::move(survivors),
                     {},
                     {},
-                    trend_of(site, whole.history, runs_),
+                    trend_of(site, whole.history, runs_, detail()),
                     &survivors == &by_victims});
   };
   add(by_tests, Verdict::kLeftBehind);

@@ -1,12 +1,14 @@
 // Follows the blocks that outlive the runs of one series, and judges each site at its end.
 #pragma once
 
+#include <array>
 #include <map>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <vector>
 
-#include "analyzer/verdicts/history.h"
+#include "analyzer/verdicts/late_peak.h"
 #include "analyzer/verdicts/sites.h"
 #include "analyzer/verdicts/trend.h"
 #include "analyzer/verdicts/verdict.h"
@@ -53,14 +55,19 @@ class SeriesJudge {
   };
   struct SiteStrands {
     Strand whole;
-    std::map<size_t, Strand> paths;
-    std::map<Step, Amount> change_in_gone;  // in the blocks that were freed later
+    std::map<size_t, Strand> paths;  // empty while there is only the first
+    std::optional<size_t> first_path;
+    LatePeak late_peak;
+
+    // The second is null if it would equal the first.
+    std::array<Strand*, 2> of(size_t path);
   };
   struct Followed {
     Survivor survivor;
     Step step;
   };
 
+  [[nodiscard]] size_t detail() const;
   void judge_repeated(const Site& site, SiteStrands& strands, std::vector<Judgement>& into) const;
   void judge_tested(const Site& site, SiteStrands& strands, std::vector<Judgement>& into) const;
 
@@ -68,6 +75,7 @@ class SeriesJudge {
   std::vector<const Run*> runs_;
   std::unordered_map<uint64_t, Followed> followed_;
   std::map<const Site*, SiteStrands> sites_;
+  size_t strands_ = 0;
   std::set<History*> changed_;
 };
 

@@ -12,13 +12,14 @@ Trend& Trend::operator+=(const Trend& other) {
   return *this;
 }
 
-Trend trend_of(const Site& site, const History& history, std::span<const Run* const> runs) {
+Trend trend_of(const Site& site, const History& history, std::span<const Run* const> runs,
+               size_t most_points) {
   const auto level_at = [&](size_t step) {
     const Amount live = history.live_at(step);
     return site.is_object() ? live.blocks : live.bytes;
   };
   Trend trend{.last_run = runs.back()};
-  const size_t count = std::min(runs.size(), Trend::kMostPoints);
+  const size_t count = std::min({runs.size(), Trend::kMostPoints, most_points});
   for (size_t point = 1; point <= count; ++point) {
     trend.points.push_back(level_at(point * runs.size() / count));
   }

@@ -22,6 +22,7 @@ struct Trend {
   Trend& operator+=(const Trend& other);
 };
 
-Trend trend_of(const Site& site, const History& history, std::span<const Run* const> runs);
+Trend trend_of(const Site& site, const History& history, std::span<const Run* const> runs,
+               size_t most_points);
 
 }  // namespace vramtrace

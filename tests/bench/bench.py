@@ -1,4 +1,4 @@
-"""bench.py BUILD PYTORCH_PYTHON [PART...]: measures vramtrace beside its peers, and prints ratios."""
+"""bench.py BUILD PYTORCH_PYTHON [PART...]: measures vramtrace beside its peers."""
 
 import os
 import shutil
