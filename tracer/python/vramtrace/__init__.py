@@ -6,9 +6,9 @@ nothing that Python has not already loaded until it is needed.
 
 from __future__ import annotations
 
-from . import _tracer
+from . import _run_loop, _searches, _tracer
 
-__all__ = ["run"]
+__all__ = ["find_holders", "run"]
 
 
 class run:
@@ -28,3 +28,9 @@ class run:
 
     def __exit__(self, *exception: object) -> None:
         _tracer.end_run(self._open.pop())
+        _run_loop.after_run()
+
+
+def find_holders() -> None:
+    """Records in the trace which Python objects hold each live block of device memory now."""
+    _searches.on_request()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _tracer
+from . import _run_loop, _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,6 +84,7 @@ def _call(function: Any, name: str, spec: str) -> Any:
         finally:
             del args, kwargs  # the function's locals include these
             _tracer.end_run(handle)
+            _run_loop.after_run()
 
     return run
 
@@ -96,6 +97,7 @@ def _iterate(function: Any, name: str, spec: str) -> Any:
         finally:
             del args, kwargs
             _tracer.end_run(handle)
+            _run_loop.after_run()
 
     return run
 
@@ -108,6 +110,7 @@ def _await(function: Any, name: str, spec: str) -> Any:
         finally:
             del args, kwargs
             _tracer.end_run(handle)
+            _run_loop.after_run()
 
     return run
 

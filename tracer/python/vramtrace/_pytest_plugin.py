@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import _failures, _tracer
+from . import _failures, _searches, _tracer
 from ._test_frameworks import CurrentTest, watch_collections
 
 
@@ -58,6 +58,7 @@ class Boundaries:
             _tracer.mark_phase(_tracer.SHARED_SETUP, end=True)
 
     def pytest_sessionfinish(self) -> None:
+        _searches.after_runs()
         watch_collections()
         atexit.register(_release_last_failure)
 

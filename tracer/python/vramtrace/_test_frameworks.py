@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _failures, _tracer
+from . import _failures, _searches, _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,6 +115,7 @@ def _mark_tests_of(suite_class: Any) -> None:
         finally:
             if outermost:
                 current.end()
+                _searches.after_runs()
                 watch_collections()
 
     suite_class.run = run_to_the_end

@@ -1,0 +1,32 @@
+"""Finds the live block that an address lies in."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+Block = tuple[int, int]  # its space and address
+DRIVER, PYTORCH = 0, 1
+
+
+class Blocks:
+    def __init__(self, live: Iterable[tuple[int, int, int, int]], since_run: int) -> None:
+        self.wanted: set[Block] = set()
+        self._sizes: dict[Block, int] = {}
+        self._starts: dict[int, list[int]] = {}  # by space, the innermost first
+        for space, address, size, runs in sorted(live, key=lambda each: (-each[0], each[1])):
+            self._sizes[space, address] = size
+            self._starts.setdefault(space, []).append(address)
+            if runs >= since_run:
+                self.wanted.add((space, address))
+
+    def at(self, address: int) -> list[Block]:
+        """The innermost block there, if it is wanted."""
+        for space, starts in self._starts.items():
+            start = starts[bisect_right(starts, address) - 1]
+            if start <= address < start + self._sizes[space, start]:
+                return [(space, start)] if (space, start) in self.wanted else []
+        return []

@@ -1,0 +1,82 @@
+"""Walks the interpreter's objects breadth first, and remembers who refers to whom."""
+
+from __future__ import annotations
+
+import gc
+from itertools import compress
+
+from .deadline import Deadline
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container, Iterable
+    from typing import Any
+
+_BETWEEN_CHECKS = 20_000
+
+
+class Heap:
+    def __init__(self, deadline: Deadline) -> None:
+        self.parents: dict[int, Any] = {}  # by id, the first referrer found; None for a root
+        self._deadline = deadline
+        self._level: list[object] = []
+        # The other references, in two columns.
+        self._referents: list[int] = []
+        self._referrers: list[object] = []
+
+    def reserve(self, key: int) -> bool:
+        """Makes a root of the object with this id, unless the walk has already come to it."""
+        if key in self.parents:
+            return False
+        self.parents[key] = None
+        return True
+
+    def enter(self, objects: Iterable[object]) -> None:
+        self._level += objects
+
+    def refer(self, referrer: object, referent: object) -> None:
+        """A reference that the collector does not report."""
+        if id(referent) in self.parents:
+            self._referents.append(id(referent))
+            self._referrers.append(referrer)
+        else:
+            self.parents[id(referent)] = referrer
+            self._level.append(referent)
+
+    def descend(self) -> None:
+        """Goes one level further. Nearly all of a search's time is spent here."""
+        level, self._level = self._level, []
+        parents, found = self.parents, self._level.append
+        note_referent, note_referrer = self._referents.append, self._referrers.append
+        referents, is_tracked = gc.get_referents, gc.is_tracked
+        for start in range(0, len(level), _BETWEEN_CHECKS):
+            self._deadline.check()
+            for parent in level[start : start + _BETWEEN_CHECKS]:
+                for child in referents(parent):
+                    if is_tracked(child):
+                        key = id(child)
+                        if key in parents:
+                            note_referent(key)
+                            note_referrer(parent)
+                        else:
+                            parents[key] = parent
+                            found(child)
+
+    def finish(self) -> None:
+        while self._level:
+            self.descend()
+
+    def referrers(self, keys: set[int]) -> dict[int, list[Any]]:
+        """All the objects that refer to each of these."""
+        found: dict[int, dict[int, object]] = {key: {} for key in keys}
+        for key in keys:
+            if (parent := self.parents.get(key)) is not None:
+                found[key][id(parent)] = parent
+        others = zip(self._referents, self._referrers, strict=True)
+        for key, parent in compress(others, map(keys.__contains__, self._referents)):
+            found[key][id(parent)] = parent
+        return {key: list(parents.values()) for key, parents in found.items()}
+
+
+def select(objects: list[Any], keys: Container[int]) -> list[Any]:
+    return list(compress(objects, map(keys.__contains__, map(id, objects))))

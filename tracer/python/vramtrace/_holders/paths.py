@@ -1,0 +1,74 @@
+"""A chain of references, spelled as the user would type it."""
+
+from __future__ import annotations
+
+from keyword import iskeyword
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_LONGEST = 400
+_LONGEST_KEY = 100
+
+
+class Path:
+    __slots__ = ("family", "how", "root", "sealed", "stands_for", "text")
+
+    def __init__(self, text: str, family: str = "", how: str = "", root: int = 0) -> None:
+        self.text = text
+        self.family = family or text
+        self.how = how
+        self.root = root  # the id of the object that it starts from
+        self.sealed = False  # Python has no syntax for the rest of the way
+        # A dict of attributes stands for their owner, and a variable's cell for the variable.
+        self.stands_for: Path | None = None
+
+    def then(self, after: str, family: str = "", *, before: str = "", how: str = "") -> Path:
+        if len(self.text) > _LONGEST:
+            return self.seal("deep inside it")
+        text, family = before + self.text + after, before + self.family + (family or after)
+        return Path(text, family, join(self.how, how), self.root)
+
+    def seal(self, how: str) -> Path:
+        path = Path(self.text, self.family, join(self.how, how), self.root)
+        path.sealed = True
+        return path
+
+    def standing_for(self, other: Path) -> Path:
+        self.stands_for = other
+        return self
+
+    def attribute(self, name: str) -> Path:
+        return self.then(f".{name}")
+
+    def index(self, index: object) -> Path:
+        return self.then(f"[{index}]", "[*]")
+
+    def nth(self, index: int, view: str = "") -> Path:
+        return self.then(f"{view})", before="list(").index(index)
+
+
+def join(first: str, second: str) -> str:
+    return f"{first}; {second}" if first and second and first != second else first or second
+
+
+def is_name(key: Any) -> bool:
+    return type(key) is str and key.isidentifier() and not iskeyword(key)
+
+
+def literal(key: Any) -> str | None:
+    """The key's source text, if it is short and made of built-in constants alone."""
+    if not _is_plain(key, depth=3):
+        return None
+    text = repr(key)
+    return text if len(text) <= _LONGEST_KEY else None
+
+
+def _is_plain(key: Any, depth: int) -> bool:
+    kind = type(key)
+    if kind is tuple:
+        return depth > 0 and len(key) <= 16 and all(_is_plain(each, depth - 1) for each in key)
+    if kind is int or kind is float:
+        return bool(abs(key) < 1e100)
+    return kind is str or kind is bytes or kind is bool or key is None

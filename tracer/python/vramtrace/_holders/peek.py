@@ -1,0 +1,62 @@
+"""Reads objects without running their code."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import GetSetDescriptorType, MemberDescriptorType, ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def field(base: type, name: str, instance: object) -> Any:
+    """The attribute as `base` defines it, whatever a subclass has put in its place."""
+    return vars(base)[name].__get__(instance)
+
+
+def is_a(instance: object, base: type | tuple[type, ...]) -> bool:
+    return issubclass(type(instance), base)
+
+
+def type_name(instance: object) -> str:
+    return str.__str__(field(type, "__name__", type(instance)))
+
+
+def class_namespaces(instance: object) -> list[Any]:
+    return [field(type, "__dict__", base) for base in field(type, "__mro__", type(instance))]
+
+
+def instance_dict(instance: object) -> Any:
+    for namespace in class_namespaces(instance):
+        descriptor = namespace.get("__dict__")
+        if is_a(descriptor, (GetSetDescriptorType, MemberDescriptorType)):
+            return descriptor.__get__(instance)
+    return None
+
+
+def loaded(module: str, name: str) -> Any:
+    """A module's global, or None. It imports nothing, and wakes no lazy module."""
+    found = sys.modules.get(module)
+    return field(ModuleType, "__dict__", found).get(name) if is_a(found, ModuleType) else None
+
+
+def with_subclasses(base: Any) -> list[type]:
+    classes = [base] if is_a(base, type) else []
+    for each in classes:
+        classes += type.__subclasses__(each)
+    return classes
+
+
+def words_at(address: int, count: int) -> list[int]:
+    """This process's memory, or zeros. Going through the kernel, a stale address cannot crash."""
+    try:
+        memory = os.open("/proc/self/mem", os.O_RDONLY)
+        try:
+            data = os.pread(memory, 8 * count, address)
+        finally:
+            os.close(memory)
+    except (OSError, OverflowError):
+        data = b""
+    return memoryview(data.ljust(8 * count, b"\0")).cast("Q").tolist()

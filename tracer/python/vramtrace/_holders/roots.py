@@ -1,0 +1,145 @@
+"""Walks the heap from the best names first: the user's modules, running functions, libraries, what
+C code holds, and last the garbage."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from collections import Counter
+from itertools import compress
+from operator import not_
+from types import ModuleType
+
+from . import frames, peek
+from .heap import Heap, select
+from .paths import Path, is_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any
+
+    from .deadline import Deadline
+
+# A path from the user's own module wins unless it is this many references longer.
+_HEAD_START = 4
+_PLUMBING = ("dict", "list", "tuple", "cell", "method", "function", "frame", "traceback")
+
+
+class Roots:
+    def __init__(self, deadline: Deadline) -> None:
+        self.heap = Heap(deadline)
+        self.paths: dict[int, Path] = {}  # by the id of a root
+        self.cycles: dict[int, Any] = {}  # by the id of a root, the garbage that refers back to it
+        self._deadline = deadline
+
+    def walk_named(self, objects: list[Any], returning: Sequence[frames.Call]) -> None:
+        own, libraries = self._modules()
+        running = frames.running()
+        for frame in running:
+            self.heap.reserve(id(frame))
+        self.heap.enter(own)
+        self.heap.descend()
+        self.heap.descend()
+        self._enter_locals([*map(frames.Call.of, running), *returning], objects)
+        for _ in range(_HEAD_START - 2):
+            self.heap.descend()
+        self.heap.enter(libraries)
+        self._enter(sys.exc_info()[1], Path("sys.exc_info()[1]"))
+        self.heap.finish()
+        for frame in running:  # of code that exec or runpy runs
+            path = Path("globals()", how=f"of {frame.f_code.co_filename.rpartition('/')[2]}")
+            self._enter(frame.f_globals, path)
+        self.heap.finish()
+
+    def walk_held_by_c(self, objects: Iterable[object]) -> None:
+        for each in objects:
+            how = "which C code or a call in progress holds"
+            self._enter(each, Path(f"<{peek.type_name(each)} object>", how=how))
+        self.heap.finish()
+
+    def walk_the_rest(self, objects: list[Any]) -> None:
+        """The caller must hold no object that has not been reached, other than in `objects`."""
+        objects.append([])  # shows how many references are our own
+        reached = map(self.heap.parents.__contains__, map(id, objects))
+        rest = list(compress(objects, map(not_, reached)))
+        # As the collector does: a reference that none of them accounts for comes from outside.
+        inside = Counter(map(id, gc.get_referents(*rest)))
+        counts = list(map(sys.getrefcount, rest))
+        self.walk_held_by_c(
+            each
+            for each, count in zip(rest, counts, strict=True)
+            if count - inside[id(each)] > counts[-1]
+        )
+        self._walk_garbage([each for each in rest if id(each) not in self.heap.parents])
+
+    def _walk_garbage(self, garbage: list[Any]) -> None:
+        referrer = {}
+        for each in garbage:
+            self._deadline.check()
+            for referent in gc.get_referents(each):
+                referrer[id(referent)] = each
+        for each in garbage:
+            if id(each) in self.heap.parents:
+                continue
+            climbed: dict[int, object] = {}
+            while id(each) not in climbed and id(each) in referrer:
+                climbed[id(each)] = each
+                each = referrer[id(each)]
+            if id(each) not in climbed:  # another thread has just let go of it
+                self.walk_held_by_c([each])
+                continue
+            cycle = list(climbed.values())[list(climbed).index(id(each)) :]
+            root = min(cycle, key=lambda member: peek.type_name(member) in _PLUMBING)
+            self.cycles[id(root)] = referrer[id(root)]
+            self._enter(root, Path(f"<{peek.type_name(root)} object>"))
+            self.heap.finish()
+
+    def _name(self, root: object, path: Path) -> bool:
+        if not self.heap.reserve(id(root)):
+            return False
+        path.root = id(root)
+        self.paths[id(root)] = path
+        return True
+
+    def _enter(self, root: object, path: Path) -> None:
+        if root is not None and self._name(root, path):
+            self.heap.enter([root])
+
+    def _modules(self) -> tuple[list[object], list[object]]:
+        """The namespaces of the user's modules, and of all others."""
+        own: list[object] = []
+        libraries: list[object] = []
+        standard = os.path.dirname(os.__file__) + "/"
+        modules = [item for item in list(sys.modules.items()) if type(item[0]) is str]
+        modules.sort(key=lambda item: item[0] != "__main__" and "._" in f".{item[0]}")
+        for name, module in modules:
+            if not peek.is_a(module, ModuleType):
+                continue
+            namespace = peek.field(ModuleType, "__dict__", module)
+            path = Path(name if all(map(is_name, name.split("."))) else f"sys.modules[{name!r}]")
+            if self._name(module, path):
+                self._name(namespace, path.attribute("__dict__").standing_for(path))
+                file = namespace.get("__file__")
+                if type(file) is str:
+                    is_own = not file.startswith(standard) and "-packages/" not in file
+                else:
+                    is_own = name == "__main__"
+                (own if is_own else libraries).append(namespace)
+                libraries.append(module)
+        return own, libraries
+
+    def _enter_locals(self, calls: list[frames.Call], objects: list[Any]) -> None:
+        variables = [(call, name, key) for call in calls for name, key in call.locals()]
+        values = {id(each): each for each in select(objects, {key for *_, key in variables})}
+        for call, name, key in variables:
+            if key in values:
+                variable = Variable()
+                path = Path(name, how=call.how)
+                self._name(variable, path.then("").standing_for(path) if call.shares(name) else path)
+                self.heap.refer(variable, values[key])
+
+
+class Variable:
+    """A running function's local. The path to it is also the path to its value."""

@@ -1,0 +1,141 @@
+"""Spells the step from an object to each one that it refers to."""
+
+from __future__ import annotations
+
+import gc
+import types
+from collections import deque
+from itertools import compress, count
+
+from . import peek
+from .frames import Call
+from .paths import Path, is_name, literal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container, Iterable, Iterator
+    from typing import Any
+
+    Steps = Iterator[tuple[int, Path]]  # the id of an object, and a path to it
+
+# References that built-in types offer through getters rather than slots.
+_GETTERS: list[tuple[type, tuple[str, ...]]] = [
+    (BaseException, ("args", "__traceback__", "__context__", "__cause__")),
+    (types.TracebackType, ("tb_next",)),
+    (types.FunctionType, ("__defaults__", "__kwdefaults__")),
+    (types.BuiltinFunctionType, ("__self__",)),
+]
+_SUSPENDED = [
+    (types.GeneratorType, "gi_frame"),
+    (types.CoroutineType, "cr_frame"),
+    (types.AsyncGeneratorType, "ag_frame"),
+]
+# torch.nn.Module offers the entries of these as its own attributes.
+_MODULE_TABLES = ("_modules", "_parameters", "_buffers")
+
+
+def steps(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+    """The ways from `parent`, which is at `path`, to those of its referents that are wanted."""
+    if type(parent) is types.CellType:
+        for content in gc.get_referents(parent):
+            yield id(content), path.stands_for or path.attribute("cell_contents")
+    elif type(parent) is types.FrameType:
+        yield from _locals(parent, path)
+    elif peek.is_a(parent, type):
+        [namespace] = gc.get_referents(peek.field(type, "__dict__", parent))
+        yield id(namespace), path.attribute("__dict__").standing_for(path)
+        yield id(peek.field(type, "__mro__", parent)), path.attribute("__mro__")
+        yield id(peek.field(type, "__bases__", parent)), path.attribute("__bases__")
+    elif not _is_memoised(parent):
+        yield from _entries(parent, path, wanted)
+        yield from _attributes(parent, path, wanted)
+
+
+def unspellable(parent: object, path: Path) -> Path:
+    """For a reference that `steps` does not know."""
+    if _is_memoised(parent):
+        return path.seal("in its cache, until cache_clear()")
+    return path.seal(f"inside this {peek.type_name(parent)} object")
+
+
+def _is_memoised(parent: object) -> bool:
+    return type(parent) is peek.loaded("functools", "_lru_cache_wrapper")
+
+
+def _positions(values: Iterable[object], wanted: Container[int]) -> Iterator[int]:
+    return compress(count(), map(wanted.__contains__, map(id, values)))
+
+
+def _entries(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+    if peek.is_a(parent, dict):
+        yield from _items(parent, path, wanted)
+    elif type(parent) is types.MappingProxyType:
+        yield id(gc.get_referents(parent)[0]), path
+    base: Any
+    for base in (list, tuple, deque, set, frozenset):
+        if peek.is_a(parent, base):
+            values = list(base.__iter__(parent))
+            spell = path.nth if base in (set, frozenset) else path.index
+            for index in _positions(values, wanted):
+                yield id(values[index]), spell(index)
+
+
+def _items(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+    keys, values = list(dict.keys(parent)), list(dict.values(parent))
+    # An OrderedDict has an order of its own.
+    own_order = peek.is_a(parent, peek.loaded("collections", "OrderedDict"))
+    raw = path.then(")", before="dict.values(") if own_order else path.then(".values()")
+    for index in _positions(values[: len(keys)], wanted):
+        key = keys[index]
+        if path.stands_for and is_name(key):
+            step = path.stands_for.attribute(key)
+            if key in _MODULE_TABLES:
+                step.standing_for(path.stands_for)
+        else:
+            text = literal(key)
+            step = path.index(text) if text else raw.nth(index)
+        yield id(values[index]), step
+    raw = path.then(")", before="dict.keys(") if own_order else path
+    for index in _positions(keys, wanted):
+        yield id(keys[index]), raw.nth(index)
+
+
+def _attributes(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+    yield id(type(parent)), path.then(")", before="type(")
+    attributes = peek.instance_dict(parent)
+    if peek.is_a(attributes, dict):
+        namespace = path.attribute("__dict__").standing_for(path)
+        yield id(attributes), namespace
+        yield from _items(attributes, namespace, wanted)  # since 3.11, often held with no dict
+
+    for members in peek.class_namespaces(parent):
+        for name, member in list(members.items()):
+            if type(member) is types.MemberDescriptorType and is_name(name):
+                try:
+                    value = id(member.__get__(parent))
+                except (AttributeError, TypeError):
+                    continue
+                if value in wanted:
+                    how = "in its closure" if name == "__closure__" else ""
+                    yield value, path.then(f".{name}", how=how)
+
+    tensor = peek.loaded("torch._C", "TensorBase")
+    hooks = [(tensor, ("_backward_hooks", "_post_accumulate_grad_hooks"))] if tensor else []
+    for base, names in _GETTERS + hooks:
+        if peek.is_a(parent, base):
+            for name in vars(base).keys() & names:
+                yield id(peek.field(base, name, parent)), path.attribute(name)
+
+    for base, name in _SUSPENDED:
+        if type(parent) is base and (frame := peek.field(base, name, parent)):
+            yield id(frame), path.attribute(name)
+            yield from _locals(frame, path.attribute(name))
+
+
+def _locals(frame: types.FrameType, path: Path) -> Steps:
+    yield id(frame.f_back), path.attribute("f_back")
+    yield id(frame.f_globals), path.attribute("f_globals")
+    call = Call.of(frame)
+    for name, value in call.locals():
+        step = path.then(f".f_locals[{name!r}]", how=call.how)
+        yield value, step.then("").standing_for(step) if call.shares(name) else step
