@@ -3,12 +3,20 @@
 
 #include <fmt/format.h>
 
+#include <span>
 #include <string>
+#include <utility>
 
 #include "analyzer/reports/wording.h"
 #include "analyzer/symbols/names.h"
+#include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
+
+template <class T>
+std::span<const T> first_of(const std::vector<T>& items, size_t most) {
+  return std::span(items).first(std::min(items.size(), most));
+}
 
 class TextPage {
  public:
@@ -45,9 +53,28 @@ class TextPage {
     return frame_text(origin.user_frame) + (origin.stack.handed_over ? " (autograd thread)" : "");
   }
 
+  [[nodiscard]] std::vector<std::string> callers_of(const Origin& origin) const {
+    std::vector<std::string> callers;
+    for (const Frame& frame : origin.stack.frames) {
+      if (ownership_of(frame) != ownership_of(origin.user_frame)) continue;
+      callers.push_back(frame_text(frame));
+    }
+    if (!callers.empty()) callers.erase(callers.begin());
+    return callers;
+  }
+
   static std::string short_amount(const Finding& finding) {
     return finding.site().is_object() ? amount_text(finding.site(), finding.amount)
                                       : size_text(finding.amount.bytes);
+  }
+
+  void write_holders(const std::vector<Holding>& holdings, std::string_view indent) {
+    constexpr size_t kMost = 6;
+    std::string_view label = "held by";
+    for (const Holding& holding : first_of(holdings, kMost)) {
+      line("{}{:<13}{}", indent, std::exchange(label, "and by"), holding_text(holding));
+    }
+    if (holdings.size() > kMost) line("{}{:<13}{} more", indent, label, holdings.size() - kMost);
   }
 
   const Report& report_;
@@ -55,5 +82,6 @@ class TextPage {
 };
 
 std::string findings_text(const Report& report);
+std::string out_of_memory_text(const Report& report);
 
 }  // namespace vramtrace
