@@ -28,6 +28,7 @@ def test_keeping_each_loss_fails_at_its_line(vramtrace, vision_python, runs):
     ]
     assert failing == [("leak", line_of(TRAIN, "cross_entropy"))]
     assert (outcome.status, len(outcome.run_names)) == (1, 50)
+    assert outcome.findings[0]["holders"] == ["__main__.losses[0]"]
 
 
 def test_healthy_loops_pass_wherever_they_stop(vramtrace, torch_python):

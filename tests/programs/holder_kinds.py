@@ -89,7 +89,7 @@ def keep_all(make):
 
     def generate():
         batch = make("generator")
-        yield
+        yield  # suspended here
         yield batch
 
     suspended = generate()

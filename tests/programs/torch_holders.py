@@ -5,7 +5,6 @@ import warnings
 
 import holder_kinds as kinds
 import torch
-
 import vramtrace
 
 warnings.simplefilter("error")

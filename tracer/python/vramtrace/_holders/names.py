@@ -90,7 +90,9 @@ class Names:
         if root not in self._cycles:
             last = self._roots.cycles[root]
             cycle = self._step(last, self._best_path(id(last)), root)[0]
-            self._cycles[root] = f"garbage, waiting for the collector: {cycle.text} leads back to it"
+            self._cycles[root] = (
+                f"garbage, waiting for the collector: {cycle.text} leads back to it"
+            )
         marked = path.then("", how=self._cycles[root])
         marked.sealed = path.sealed
         return marked

@@ -55,7 +55,9 @@ class PyTorch:
 
     def node_classes(self) -> list[type]:
         built_in = peek.loaded("torch._C", "_functions")
-        classes = [each for each in vars(built_in).values() if type(each) is type] if built_in else []
+        classes = (
+            [each for each in vars(built_in).values() if type(each) is type] if built_in else []
+        )
         return classes + peek.with_subclasses(self._context)
 
     def undisturbed(self) -> ExitStack:

@@ -137,7 +137,9 @@ class Roots:
             if key in values:
                 variable = Variable()
                 path = Path(name, how=call.how)
-                self._name(variable, path.then("").standing_for(path) if call.shares(name) else path)
+                self._name(
+                    variable, path.then("").standing_for(path) if call.shares(name) else path
+                )
                 self.heap.refer(variable, values[key])
 
 
