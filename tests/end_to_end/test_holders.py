@@ -202,7 +202,7 @@ def test_pytest_with_many_caught_shortages(vramtrace, torch_python):
             torch.ones(8, 8, device="cuda") @ torch.ones(8, 8, device="cuda")
 
         def test_probes_for_a_batch_size():
-            searches = []
+            model, searches = torch.ones(8, device="cuda"), []
             sys.addaudithook(lambda name, _: name == "gc.get_objects" and searches.append(name))
             for _ in range(200):
                 with pytest.raises(torch.OutOfMemoryError):

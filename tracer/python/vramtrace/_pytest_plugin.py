@@ -58,8 +58,8 @@ class Boundaries:
             _tracer.mark_phase(_tracer.SHARED_SETUP, end=True)
 
     def pytest_sessionfinish(self) -> None:
-        _searches.after_runs()
         watch_collections()
+        _searches.after_runs()
         atexit.register(_release_last_failure)
 
 

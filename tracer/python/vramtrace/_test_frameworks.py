@@ -115,8 +115,8 @@ def _mark_tests_of(suite_class: Any) -> None:
         finally:
             if outermost:
                 current.end()
-                _searches.after_runs()
                 watch_collections()
+                _searches.after_runs()
 
     suite_class.run = run_to_the_end
     suite_class._tearDownPreviousClass = leave_class_after_test

@@ -68,6 +68,8 @@ class Heap:
 
     def referrers(self, keys: set[int]) -> dict[int, list[Any]]:
         """All the objects that refer to each of these."""
+        if not keys:
+            return {}
         found: dict[int, dict[int, object]] = {key: {} for key in keys}
         for key in keys:
             if (parent := self.parents.get(key)) is not None:

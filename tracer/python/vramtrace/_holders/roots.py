@@ -132,7 +132,8 @@ class Roots:
 
     def _enter_locals(self, calls: list[frames.Call], objects: list[Any]) -> None:
         variables = [(call, name, key) for call in calls for name, key in call.locals()]
-        values = {id(each): each for each in select(objects, {key for *_, key in variables})}
+        keys = {key for *_, key in variables}
+        values = {id(each): each for each in select(objects, keys)} if keys else {}
         for call, name, key in variables:
             if key in values:
                 variable = Variable()

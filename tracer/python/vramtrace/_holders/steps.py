@@ -46,6 +46,8 @@ def steps(parent: Any, path: Path, wanted: Container[int]) -> Steps:
         yield id(namespace), path.attribute("__dict__").standing_for(path)
         yield id(peek.field(type, "__mro__", parent)), path.attribute("__mro__")
         yield id(peek.field(type, "__bases__", parent)), path.attribute("__bases__")
+    elif type(parent) is dict or type(parent) is list or type(parent) is tuple:
+        yield from _entries(parent, path, wanted)
     elif not _is_memoised(parent):
         yield from _entries(parent, path, wanted)
         yield from _attributes(parent, path, wanted)
