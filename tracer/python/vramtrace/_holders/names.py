@@ -13,7 +13,7 @@ from .steps import steps, unspellable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Container, Iterable
     from typing import Any
 
     from .deadline import Deadline
@@ -37,11 +37,13 @@ class Names:
             self._want([id(roots.cycles[root])])
         self._cycles: dict[int, str] = {}
 
-    def paths(self, key: int) -> list[Path]:
+    def paths(self, key: int, ignored: Container[int] = ()) -> list[Path]:
         """To the object with this id. There are none if only C code refers to it."""
         found = []
         for parent in self._referrers[key]:
             self._deadline.check()
+            if id(parent) in ignored:
+                continue
             aliases = self._aliases.get(id(parent), [])
             starts = [
                 path

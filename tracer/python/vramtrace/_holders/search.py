@@ -105,8 +105,12 @@ class _Search:
                 self._graphs[id(each)] = graphs
 
     def _direct_holders(self, names: Names) -> Iterator[tuple[Block, str, str, str]]:
+        owners: dict[Block, set[int]] = {}
         for key, held in self._held.items():
-            for path in names.paths(key):
+            owners.setdefault(held[0][0], set()).add(key)
+        for key, held in self._held.items():
+            # A CuPy array refers to its memory pointer, and a view to its base: name the outer one.
+            for path in names.paths(key, ignored=owners[held[0][0]]):
                 if path.root in self.pytorch.carried:  # then the graph's owners are the holders
                     self.pytorch.carried[path.root][1].blocks += [block for block, _, _ in held]
                     continue
