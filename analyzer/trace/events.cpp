@@ -93,6 +93,7 @@ const Event* ImageEvents::next() {
 
 // An allocation or free with the usual fields, in the usual order.
 bool ImageEvents::take_plain_event(const Record& record) {
+  if (record.body.empty()) return false;
   Wire wire(record.body.data());
   const int64_t delta = protozero::decode_zigzag64(wire.number(field::Free::address_delta));
   event_ = {.thread = record.thread,

@@ -1,14 +1,17 @@
 """Marks runs for vramtrace. It does nothing unless the program is being traced.
 
-The tracer imports this package into every Python process that it starts, so the package imports
-nothing that Python has not already loaded until it is needed.
+The tracer imports this package into every Python process that it starts, so it imports nothing
+until that is needed. For the same reason, it tells pytest: PYTEST_DONT_REWRITE.
 """
 
-from __future__ import annotations
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-from . import _tracer
+__all__ = ["find_holders", "run"]
 
-__all__ = ["run"]
+# The functions that the library lends, by name.
+_native: "dict[str, Any]" = {}
 
 
 class run:
@@ -20,11 +23,22 @@ class run:
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a run's name must be a str, not {type(name).__name__}")
+        from . import _run_loop, _tracer
+
+        self._tracer, self._loop = _tracer, _run_loop
         self._name = name
         self._open: list[int] = []
 
     def __enter__(self) -> None:
-        self._open.append(_tracer.begin_run(self._name))
+        self._open.append(self._tracer.begin_run(self._name))
 
     def __exit__(self, *exception: object) -> None:
-        _tracer.end_run(self._open.pop())
+        self._tracer.end_run(self._open.pop())
+        self._loop.after_run()
+
+
+def find_holders() -> None:
+    """Records in the trace which Python objects hold each live block of device memory now."""
+    from ._searches import on_request
+
+    on_request()

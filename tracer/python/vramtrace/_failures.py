@@ -33,7 +33,3 @@ def mark_raised(error: BaseException | None) -> None:
 
 def _slot(error: BaseException, name: str) -> Any:
     return vars(BaseException)[name].__get__(error)
-
-
-def on_uncaught(_hook: object, _type: object, error: BaseException, _traceback: object) -> None:
-    mark_raised(error)

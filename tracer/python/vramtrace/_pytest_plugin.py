@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import _failures, _tracer
+from . import _failures, _searches, _tracer
 from ._test_frameworks import CurrentTest, watch_collections
 
 
@@ -59,6 +59,7 @@ class Boundaries:
 
     def pytest_sessionfinish(self) -> None:
         watch_collections()
+        _searches.after_runs()
         atexit.register(_release_last_failure)
 
 

@@ -1,30 +1,60 @@
-"""What libvramtrace.so calls while the interpreter starts."""
+"""What libvramtrace.so calls while the interpreter starts.
 
-from __future__ import annotations
+Most Python processes never touch a GPU, so the rest of the package is loaded only when it has work.
+"""
 
 import atexit
 
-from . import _failures, _tracer
-from ._cupy import CupyWatcher
-from ._module_watch import ModuleWatch
-from ._test_frameworks import PytestWatcher, UnittestWatcher
+from . import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    from ._module_watch import Watcher
+# The modules that _watchers.py waits for.
+_WATCHED = ("_pytest/config/__init__.py", "unittest/suite.py", "cupy/__init__.py")
+
+_specs: list[str] = []
+_watch: "Any" = None
 
 
-def start(specs: str, native: dict[str, Callable[..., Any]]) -> tuple[Callable[..., None], ...]:
+def start(specs: str, functions: "dict[str, Any]") -> "tuple[object, ...]":
     """Returns what to call before code is executed, at an uncaught exception, and at a shortage."""
-    _tracer.native = native
-    atexit.register(_tracer.mark_phase, _tracer.SHUTDOWN)
-    watchers: list[Watcher] = [PytestWatcher(), UnittestWatcher(), CupyWatcher()]
-    for spec in dict.fromkeys(specs.split(";")):
-        if spec.startswith("py:"):
-            from ._function_runs import FunctionRuns
+    _native.update(functions)
+    _specs.extend(each for each in dict.fromkeys(specs.split(";")) if each.startswith("py:"))
+    atexit.register(_at_exit)
+    return _on_exec, _on_uncaught, _on_shortage
 
-            watchers.append(FunctionRuns(spec))
-    return ModuleWatch(watchers).on_exec, _failures.on_uncaught, lambda: None
+
+def _on_exec(code: object) -> None:
+    global _watch
+    if _watch is None:
+        if not _specs and not getattr(code, "co_filename", "").endswith(_WATCHED):
+            return
+        _watch = False  # these imports execute code too
+        from ._watchers import module_watch
+
+        _watch = module_watch(_specs)
+    if _watch:
+        _watch.on_exec(code)
+
+
+def _on_uncaught(_hook: object, _type: object, error: BaseException, _traceback: object) -> None:
+    if _native["has_trace"]():
+        from ._failures import mark_raised
+
+        mark_raised(error)
+
+
+def _on_shortage() -> None:
+    from ._searches import at_shortage
+
+    at_shortage()
+
+
+def _at_exit() -> None:
+    if _native["has_trace"]():
+        from . import _searches, _tracer
+
+        _searches.at_exit()
+        _tracer.mark_phase(_tracer.SHUTDOWN)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _failures, _tracer
+from . import _failures, _searches, _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -116,6 +116,7 @@ def _mark_tests_of(suite_class: Any) -> None:
             if outermost:
                 current.end()
                 watch_collections()
+                _searches.after_runs()
 
     suite_class.run = run_to_the_end
     suite_class._tearDownPreviousClass = leave_class_after_test

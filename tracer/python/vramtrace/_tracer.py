@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from . import _native
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
-# The functions that the library lends, by name.
-native: dict[str, Callable[..., Any]] = {}
+native = _native
 
 # PhaseKind and FailureCause in trace.proto.
 SHARED_SETUP, COLLECTION, SHUTDOWN = range(3)
