@@ -17,15 +17,22 @@ constinit Object* on_exec = nullptr;
 constinit Object* on_uncaught = nullptr;
 constinit Object* on_out_of_memory = nullptr;
 
+constinit Object** exception_class = nullptr;
 constinit const char* package_parent = nullptr;
 constinit const char* run_specs = nullptr;
 
-// The package lets only the likes of KeyboardInterrupt through.
+// Only the likes of KeyboardInterrupt get through to the program.
 int tell(Object* listener, Object* arguments) {
   if (!listener) return 0;
   Object* result = api.PyObject_CallObject(listener, arguments);
   api.Py_DecRef(result);
-  return result ? 0 : -1;
+  if (result) return 0;
+  if (!api.PyErr_ExceptionMatches(*exception_class)) return -1;
+  api.PyErr_Clear();
+  guarded([] {
+    recorder().gap("python-side", "The vramtrace package failed, so it may have missed runs.");
+  });
+  return 0;
 }
 
 // This is inside the allocator, where taking the GIL deadlocks. So Python is only asked to call
@@ -100,6 +107,7 @@ int on_audit_event(const char* event, Object* arguments, void*) {
 [[gnu::constructor]] void wait_for_python() {
   guarded([] {
     if (!api.bind()) return;
+    exception_class = static_cast<Object**>(find_global("PyExc_Exception"));
     std::string specs;
     for (const std::string& spec : settings().run_specs) specs += spec + format::kRunSpecSeparator;
     run_specs = (new std::string(specs))->c_str();

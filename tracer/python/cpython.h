@@ -37,6 +37,7 @@ using AuditHook = int (*)(const char* event, Object* arguments, void*);
   X(int, PyDict_SetItemString, Object*, const char*, Object*)              \
   X(Object*, PyObject_CallObject, Object*, Object*)                        \
   X(void, Py_DecRef, Object*)                                              \
+  X(int, PyErr_ExceptionMatches, Object*)                                  \
   X(void, PyErr_Clear)
 
 struct Api {

@@ -63,10 +63,10 @@ Object* py_close_trace(Object*, Object*) {
 }  // namespace
 
 std::span<Function> run_functions() {
-  static Function functions[] = {{"begin_run", py_begin_run},       {"begin_test", py_begin_test},
-                                 {"end_run", py_end_run},           {"mark_phase", py_mark_phase},
-                                 {"mark_failure", py_mark_failure}, {"notice", py_notice},
-                                 {"has_trace", py_has_trace}, {"close_trace", py_close_trace}};
+  static Function functions[] = {
+      {"begin_run", py_begin_run},   {"begin_test", py_begin_test},     {"end_run", py_end_run},
+      {"mark_phase", py_mark_phase}, {"mark_failure", py_mark_failure}, {"notice", py_notice},
+      {"has_trace", py_has_trace},   {"close_trace", py_close_trace}};
   return functions;
 }
 

@@ -9,4 +9,6 @@ from ._test_frameworks import PytestWatcher, UnittestWatcher
 
 
 def module_watch(specs: list[str]) -> ModuleWatch:
-    return ModuleWatch([PytestWatcher(), UnittestWatcher(), CupyWatcher(), *map(FunctionRuns, specs)])
+    return ModuleWatch(
+        [PytestWatcher(), UnittestWatcher(), CupyWatcher(), *map(FunctionRuns, specs)]
+    )
