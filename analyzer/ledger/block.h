@@ -15,7 +15,7 @@ struct Block {
   uint32_t native_stack = 0;
   uint32_t python_stack = 0;
   Run* run = nullptr;   // the innermost that was open when it was made
-  bool shared = false;  // made by a fixture that several tests use
+  uint32_t shared = 0;  // the fixture that made it for several tests, if one did
 };
 
 struct Amount {

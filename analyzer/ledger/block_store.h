@@ -25,15 +25,20 @@ class BlockStore {
     uint64_t serial;
   };
 
-  Reference add(Entry entry) {
-    entry.block.serial = ++last_serial_;
+  // With one reference and no run. The caller fills in the rest, in place, which is much faster.
+  Reference add() {
     if (vacant_.empty()) {
       vacant_.push_back(entries_.size());
       entries_.emplace_back();
     }
     const Place place = vacant_.back();
     vacant_.pop_back();
-    entries_[place] = entry;
+    Entry& entry = entries_[place];
+    entry.block.serial = ++last_serial_;
+    entry.block.run = nullptr;
+    entry.block.shared = 0;
+    entry.references = 1;
+    entry.has_survived = false;
     return {place, last_serial_};
   }
 

@@ -79,7 +79,7 @@ void Gauges::change(const Block& block, bool is_segment, int sign) {
   }
 }
 
-size_t Gauges::place_of(uint32_t device) {
+size_t Gauges::find_place(uint32_t device) {
   for (size_t place = 0; place < devices_.size(); ++place) {
     if (devices_[place].use.device == device) return place;
   }

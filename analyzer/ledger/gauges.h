@@ -43,7 +43,10 @@ class Gauges {
   };
 
   void change(const Block& block, bool is_segment, int sign);
-  size_t place_of(uint32_t device);
+  size_t place_of(uint32_t device) {
+    return !devices_.empty() && devices_.front().use.device == device ? 0 : find_place(device);
+  }
+  size_t find_place(uint32_t device);
 
   Gauges* parent_ = nullptr;
   std::vector<Device> devices_;  // each open run has its figures in the same places

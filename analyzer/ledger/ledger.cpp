@@ -16,6 +16,7 @@ Ledger::Ledger(const Trace& trace, RunTable& runs) : trace_(trace), runs_(runs) 
   processes_.reserve(trace.images.size());
   for (const auto& image : trace.images) {
     Process& process = processes_.emplace_back(Process{Scopes(blocks_), read_ahead(*image)});
+    process.names.max_load_factor(0.1F);  // a probe that goes on is a branch mispredicted
     if (image->parent) {
       Process& parent = processes_[image->parent->number];
       process.gauges.set_parent(parent.gauges);
@@ -103,13 +104,16 @@ void Ledger::allocate(Process& process, const Event& event) {
 
   const auto& segments = process.hindsight.segments;
   const bool is_segment = !segments.empty() && segments.contains(event.index);
-  const BlockStore::Reference reference =
-      blocks_.add({{0, event.bytes, event.image, &pool, event.native_stack, event.python_stack},
-                   1,
-                   is_segment});
+  const BlockStore::Reference reference = blocks_.add();
   named = {reference.place, 1, 0, pool.owner};
+  blocks_[reference.place].is_segment = is_segment;
   Block& block = blocks_[reference.place].block;
-  block.shared = process.shared_setups > 0;
+  block.bytes = event.bytes;
+  block.image = event.image;
+  block.pool = &pool;
+  block.native_stack = event.native_stack;
+  block.python_stack = event.python_stack;
+  if (!process.shared_setups.empty()) block.shared = process.shared_setups.back();
   process.gauges.add(block, is_segment);
   if (is_segment || event.preexisting) return;
 
@@ -128,7 +132,7 @@ void Ledger::alias(Process& process, const Alias& alias) {
   if (target == names.end()) {
     target = std::ranges::find_if(names, [&](const auto& entry) {
       const auto& [name, named] = entry;
-      return name.space == alias.target_space && alias.target - name.address < named.extent;
+      return name.first == alias.target_space && alias.target - name.second < named.extent;
     });
   }
   if (target == names.end()) return;
@@ -196,8 +200,12 @@ void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t
 
 void Ledger::change_phase(Process& process, const Event& event) {
   const auto kind = static_cast<field::PhaseKind>(event.address);
-  if (kind == field::PhaseKind::PHASE_SHARED_SETUP)
-    process.shared_setups += event.ends_phase ? -1 : 1;
+  if (kind == field::PhaseKind::PHASE_SHARED_SETUP) {
+    constexpr uint32_t kUnnamed = UINT32_MAX;
+    if (!event.ends_phase)
+      process.shared_setups.push_back(event.content != 0 ? event.content : kUnnamed);
+    if (event.ends_phase && !process.shared_setups.empty()) process.shared_setups.pop_back();
+  }
   if (kind == field::PhaseKind::PHASE_COLLECTION) process.collecting = !event.ends_phase;
 }
 

@@ -1,13 +1,12 @@
 // Replays a trace into the allocation state at each run boundary.
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
 
+#include "analyzer/hash_map.h"
 #include "analyzer/ledger/gauges.h"
 #include "analyzer/ledger/hindsight.h"
 #include "analyzer/ledger/scopes.h"
@@ -55,25 +54,14 @@ class Ledger {
   [[nodiscard]] const Notices& notices() const { return notices_; }
 
  private:
-  struct Name {
-    uint32_t space;
-    uint64_t address;
-
-    bool operator==(const Name&) const = default;
-  };
-  struct NameHash {
-    size_t operator()(Name name) const noexcept {
-      const uint64_t mixed = (name.address + name.space) * 0x9e3779b97f4a7c15;
-      return mixed ^ mixed >> 32;
-    }
-  };
+  using Name = std::pair<uint32_t, uint64_t>;  // a space, and an address in it
   struct Named {
     BlockStore::Place place;
     uint32_t references;
     uint64_t extent;  // of an alias
     uint64_t owner;
   };
-  using Names = tsl::robin_map<Name, Named, NameHash>;
+  using Names = HashMap<Name, Named>;
 
   struct Process {
     Scopes scopes;
@@ -84,7 +72,7 @@ class Ledger {
     Totals totals;
     bool has_begun_run = false;
     bool has_exited = false;
-    int shared_setups = 0;  // open ones
+    std::vector<uint32_t> shared_setups;  // the fixtures of the open ones
     bool collecting = false;
   };
 

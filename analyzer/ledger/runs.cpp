@@ -82,7 +82,9 @@ void RunTable::form_series() {
       recursive = work_of(*outer) == work_of(run);
       ++depth;
     }
-    if (recursive || !run.finished()) continue;
+    const RecordedRun& recorded = *run.recorded;
+    const bool cut_short = recorded.ran_out_of_memory && !recorded.test && !recorded.whole_process;
+    if (recursive || !run.finished() || cut_short) continue;
     Series*& level = levels[{run.image->number, depth}];
     if (!level) level = add_series(Series::Kind::kTests, "");
     ++level->length;

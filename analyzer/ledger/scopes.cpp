@@ -44,7 +44,7 @@ size_t Scopes::place_of(uint32_t thread) const {
 void Scopes::remember(References& list, BlockStore::Reference block) const {
   if (list.size() == list.capacity()) {
     std::erase_if(list, [&](BlockStore::Reference old) { return !blocks_->is_live(old); });
-    list.reserve(2 * list.size() + 16);
+    list.reserve(8 * list.size() + 16);
   }
   list.push_back(block);
 }

@@ -33,17 +33,17 @@ Snapshot Ledger::snapshot(const ProcessImage& image, uint32_t device, uint32_t t
   std::vector<std::pair<AddressRange, bool>> segments;
   std::unordered_set<uint64_t> listed;
   for (const auto& [name, named] : process.names) {
+    const uint64_t address = name.second;
     const BlockStore::Entry& entry = blocks_.entries()[named.place];
     const Block& block = entry.block;
     if (block.pool->kind != field::MemoryKind::MEMORY_DEVICE || block.pool->device != device)
       continue;
     if (!entry.is_segment && listed.insert(block.serial).second) {
       const bool pooled = block.pool->layer != field::Layer::LAYER_DRIVER;
-      snapshot.blocks.push_back(
-          {block, pooled ? name.address : 0, block.run && block.run->has_ended});
+      snapshot.blocks.push_back({block, pooled ? address : 0, block.run && block.run->has_ended});
     } else if (entry.is_segment && (named.extent > 0 || !block.pool->by_handle)) {
       const uint64_t bytes = named.extent > 0 ? named.extent : block.bytes;
-      segments.push_back({{name.address, name.address + bytes}, named.extent > 0});
+      segments.push_back({{address, address + bytes}, named.extent > 0});
     }
   }
   snapshot.segments = outermost(std::move(segments));

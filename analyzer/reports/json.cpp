@@ -145,7 +145,7 @@ Json out_of_memory_json(const OutOfMemory& failure) {
     return Json{
         {"pid", each.first->pid}, {"rank", or_null(each.first->rank)}, {"bytes", each.second}};
   };
-  const auto pin_json = [](const OutOfMemory::Pin& pin) {
+  const auto pin_json = [](const OutOfMemory::Share& pin) {
     return Json{{"site", site_json(pin.origin->user_frame)},
                 {"run", name_or_null(pin.run)},
                 {"bytes", pin.amount.bytes},
@@ -173,6 +173,7 @@ Json out_of_memory_json(const OutOfMemory& failure) {
           {"largest_gap_bytes", failure.largest_gap_bytes},
           {"earlier_runs", list_of(failure.leftovers, leftover_json)},
           {"other_processes", list_of(failure.other_processes, process_share_json)},
+          {"largest", list_of(failure.largest, pin_json)},
           {"pinned_by", list_of(failure.pins, pin_json)},
           {"reproduced_by", list_of(failure.reproduced_by, name_or_null)},
           {"findings", failure.culprits}};

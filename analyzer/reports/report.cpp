@@ -73,8 +73,9 @@ void note_other_refusals(const Trace& trace, uint64_t unexplained, Notices& noti
   uint64_t survived = 0;
   for (const auto& image : trace.images) survived += image->survived_refusals;
   if (survived > 0) {
-    notices.note(fmt::format("The device refused {} for memory that the program got over.",
-                             count_text(survived, "request")));
+    notices.note(fmt::format(
+        "The device refused {} for memory, which caused no failure as far as the trace shows.",
+        count_text(survived, "request")));
   }
   if (unexplained > 0) {
     notices.note(fmt::format(

@@ -19,6 +19,7 @@ class OutOfMemoryText : TextPage {
       }
       write_split(failure);
       write_conclusion(failure);
+      write_largest(failure);
       write_reproduction(failure);
     }
     if (failures.size() > kMostInFull) {
@@ -52,7 +53,9 @@ class OutOfMemoryText : TextPage {
     if (failure.leftovers.size() > largest.size()) {
       line("{:18}the rest by {} more", "", number_text(failure.leftovers.size() - largest.size()));
     }
-    part(failure.baseline_bytes, fmt::format("made outside any {}", noun(failure)));
+    part(failure.baseline_bytes, shortage.fixtures.empty()
+                                     ? fmt::format("made outside any {}", noun(failure))
+                                     : "its shared fixtures, and made outside any test");
     part(failure.pool_free_bytes,
          failure.largest_gap_bytes == 0
              ? "free inside the pool"
@@ -98,7 +101,7 @@ class OutOfMemoryText : TextPage {
       return line("  torch.cuda.empty_cache() or cudaMemPoolTrimTo() does.");
     }
     line("  Fragmentation: there was room, but not in one piece. These blocks pin the segments:");
-    for (const OutOfMemory::Pin& pin : first_of(failure.pins, 5)) {
+    for (const OutOfMemory::Share& pin : first_of(failure.pins, 5)) {
       line("    {} pinning {} free, made {}", amount_text(*pin.origin->site, pin.amount),
            size_text(pin.pinned_bytes), pin.run ? "in " + run_text(*pin.run) : "outside any run");
       line("      made at      {}", site_text(*pin.origin));
@@ -106,6 +109,14 @@ class OutOfMemoryText : TextPage {
     }
     line("  Release them, or make them before the large blocks. In PyTorch,");
     line("  PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True avoids most of this.");
+  }
+
+  void write_largest(const OutOfMemory& failure) {
+    if (failure.conclusion <= OutOfMemory::Conclusion::kFragmentation) return;
+    for (const OutOfMemory::Share& share : first_of(failure.largest, 3)) {
+      line("    {} in use, made at {}", size_text(share.amount.bytes), site_text(*share.origin));
+      write_holders(share.holdings, "      ");
+    }
   }
 
   void write_reproduction(const OutOfMemory& failure) {

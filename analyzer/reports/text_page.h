@@ -30,7 +30,7 @@ class TextPage {
 
   [[nodiscard]] std::string place(const Frame& frame) const {
     if (frame.file.empty() && frame.module.empty()) {
-      return frame.function.empty() ? "(no stack)" : frame.function;
+      return frame.function.empty() ? "(no stack)" : std::string(frame.function);
     }
     if (frame.file.empty()) {
       return fmt::format("{}+{:#x}", base_name(frame.module), frame.address);
@@ -46,7 +46,8 @@ class TextPage {
   }
 
   [[nodiscard]] std::string frame_text(const Frame& frame) const {
-    return place(frame) == frame.function ? frame.function : place(frame) + "  " + frame.function;
+    const std::string where = place(frame);
+    return where == frame.function ? where : fmt::format("{}  {}", where, frame.function);
   }
 
   [[nodiscard]] std::string site_text(const Origin& origin) const {

@@ -14,7 +14,7 @@ bool is_interpreter(const Frame& frame) {
 std::vector<Frame> native_frames(const Stack& stack, Symbolizer& symbolizer) {
   std::vector<Frame> frames;
   for (const NativeFrame& native : stack.native) {
-    const std::string module = native.module ? native.module->path : "";
+    const std::string_view module = native.module ? native.module->path.c_str() : "";
     const std::vector<SourceFrame>& sources = symbolizer.frames_at(native);
     if (sources.empty()) frames.push_back({"", "", 0, module, native.return_address});
     for (const SourceFrame& source : sources) {

@@ -1,19 +1,20 @@
 // One readable stack from a block's native and Python stacks.
 #pragma once
 
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "analyzer/symbols/symbolizer.h"
 
 namespace vramtrace {
 
+// Each text is the whole of a string that the trace or the symbolizer owns, and so ends in a zero.
 struct Frame {
-  std::string function;
-  std::string file;
+  std::string_view function = "";
+  std::string_view file = "";
   uint32_t line = 0;
-  std::string module;    // empty for Python
-  uint64_t address = 0;  // the return address in the module
+  std::string_view module = "";  // empty for Python
+  uint64_t address = 0;          // the return address in the module
   bool python = false;
 };
 

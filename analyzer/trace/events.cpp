@@ -74,34 +74,20 @@ std::optional<Sighting> sighting_in(const Event& event) {
   return Sighting{time, seen.free(), seen.address(), seen.bytes(), pool, seen.by_hooks()};
 }
 
-const Event* ImageEvents::next() {
-  if (event_.type == Event::Type::kExit) return nullptr;
-  if (!waiting_) {
-    const Record* record = reader_.next();
-    if (record && record->index <= plain_until_ && take_plain_event(*record)) return &event_;
-    waiting_ = record;
-  }
-  const Event* event = take_any_event();
-  plain_until_ = sightings_taken_ < image_.only_sighted.size() ? 0 : image_.records;
-  if (boundaries_taken_ < image_.inferred_boundaries.size()) {
-    plain_until_ = std::min(plain_until_, image_.inferred_boundaries[boundaries_taken_] - 1);
-  }
-  const auto retracted = image_.retracted.upper_bound(event->index);
-  if (retracted != image_.retracted.end()) plain_until_ = std::min(plain_until_, *retracted - 1);
-  return event;
-}
-
 // An allocation or free with the usual fields, in the usual order.
-bool ImageEvents::take_plain_event(const Record& record) {
-  if (record.body.empty()) return false;
+[[gnu::always_inline]] inline bool ImageEvents::take_plain_event(const Record& record) {
+  const bool is_free = record.type == field::Record::free;
+  if ((!is_free && record.type != field::Record::allocation) || record.body.empty()) return false;
+  // Field by field, as building a whole Event and copying it costs as much as all the rest.
   Wire wire(record.body.data());
-  const int64_t delta = protozero::decode_zigzag64(wire.number(field::Free::address_delta));
-  event_ = {.thread = record.thread,
-            .image = &image_,
-            .index = record.index,
-            .time = record.time,
-            .address = address_ + delta};
-  if (record.type == field::Record::allocation) {
+  event_.address = address_ + protozero::decode_zigzag64(wire.number(field::Free::address_delta));
+  if (is_free) {
+    event_.type = Event::Type::kFree;
+    event_.bytes = 0;
+    event_.pool = nullptr;
+    event_.space = wire.number(field::Free::space);
+    event_.native_stack = event_.python_stack = 0;
+  } else {
     event_.type = Event::Type::kAllocation;
     event_.bytes = wire.number(field::Allocation::bytes);
     const uint32_t pool = wire.number(field::Allocation::pool);
@@ -111,22 +97,45 @@ bool ImageEvents::take_plain_event(const Record& record) {
     event_.space = last_pool_->space;
     event_.native_stack = wire.number(field::Allocation::native_stack);
     event_.python_stack = wire.number(field::Allocation::python_stack);
-  } else if (record.type == field::Record::free) {
-    event_.type = Event::Type::kFree;
-    event_.space = wire.number(field::Free::space);
-  } else {
-    return false;
   }
   if (wire.place() != record.body.data() + record.body.size()) return false;
+  event_.thread = record.thread;
+  event_.index = record.index;
+  event_.time = record.time;
+  event_.content = 0;
+  event_.if_known = event_.preexisting = false;
   address_ = event_.address;
   return true;
 }
 
+const Event* ImageEvents::next() {
+  if (!waiting_ && plain_until_ > 0) {
+    const Record* record = reader_.next();
+    if (record && record->index <= plain_until_ && take_plain_event(*record)) return &event_;
+    waiting_ = record;
+  }
+  return take_any_event();
+}
+
 const Event* ImageEvents::take_any_event() {
+  if (event_.type == Event::Type::kExit) return nullptr;
+  find_next_event();
+  const bool plain =
+      event_.type != Event::Type::kExit && sightings_taken_ == image_.only_sighted.size();
+  plain_until_ = plain ? image_.records : 0;
+  if (boundaries_taken_ < image_.inferred_boundaries.size()) {
+    plain_until_ = std::min(plain_until_, image_.inferred_boundaries[boundaries_taken_] - 1);
+  }
+  const auto retracted = image_.retracted.upper_bound(event_.index);
+  if (retracted != image_.retracted.end()) plain_until_ = std::min(plain_until_, *retracted - 1);
+  return &event_;
+}
+
+void ImageEvents::find_next_event() {
   // A file that is still being written is read only as far as it was surveyed.
   while ((waiting_ || (waiting_ = reader_.next())) && waiting_->index <= image_.records) {
-    if (take_sighting_before(waiting_->time)) return &event_;
-    if (take_inferred_boundary(waiting_->index, waiting_->time)) return &event_;
+    if (take_sighting_before(waiting_->time)) return;
+    if (take_inferred_boundary(waiting_->index, waiting_->time)) return;
     const Record& record = *std::exchange(waiting_, nullptr);
     event_ = {
         .thread = record.thread, .image = &image_, .index = record.index, .time = record.time};
@@ -135,10 +144,9 @@ const Event* ImageEvents::take_any_event() {
     } catch (const protozero::exception&) {
       event_.type = Event::Type::kMalformed;
     }
-    if (image_.retracted.empty() || !image_.retracted.contains(record.index)) return &event_;
+    if (image_.retracted.empty() || !image_.retracted.contains(record.index)) return;
   }
   event_ = {.type = Event::Type::kExit, .image = &image_, .time = image_.last_time};
-  return &event_;
 }
 
 bool ImageEvents::take_inferred_boundary(RecordIndex index, uint64_t time) {
@@ -185,6 +193,7 @@ bool ImageEvents::decode(const Record& record) {
     case field::Record::sighting: return is(Type::kSighting);
     case field::Record::phase:
       event_.ends_phase = number_in(record.body, field::Phase::end) != 0;
+      event_.content = number_in(record.body, field::Phase::fixture);
       return is(Type::kPhase, number_in(record.body, field::Phase::kind));
     case field::Record::out_of_memory: return is(Type::kShortage);
     case field::Record::holder_search: return is(Type::kHolderSearch);

@@ -36,7 +36,7 @@ struct Event {
   uint64_t address;  // or a run's id in the file, a teardown's owner, or a phase's kind
   uint64_t bytes;
   const Pool* pool;
-  uint64_t content;
+  uint64_t content;  // or a phase's fixture
   uint32_t space;
   uint32_t native_stack;
   uint32_t python_stack;
@@ -97,6 +97,7 @@ class ImageEvents {
  private:
   bool take_plain_event(const Record& record);
   const Event* take_any_event();
+  void find_next_event();
   bool take_inferred_boundary(RecordIndex index, uint64_t time);
   bool take_sighting_before(uint64_t time);
   bool decode(const Record& record);

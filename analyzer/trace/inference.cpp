@@ -2,13 +2,12 @@
 // most places share, and an iteration begins when the first of those places allocates.
 #include "analyzer/trace/inference.h"
 
-#include <tsl/robin_map.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "analyzer/hash_map.h"
 #include "analyzer/trace/events.h"
 
 namespace vramtrace {
@@ -23,14 +22,12 @@ bool is_in_package(const PythonFrame* frame) {
 // Gives a number to each place that allocates. One pass over the events needs one of these.
 class Places {
  public:
-  explicit Places(const ProcessImage& image) : image_(image) {}
+  explicit Places(const ProcessImage& image) : image_(image) { by_ids_.max_load_factor(0.1F); }
 
   // Nothing for a repeat within one call into a Python package: a network's layers are no
   // iterations.
   std::optional<size_t> of(const Event& event) {
-    const auto [known, is_new] =
-        by_ids_.try_emplace(uint64_t{event.python_stack} << 32 |
-                            (event.native_stack + event.python_stack * 0x9e3779b9));
+    const auto [known, is_new] = by_ids_.try_emplace({event.native_stack, event.python_stack});
     if (is_new) known.value() = describe(event);
     const Place& place = known->second;
     if (std::exchange(callers_, place.callers) != place.callers) seen_in_call_.clear();
@@ -45,7 +42,7 @@ class Places {
     bool in_package;
   };
 
-  Place describe(const Event& event) {
+  [[gnu::noinline]] Place describe(const Event& event) {
     std::vector<NativeFrame> native;
     if (const Stack* stack = image_.stack(event.native_stack)) native = stack->native;
     // An interpreter's own frames change as it optimizes the same Python line.
@@ -66,7 +63,7 @@ class Places {
   }
 
   const ProcessImage& image_;
-  tsl::robin_map<uint64_t, Place> by_ids_;  // the low half of a key is its hash
+  HashMap<std::pair<uint32_t, uint32_t>, Place> by_ids_;
   std::map<std::pair<uint32_t, std::vector<NativeFrame>>, size_t> by_frames_;
   std::map<std::vector<const PythonFrame*>, size_t> by_callers_;
   size_t callers_ = 0;
@@ -152,6 +149,12 @@ std::vector<Mark> find_boundaries(const ProcessImage& image,
     if (in_last && event->type == Event::Type::kPhase && phase == field::PhaseKind::PHASE_SHUTDOWN)
       break;
 
+    if (in_last && event->type == Event::Type::kShortage &&
+        image.fatal_shortages.contains(event->index)) {
+      end = {event->index + 1, event->time};
+      break;
+    }
+
     if (is_memory_allocation(*event)) {
       const std::optional<size_t> place = places.of(*event);
       if (place == anchor) {
@@ -198,11 +201,14 @@ void infer_runs(ProcessImage& image) {
     const std::string name =
         "inferred iteration" + (++number > 1 ? " of loop " + std::to_string(number) : "");
     for (size_t next = 1; next < marks.size(); ++next) {
-      image.runs.push_back({.id = static_cast<uint32_t>(image.runs.size() + 1),
-                            .name = name,
-                            .begin_time = marks[next - 1].time,
-                            .end_time = marks[next].time,
-                            .inferred = true});
+      image.runs.push_back(
+          {.id = static_cast<uint32_t>(image.runs.size() + 1),
+           .name = name,
+           .begin_time = marks[next - 1].time,
+           .end_time = marks[next].time,
+           .inferred = true,
+           .ran_out_of_memory =
+               next + 1 == marks.size() && image.fatal_shortages.contains(marks[next].index - 1)});
       image.inferred_boundaries.push_back(marks[next - 1].index);
       image.inferred_boundaries.push_back(marks[next].index);
     }

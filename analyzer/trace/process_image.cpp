@@ -20,6 +20,12 @@ class Surveyor {
 
   // Returns false for a malformed record.
   bool take(const Record& record) {
+    const bool is_event =
+        record.type == field::Record::allocation || record.type == field::Record::free;
+    return (is_event && record.index > 1 && !shortages_.is_unanswered()) || take_any(record);
+  }
+
+  [[gnu::noinline]] bool take_any(const Record& record) {
     using Type = field::Record;
     if ((record.index == 1) != (record.type == Type::process)) return false;
     switch (record.type) {
@@ -103,7 +109,8 @@ class Surveyor {
   }
 
   void add(const proto::Failure& failure, const Record&) {
-    shortages_.failed(static_cast<field::FailureCause>(failure.cause()));
+    shortages_.failed(static_cast<field::FailureCause>(failure.cause()),
+                      {failure.fixtures().begin(), failure.fixtures().end()});
   }
 
   void add(const proto::Device& device, const Record&) {
@@ -165,7 +172,7 @@ class Surveyor {
 
   void add(const proto::RunBegin& run, const Record& record) {
     if (!run_places_.emplace(run.id(), image_.runs.size()).second) return;
-    run.test() ? shortages_.test_began(image_.runs.size()) : shortages_.run_began();
+    run.test() ? shortages_.test_boundary() : shortages_.run_began();
     image_.runs.push_back({run.id(),
                            run.parent(),
                            record.thread,
@@ -181,7 +188,7 @@ class Surveyor {
     if (const size_t* place = find_or_null(run_places_, end.id())) {
       RecordedRun& run = image_.runs[*place];
       if (!run.end_time) run.end_time = record.time;
-      if (run.test) shortages_.test_ended();
+      if (run.test) shortages_.test_boundary();
     }
   }
 

@@ -79,7 +79,8 @@ struct Shortage {
   uint32_t python_stack;
   std::optional<uint64_t> free_bytes;
   uint64_t pool_peak_bytes;
-  bool only_if_killed = false;  // the file just stops, so the process may be alive and well
+  std::vector<uint32_t> fixtures;  // the shared ones that its test uses
+  bool only_if_killed = false;     // the file just stops, so the process may be alive and well
 };
 
 struct SourceStatus {
@@ -115,7 +116,7 @@ struct RecordedRun {
   std::optional<uint64_t> end_time;
   bool test = false;  // by a framework's word
   bool inferred = false;
-  bool ran_out_of_memory = false;  // a test that failed of it
+  bool ran_out_of_memory = false;  // it was open when a fatal shortage came
 };
 
 struct ProcessImage {

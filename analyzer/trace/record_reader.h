@@ -41,7 +41,7 @@ class RecordReader {
  private:
   // Nearly every record is short and laid out as the tracer writes it. Returns false, having
   // changed nothing, for any other.
-  bool take_short_record() {
+  [[gnu::always_inline]] bool take_short_record() {
     if (unread_.size() < 2 + 127 + Wire::kOverrun) return false;
     Wire wire(unread_.data());
     if (!wire.skip(Wire::message_tag(field::Trace::records))) return false;
@@ -54,12 +54,12 @@ class RecordReader {
     if ((length | tag) >= 128 || tag < 8 || tag % 8 != 2 || wire.place() + body_length != end) {
       return false;
     }
-    record_ = {record_.index + 1,
-               record_.time + time_delta,
-               static_cast<uint32_t>(thread),
-               false,
-               static_cast<field::Record>(tag / 8),
-               {wire.place(), body_length}};
+    ++record_.index;
+    record_.time += time_delta;
+    record_.thread = thread;
+    record_.essential = false;
+    record_.type = static_cast<field::Record>(tag / 8);
+    record_.body = {wire.place(), body_length};
     unread_.remove_prefix(2 + length);
     return true;
   }

@@ -1,6 +1,7 @@
 #include "analyzer/trace/shortages.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "proto/trace.pb.h"
 
@@ -14,12 +15,14 @@ void ShortageWatch::refused(Shortage shortage, const Record& record) {
   if (same_request && shortage.pool->layer != field::Layer::LAYER_DRIVER) {
     shortage.needed_bytes = std::max(shortage.bytes, latest_->shortage.bytes);
   }
-  latest_ = {shortage, record.index, record.thread, same_request ? latest_->attempts + 1 : 1};
+  latest_ = {shortage, record.index, record.time, record.thread,
+             same_request ? latest_->attempts + 1 : 1};
 }
 
-void ShortageWatch::failed(field::FailureCause cause) {
+void ShortageWatch::failed(field::FailureCause cause, std::vector<uint32_t> fixtures) {
   using Cause = field::FailureCause;
   if (!latest_) return;
+  latest_->shortage.fixtures = std::move(fixtures);
   // A framework raises an exception of its own, while the driver's error code can lead to any.
   const bool could_be_it = cause == Cause::FAILURE_UNKNOWN ||
                            latest_->shortage.pool->layer == field::Layer::LAYER_DRIVER;
@@ -29,16 +32,6 @@ void ShortageWatch::failed(field::FailureCause cause) {
 
 void ShortageWatch::run_began() {
   if (latest_) latest_->answered = true;
-}
-
-void ShortageWatch::test_began(size_t place) {
-  latest_.reset();
-  test_ = place;
-}
-
-void ShortageWatch::test_ended() {
-  latest_.reset();
-  test_.reset();
 }
 
 void ShortageWatch::file_ended() {
@@ -56,7 +49,11 @@ void ShortageWatch::check_for_recovery(const Record& allocation) {
 
 void ShortageWatch::blame_latest() {
   image_.fatal_shortages.emplace(latest_->index, latest_->shortage);
-  if (test_) image_.runs[*test_].ran_out_of_memory = true;
+  for (RecordedRun& run : image_.runs | std::views::reverse) {
+    run.ran_out_of_memory |=
+        run.begin_time <= latest_->time && run.end_time.value_or(UINT64_MAX) >= latest_->time;
+    if (run.test) break;
+  }
   image_.survived_refusals -= latest_->attempts;
 }
 

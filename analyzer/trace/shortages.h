@@ -16,28 +16,28 @@ class ShortageWatch {
   void allocated(const Record& record) {
     if (is_unanswered() && record.thread == latest_->thread) check_for_recovery(record);
   }
-  void failed(field::FailureCause cause);
+  void failed(field::FailureCause cause, std::vector<uint32_t> fixtures);
   void run_began();
-  void test_began(size_t place);  // among the image's runs
-  void test_ended();
+  void test_boundary() { latest_.reset(); }
   void file_ended();
+
+  [[nodiscard]] bool is_unanswered() const { return latest_ && !latest_->answered; }
 
  private:
   struct Refusal {
     Shortage shortage;
     RecordIndex index;
+    uint64_t time;
     uint32_t thread;
     uint64_t attempts;  // an allocator asks the driver more than once before it gives up
     bool answered = false;
   };
 
-  [[nodiscard]] bool is_unanswered() const { return latest_ && !latest_->answered; }
   void check_for_recovery(const Record& allocation);
   void blame_latest();
 
   ProcessImage& image_;
   std::optional<Refusal> latest_;
-  std::optional<size_t> test_;
 };
 
 }  // namespace vramtrace

@@ -31,7 +31,7 @@ class Wire {
 
   // `absent` if another field comes next, or if the number has more than 56 bits.
   template <class Field>
-  uint64_t number(Field field, uint64_t absent = 0) {
+  [[gnu::always_inline]] uint64_t number(Field field, uint64_t absent = 0) {
     if (*place_ != static_cast<int>(field) << 3) return absent;
     uint64_t word = 0;
     memcpy(&word, place_ + 1, sizeof word);

@@ -9,8 +9,8 @@ namespace vramtrace {
 void FreeSites::freed_at(const Block& block, uint32_t native_stack, uint32_t python_stack) {
   constexpr size_t kMostExamples = 20'000;
   if (examples_.size() >= kMostExamples) return;
-  examples_.try_emplace(
-      {block.pool, block.native_stack, block.python_stack, native_stack, python_stack}, block);
+  const Route route(block.pool, block.native_stack, block.python_stack, native_stack, python_stack);
+  if (places_.try_emplace(route, examples_.size()).second) examples_.emplace_back(route, block);
 }
 
 void FreeSites::explain(std::vector<Finding>& findings, SiteTable& sites) const {

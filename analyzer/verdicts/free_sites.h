@@ -1,7 +1,6 @@
 // Where the blocks of a site are freed when they are, which is where a missing free belongs.
 #pragma once
 
-#include <map>
 #include <tuple>
 #include <vector>
 
@@ -21,7 +20,8 @@ class FreeSites : public LedgerObserver {
   // The stacks that made the block, then those that freed it.
   using Route = std::tuple<const Pool*, uint32_t, uint32_t, uint32_t, uint32_t>;
 
-  std::map<Route, Block> examples_;
+  HashMap<Route, size_t> places_;
+  std::vector<std::pair<Route, Block>> examples_;
 };
 
 }  // namespace vramtrace

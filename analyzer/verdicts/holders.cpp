@@ -45,14 +45,20 @@ void HolderBook::search_changed(const ProcessImage& image, const HolderSearch& s
     return;
   }
   if (search.complete) {
-    for (const uint64_t serial : current.sought) holders_[serial].clear();
+    for (const uint64_t serial : current.sought) {
+      if (!settled_.contains(serial)) holders_[serial].clear();
+    }
   }
   for (auto& [serial, found] : current.found) holders_[serial] = std::move(found);
   under_way_.erase(&image);
 }
 
 void HolderBook::held(const Block& block, const Holder& holder) {
-  under_way_[block.image].found[block.serial].push_back(holder);
+  Search& current = under_way_[block.image];
+  if (settled_.contains(block.serial) && !current.follows_shortage) return;
+  const bool is_the_victims = block.run && block.run->recorded->test && !block.run->has_ended;
+  if (current.follows_shortage && !is_the_victims) settled_.insert(block.serial);
+  current.found[block.serial].push_back(holder);
 }
 
 std::vector<Holding> HolderBook::holdings_of(std::span<const Block> blocks) const {
@@ -71,7 +77,7 @@ std::vector<Holding> HolderBook::holdings_of(std::span<const Block> blocks) cons
     std::ranges::copy(family.folded(), std::back_inserter(holdings));
   }
   if (unreached.amount.blocks > 0) {
-    unreached.how = "only C++ code: no Python object refers to it";
+    unreached.how = "only C++ code: no tensor in Python leads to it";
     holdings.push_back(unreached);
   }
   std::ranges::stable_sort(holdings, std::greater(), &Holding::amount);

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "analyzer/ledger/ledger.h"
@@ -23,10 +24,14 @@ class HolderBook : public LedgerObserver {
  public:
   explicit HolderBook(const Ledger& ledger) : ledger_(ledger) {}
 
+  void ran_out(const Shortage&, const Event& event) override {
+    under_way_[event.image].follows_shortage = true;
+  }
   void search_changed(const ProcessImage& image, const HolderSearch& search) override;
   void held(const Block& block, const Holder& holder) override;
 
-  // By the latest search that saw each block. Those that hold the most come first.
+  // By the search at a failure, or else the latest that saw each block. Those that hold the most
+  // come first.
   [[nodiscard]] std::vector<Holding> holdings_of(std::span<const Block> blocks) const;
 
  private:
@@ -35,10 +40,13 @@ class HolderBook : public LedgerObserver {
   struct Search {
     std::vector<uint64_t> sought;
     BySerial found;
+    bool follows_shortage = false;
   };
 
   const Ledger& ledger_;
   std::map<const ProcessImage*, Search> under_way_;
+  // A failure's traceback soon holds these too, but what matters is who did before.
+  std::unordered_set<uint64_t> settled_;
   BySerial holders_;  // empty for a block that a complete search did not reach
 };
 

@@ -20,15 +20,14 @@ void Judge::run_ended(const Run& run, const Survivors& survivors) {
 }
 
 void Judge::survivor_freed(const Block& block, bool as_garbage) {
-  const auto [first, last] = followers_.equal_range(block.serial);
-  for (auto follower = first; follower != last; ++follower) {
-    SeriesJudge& series = *follower->second;
+  for (uint32_t level = 0; followers_.contains({block.serial, level}); ++level) {
+    SeriesJudge& series = *followers_[{block.serial, level}];
+    followers_.erase({block.serial, level});
     series.freed(block.serial);
     const bool tests_go_on =
         block.run && block.run->level && !series_[block.run->level->number].is_over();
     if (series.is_over() && (as_garbage || tests_go_on)) freed_late_.insert(block.serial);
   }
-  followers_.erase(first, last);
 }
 
 // What a test left may go only after its series has been judged: if it was the last test and left
@@ -60,8 +59,8 @@ std::vector<Judgement> Judge::judgements() const {
 }
 
 void Judge::follow(SeriesJudge& series, const Run& run, const Block& block, bool between_runs) {
-  series.survived({block, &sites_.origin_of(block), &run, between_runs || block.shared});
-  followers_.emplace(block.serial, &series);
+  series.survived({block, &sites_.origin_of(block), &run, between_runs || block.shared != 0});
+  for (uint32_t level = 0; !followers_.try_emplace({block.serial, level}, &series).second;) ++level;
 }
 
 void Judge::tell_end(const Series& series, const Run& run) {

@@ -1,7 +1,6 @@
 // Watches the replay and collects the judgements of every series.
 #pragma once
 
-#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -27,7 +26,8 @@ class Judge : public LedgerObserver {
 
   SiteTable& sites_;
   std::vector<SeriesJudge> series_;
-  std::unordered_multimap<uint64_t, SeriesJudge*> followers_;  // by the block's serial
+  // By the block's serial and a count from 0, as each level of nested runs can follow it.
+  HashMap<std::pair<uint64_t, uint32_t>, SeriesJudge*> followers_;
   std::vector<Judgement> judgements_;
   std::unordered_set<uint64_t> freed_late_;  // blocks of tests, freed after they were judged
 };

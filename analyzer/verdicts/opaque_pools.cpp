@@ -15,9 +15,10 @@ namespace {
 
 using Globs = std::vector<std::string>;
 
-bool any_matches(const Globs& globs, const std::string& text) {
-  return std::ranges::any_of(
-      globs, [&](const std::string& glob) { return fnmatch(glob.c_str(), text.c_str(), 0) == 0; });
+bool any_matches(const Globs& globs, std::string_view frame_text) {
+  return std::ranges::any_of(globs, [&](const std::string& glob) {
+    return fnmatch(glob.c_str(), frame_text.data(), 0) == 0;
+  });
 }
 
 struct OpaquePool {
@@ -36,8 +37,8 @@ struct OpaquePool {
   }
 
   [[nodiscard]] bool owns(const Frame& frame) const {
-    return (any_matches(functions, frame.function) || any_matches(files, frame.file)) &&
-           any_matches(in_modules, frame.module);
+    return any_matches(in_modules, frame.module) &&
+           (any_matches(functions, frame.function) || any_matches(files, frame.file));
   }
 
   [[nodiscard]] bool may_own(const Frame& frame) const {

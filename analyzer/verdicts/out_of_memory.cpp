@@ -39,6 +39,39 @@ class FindingIndex {
   std::map<const Site*, Finding*> by_site_;
 };
 
+// Groups blocks by their sites.
+class Shares {
+ public:
+  explicit Shares(SiteTable& sites) : sites_(sites) {}
+
+  OutOfMemory::Share& add(const Block& block) {
+    const Origin& origin = sites_.origin_of(block);
+    auto& [share, blocks] = by_site_[origin.site->number];
+    if (blocks.empty()) share = {&origin, block.run};
+    blocks.push_back(block);
+    share.amount += Amount::of(block);
+    return share;
+  }
+
+  // The greatest first.
+  template <class Figure>
+  std::vector<OutOfMemory::Share> by(Figure figure, const HolderBook& holders) {
+    constexpr size_t kMost = 20;
+    std::vector<OutOfMemory::Share> shares;
+    for (const auto& [site, entry] : by_site_) shares.push_back(entry.first);
+    std::ranges::stable_sort(shares, std::greater(), figure);
+    shares.resize(std::min(shares.size(), kMost));
+    for (OutOfMemory::Share& share : shares) {
+      share.holdings = holders.holdings_of(by_site_[share.origin->site->number].second);
+    }
+    return shares;
+  }
+
+ private:
+  SiteTable& sites_;
+  std::map<size_t, std::pair<OutOfMemory::Share, std::vector<Block>>> by_site_;
+};
+
 const Run* test_around(const Run* run) {
   for (const Run* each = run; each; each = each->parent) {
     if (each->recorded->test) return each;
@@ -56,6 +89,7 @@ class Inquest {
       auto [finding, run] = index.of(placed);
       // What was made between two runs counts with the later one, which may be this one or to come.
       if (run && !placed.block.run && snapshot.run && run->id >= snapshot.run->id) run = nullptr;
+      if (is_for_the_victim(placed.block)) run = nullptr;
       findings_.push_back(run ? finding : nullptr);
       left_by_.push_back(run);
     }
@@ -69,12 +103,18 @@ class Inquest {
     split_rest_of_device();
     result_.conclusion = conclude();
     if (result_.conclusion == Conclusion::kFragmentation) find_pins(sites, holders);
+    find_largest(sites, holders);
     find_reproduction();
     blame_findings(holders);
     return result_;
   }
 
  private:
+  // A shared fixture that the victim uses would be there even if it ran alone.
+  [[nodiscard]] bool is_for_the_victim(const Block& block) const {
+    return std::ranges::count(result_.shortage.fixtures, block.shared) > 0;
+  }
+
   void split_own_blocks() {
     std::map<uint32_t, OutOfMemory::Leftover> by_run;
     for (size_t place = 0; place < left_by_.size(); ++place) {
@@ -84,7 +124,8 @@ class Inquest {
             Amount::of(block);
         result_.earlier_runs_bytes += block.bytes;
       } else {
-        (block.run ? result_.this_run_bytes : result_.baseline_bytes) += block.bytes;
+        (block.run && !is_for_the_victim(block) ? result_.this_run_bytes
+                                                : result_.baseline_bytes) += block.bytes;
       }
     }
     for (const auto& [id, leftover] : by_run) result_.leftovers.push_back(leftover);
@@ -123,25 +164,24 @@ class Inquest {
   }
 
   void find_pins(SiteTable& sites, const HolderBook& holders) {
-    std::map<size_t, std::pair<OutOfMemory::Pin, std::vector<Block>>> by_site;
+    Shares shares(sites);
     for (const Fit::Segment& segment : fit_.segments()) {
       if (segment.free_bytes * 20 < result_.largest_gap_bytes) continue;
-      std::set<const Site*> counted;
+      std::set<OutOfMemory::Share*> pinning;
       for (size_t place = segment.first; place < segment.last; ++place) {
-        const Block& block = snapshot_.blocks[place].block;
-        const Origin& origin = sites.origin_of(block);
-        auto& [pin, blocks] = by_site[origin.site->number];
-        if (blocks.empty()) pin = {&origin, block.run};
-        blocks.push_back(block);
-        pin.amount += Amount::of(block);
-        if (counted.insert(origin.site).second) pin.pinned_bytes += segment.free_bytes;
+        pinning.insert(&shares.add(snapshot_.blocks[place].block));
       }
+      for (OutOfMemory::Share* share : pinning) share->pinned_bytes += segment.free_bytes;
     }
-    for (auto& [site, entry] : by_site) {
-      entry.first.holdings = holders.holdings_of(entry.second);
-      result_.pins.push_back(entry.first);
+    result_.pins = shares.by(&OutOfMemory::Share::pinned_bytes, holders);
+  }
+
+  void find_largest(SiteTable& sites, const HolderBook& holders) {
+    Shares shares(sites);
+    for (size_t place = 0; place < left_by_.size(); ++place) {
+      if (!left_by_[place]) shares.add(snapshot_.blocks[place].block);
     }
-    std::ranges::stable_sort(result_.pins, std::greater(), &OutOfMemory::Pin::pinned_bytes);
+    result_.largest = shares.by(&OutOfMemory::Share::amount, holders);
   }
 
   // Drops as many of the smallest leftovers as can go without making room.

@@ -16,12 +16,12 @@ struct OutOfMemory {
     Amount amount;
   };
 
-  // The blocks of one site that lie in segments which are mostly free.
-  struct Pin {
+  // Some blocks of one site.
+  struct Share {
     const Origin* origin;
     const Run* run;  // of the first; null for the baseline
     Amount amount;
-    uint64_t pinned_bytes;  // free in those segments
+    uint64_t pinned_bytes;  // free in the segments that they lie in
     std::vector<Holding> holdings;
   };
 
@@ -44,7 +44,8 @@ struct OutOfMemory {
   uint64_t largest_gap_bytes = 0;
   std::vector<Leftover> leftovers;  // the largest first
   std::vector<std::pair<const ProcessImage*, uint64_t>> other_processes;
-  std::vector<Pin> pins;                  // for fragmentation, the worst first
+  std::vector<Share> largest;             // of what no earlier run left
+  std::vector<Share> pins;                // for fragmentation, the worst first
   std::vector<const Run*> reproduced_by;  // the fewest runs that still lead to it, in their order
   std::vector<std::string> culprits;  // the ids of the findings without which it would have fitted
 

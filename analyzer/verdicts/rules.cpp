@@ -55,6 +55,18 @@ bool is_level_since_first_free(const History& history, Step last_step) {
   return fewest == most && freed_blocks(history) >= 3;
 }
 
+// A cache that evicts at random has a few old blocks, but has let many of their age go.
+bool has_freed_as_old(const History& history, Step last_step) {
+  const uint32_t age = stuck_age(history);
+  uint64_t freed_when_stuck = 0, stuck_now = 0;
+  for (const auto& [lifetime, blocks] : history.lifetimes)
+    freed_when_stuck += lifetime >= age ? blocks : 0;
+  for (const auto& [step, amount] : history.cohorts)
+    stuck_now += last_step - step + 1 >= age ? amount.blocks : 0;
+  return freed_when_stuck >= 4 * stuck_now && freed_when_stuck >= 10 &&
+         last_step - history.cohorts.begin()->first < 2 * history.lifetimes.back().first;
+}
+
 bool is_leak(const StuckSteps& stuck) {
   return (stuck.late >= 3 && stuck.quiet_tail() <= 3 * stuck.longest_gap) ||
          (stuck.count >= 4 && stuck.count + 1 >= stuck.old_enough && stuck.quiet_tail() == 0);
@@ -124,7 +136,9 @@ bool is_growing(const History& history, std::span<const Run* const> runs) {
 Verdict judge_repetitions(const History& history, std::span<const Run* const> runs) {
   const StuckSteps stuck(history, runs.size());
   const bool level = is_level_since_first_free(history, runs.size());
-  if ((is_leak(stuck) && !level) || outpaces_its_frees(history, runs.size())) return Verdict::kLeak;
+  if ((is_leak(stuck) && !level && !has_freed_as_old(history, runs.size())) ||
+      outpaces_its_frees(history, runs.size()))
+    return Verdict::kLeak;
   if (is_growing(history, runs)) return Verdict::kGrowing;
   if (may_still_be_rising(history, stuck)) return Verdict::kUndecided;
   if (history.lifetimes.empty())

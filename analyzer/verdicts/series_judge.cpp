@@ -1,6 +1,7 @@
 #include "analyzer/verdicts/series_judge.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "analyzer/verdicts/rules.h"
@@ -51,33 +52,38 @@ size_t SeriesJudge::detail() const {
   return std::max<size_t>(64, 1'000'000 / std::max<size_t>(strands_, 1));
 }
 
+void SeriesJudge::note_change(Strand& strand) {
+  if (!std::exchange(strand.changed, true)) changed_.push_back(&strand);
+}
+
 void SeriesJudge::survived(const Survivor& survivor) {
   const Step step = runs_.size() + 1;
-  followed_.emplace(survivor.block.serial, Followed{survivor, step});
   SiteStrands& site = sites_[survivor.origin->site];
+  followed_.emplace(survivor.block.serial, Followed{survivor, step, &site});
   const size_t strands_before = site.paths.size() + site.first_path.has_value();
   for (Strand* strand : site.of(survivor.origin->path)) {
     if (!strand) continue;
     strand->history.survived(step, Amount::of(survivor.block));
-    changed_.insert(&strand->history);
+    note_change(*strand);
   }
   const size_t strands = site.paths.size() + 1;
   strands_ += strands - strands_before;
   // The first path has just become a strand of its own, perhaps with changes not yet sampled.
-  if (strands == 3 && strands_before == 1) changed_.insert(&site.paths[*site.first_path].history);
+  if (strands == 3 && strands_before == 1) changed_.push_back(&site.paths[*site.first_path]);
 }
 
 void SeriesJudge::freed(uint64_t serial) {
-  const auto node = followed_.extract(serial);
-  if (!node) return;
-  const auto& [survivor, step] = node.mapped();
+  const auto followed = followed_.find(serial);
+  if (followed == followed_.end()) return;
+  const auto [survivor, step, strands] = followed->second;
+  followed_.erase(serial);
   const Amount amount = Amount::of(survivor.block);
   const bool tests = series_.kind == Series::Kind::kTests;
-  SiteStrands& site = sites_[survivor.origin->site];
+  SiteStrands& site = *strands;
   for (Strand* strand : site.of(survivor.origin->path)) {
     if (!strand) continue;
     strand->history.freed(step, runs_.size(), amount);
-    changed_.insert(&strand->history);
+    note_change(*strand);
     if (!survivor.between_runs && strand->gone.size() < detail())
       strand->gone.insert_or_assign(tests ? step : 0, survivor);
   }
@@ -88,12 +94,15 @@ void SeriesJudge::freed(uint64_t serial) {
 
 std::vector<Judgement> SeriesJudge::run_ended(const Run& run) {
   runs_.push_back(&run);
-  for (History* history : std::exchange(changed_, {})) history->sample(runs_.size(), detail());
+  for (Strand* strand : changed_) {
+    strand->history.sample(runs_.size(), detail());
+    strand->changed = false;
+  }
+  changed_.clear();
   if (runs_.size() != series_.length) return {};
 
   for (const auto& [serial, followed] : std::exchange(followed_, {})) {
-    const Origin& origin = *followed.survivor.origin;
-    for (Strand* strand : sites_[origin.site].of(origin.path)) {
+    for (Strand* strand : followed.site->of(followed.survivor.origin->path)) {
       if (strand) strand->live.push_back(followed.survivor);
     }
   }
@@ -173,7 +182,7 @@ void SeriesJudge::judge_tested(const Site& site, SiteStrands& strands,
     if (site.is_object() && verdict != Verdict::kLeak) return;
     // Whether a suite's fixture is still there at the end depends on which suite came last.
     const Survivor& first = survivors.front();
-    if (verdict != Verdict::kLeak && first.between_runs && !first.block.shared &&
+    if (verdict != Verdict::kLeak && first.between_runs && first.block.shared == 0 &&
         first.run->recorded->test)
       return;
     into.push_back({verdict,

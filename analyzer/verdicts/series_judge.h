@@ -4,8 +4,6 @@
 #include <array>
 #include <map>
 #include <optional>
-#include <set>
-#include <unordered_map>
 #include <vector>
 
 #include "analyzer/verdicts/late_peak.h"
@@ -50,6 +48,7 @@ class SeriesJudge {
  private:
   struct Strand {
     History history;
+    bool changed = false;           // since the last run ended
     std::vector<Survivor> live;     // filled in at the end
     std::map<Step, Survivor> gone;  // one for each test, or the latest among repetitions
   };
@@ -65,18 +64,20 @@ class SeriesJudge {
   struct Followed {
     Survivor survivor;
     Step step;
+    SiteStrands* site;
   };
 
+  void note_change(Strand& strand);
   [[nodiscard]] size_t detail() const;
   void judge_repeated(const Site& site, SiteStrands& strands, std::vector<Judgement>& into) const;
   void judge_tested(const Site& site, SiteStrands& strands, std::vector<Judgement>& into) const;
 
   const Series& series_;
   std::vector<const Run*> runs_;
-  std::unordered_map<uint64_t, Followed> followed_;
+  HashMap<uint64_t, Followed> followed_;
   std::map<const Site*, SiteStrands> sites_;
   size_t strands_ = 0;
-  std::set<History*> changed_;
+  std::vector<Strand*> changed_;
 };
 
 }  // namespace vramtrace

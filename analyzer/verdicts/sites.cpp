@@ -10,7 +10,7 @@
 namespace vramtrace {
 namespace {
 
-const std::string& file_or_module(const Frame& frame) {
+std::string_view file_or_module(const Frame& frame) {
   if (frame.file.empty() && frame.module.empty()) return frame.function;  // an imported operator
   return frame.file.empty() ? frame.module : frame.file;
 }
@@ -24,23 +24,25 @@ std::string place_of(const Frame& frame) {
 }
 
 size_t path_of(const CallStack& stack) {
-  std::set<std::string> places;
+  std::set<std::pair<std::string_view, uint64_t>> places;
   for (const Frame& frame : stack.frames) {
-    if (frame.python || ownership_of(frame) != Ownership::kPlatform) places.insert(place_of(frame));
+    if (frame.python || ownership_of(frame) != Ownership::kPlatform) {
+      places.emplace(file_or_module(frame), line_or_address(frame));
+    }
   }
-  std::string joined;
-  for (const std::string& place : places) joined += place + '\n';
-  return std::hash<std::string>()(joined);
+  size_t path = 0;
+  for (const auto& [file, line] : places) {
+    path = NumberHash()(std::tuple(path, std::hash<std::string_view>()(file), line));
+  }
+  return path;
 }
 
 }  // namespace
 
 const Origin& SiteTable::origin_of(const Block& block) {
-  const std::tuple key(block.image->stack(block.native_stack),
-                       block.image->stack(block.python_stack), block.pool);
-  const auto known = origins_.find(key);
-  return known != origins_.end() ? known->second
-                                 : origins_.emplace(key, trace_origin(block)).first->second;
+  const Origin*& origin = by_stacks_[{block.pool, block.native_stack, block.python_stack}];
+  if (!origin) origin = &origins_.emplace_back(trace_origin(block));
+  return *origin;
 }
 
 Origin SiteTable::trace_origin(const Block& block) {

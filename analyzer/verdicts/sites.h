@@ -7,6 +7,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "analyzer/hash_map.h"
 #include "analyzer/ledger/block.h"
 #include "analyzer/symbols/call_stack.h"
 #include "analyzer/verdicts/known_causes.h"
@@ -63,7 +64,8 @@ class SiteTable {
   Symbolizer& symbolizer_;
   std::map<std::pair<std::string_view, std::string_view>, std::set<uint32_t>>
       lines_;  // by file and function
-  std::map<std::tuple<const Stack*, const Stack*, const Pool*>, Origin> origins_;
+  std::deque<Origin> origins_;
+  HashMap<std::tuple<const Pool*, uint32_t, uint32_t>, const Origin*> by_stacks_;
   std::unordered_map<std::string, Site> sites_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "analyzer/hash_map.h"
 #include "analyzer/symbols/names.h"
 
 namespace vramtrace {
@@ -61,7 +62,8 @@ bool is_platform_code(const Frame& frame) {
     return true;
   }
   if (frame.file.empty()) {
-    const bool like_api = frame.function.starts_with("cuda") && isupper(frame.function.c_str()[4]);
+    const bool like_api = frame.function.starts_with("cuda") && frame.function.size() > 4 &&
+                          isupper(frame.function[4]);
     return like_api || frame.function == "_start";
   }
   return starts_with_any(frame.file, {"/usr/include/", "/usr/lib/"}) ||
@@ -81,9 +83,7 @@ Ownership python_ownership(std::string_view file) {
   return standard ? Ownership::kPlatform : Ownership::kUser;
 }
 
-}  // namespace
-
-Ownership ownership_of(const Frame& frame) {
+Ownership work_out_ownership(const Frame& frame) {
   if (frame.python) return python_ownership(frame.file);
   if (frame.module.empty() || is_platform_module(frame.module) || is_platform_code(frame)) {
     return Ownership::kPlatform;
@@ -92,6 +92,18 @@ Ownership ownership_of(const Frame& frame) {
     return frame.file.empty() ? Ownership::kPlatform : Ownership::kInstalledPackage;
   }
   return frame.file.empty() ? Ownership::kUserWithoutLines : Ownership::kUser;
+}
+
+}  // namespace
+
+Ownership ownership_of(const Frame& frame) {
+  // Stacks share most of their frames.
+  static thread_local HashMap<std::tuple<size_t, size_t, size_t, bool>, Ownership> known;
+  const std::hash<std::string_view> hash;
+  const auto [entry, is_new] =
+      known.try_emplace({hash(frame.function), hash(frame.file), hash(frame.module), frame.python});
+  if (is_new) entry.value() = work_out_ownership(frame);
+  return entry->second;
 }
 
 const Frame* caller_of_cuda(const CallStack& stack) {
@@ -106,7 +118,12 @@ bool is_inside_nvidia_library(const CallStack& stack) {
 
 const Frame* innermost_user_frame(const CallStack& stack) {
   if (stack.frames.empty()) return nullptr;
-  return &*std::ranges::min_element(stack.frames, {}, ownership_of);
+  std::pair<Ownership, const Frame*> nearest(Ownership::kPlatform, stack.frames.data());
+  for (const Frame& frame : stack.frames) {
+    nearest = std::min(nearest, {ownership_of(frame), &frame});
+    if (nearest.first == Ownership::kUser) break;
+  }
+  return nearest.second;
 }
 
 }  // namespace vramtrace

@@ -79,14 +79,15 @@ def row(measure, ours, peer="", ratio=None):
 
 
 def events():
+    count = EVENTS // 2
     for threads in (1, 2, 16):
         plain, ours, peer = least(
             3,
-            lambda t=threads: measure(WORKLOAD, "cuda", EVENTS, t, 0, **NULL_DRIVER),
-            lambda t=threads: record_workload(EVENTS, t),
-            lambda t=threads: heaptrack(EVENTS, t),
+            lambda t=threads: measure(WORKLOAD, "cuda", count, t, 0, **NULL_DRIVER),
+            lambda t=threads: record_workload(count, t),
+            lambda t=threads: heaptrack(count, t),
         )
-        ours, peer = ((each.cpu - plain.cpu) / EVENTS * 1e9 for each in (ours, peer))
+        ours, peer = ((each.cpu - plain.cpu) / count * 1e9 for each in (ours, peer))
         row(
             f"Added CPU per event, threads: {threads}",
             f"{ours:.0f} ns",

@@ -98,16 +98,32 @@ def test_only_a_failure_for_want_of_memory_counts(vramtrace, torch_python):
     @pytest.mark.xfail
     def test_is_known_to_fail():
         buffer(2000)
+    def test_falls_back_and_fails_otherwise():
+        try:
+            buffer(2000)
+        except torch.OutOfMemoryError:
+            assert len(buffer(1)) == 0
+    @pytest.fixture(scope="session")
+    def other_table():
+        return buffer(20)
+    def test_uses_another(other_table):
+        pass
     def test_too_large(table):
-        buffer(2000)
+        try:
+            buffer(2000)
+        except RuntimeError as error:
+            errors = [error]
+        raise Exception("a group", errors)
     """
     vramtrace.write("test_it.py", HELPERS + tests)
-    outcome = run_pytest(vramtrace, torch_python)
+    outcome = run_pytest(vramtrace, torch_python, "-p", "no:rerunfailures")  # it keeps tracebacks
     failure = the_failure(outcome)
-    assert (failure["conclusion"], failure["earlier_runs_bytes"]) == ("too-large", 30 * MIB)
+    assert (failure["conclusion"], blamed(outcome)) == ("too-large", [])
+    assert failure["earlier_runs"][0]["run"] == "test_it.py::test_uses_another"
+    assert failure["baseline_bytes"] == failure["largest"][0]["bytes"] == 30 * MIB
     assert failure["reproduced_by"] == [failure["run"]] == ["test_it.py::test_too_large"]
-    assert blamed(outcome) == failure["findings"] == []
-    assert "that the program got over" in outcome.notes
+    assert failure["findings"] == []
+    assert "caused no failure" in outcome.notes
 
 
 def test_garbage_that_took_the_room_fails(vramtrace, torch_python):
@@ -146,6 +162,46 @@ def test_a_small_leftover_that_pins_a_capped_pool_fails(vramtrace, torch_python)
     outcome = vramtrace.run(torch_python, script, options=ONE_GIB)
     assert the_failure(outcome)["conclusion"] == "fragmentation"
     assert [(each["verdict"], each["fails"]) for each in outcome.findings] == [("one-time", True)]
+
+
+@pytest.mark.parametrize("runs", [None, "py:__main__:step"])
+def test_a_loop_that_leaks_until_it_dies(vramtrace, torch_python, runs):
+    script = """
+    def step(history):
+        scratch = buffer(40)
+        history.append(torch.empty(30 << 20, dtype=torch.uint8, device="cuda"))
+    def main():
+        history = []
+        while True:
+            step(history)
+    main()
+    """
+    script = vramtrace.write("job.py", HELPERS + script)
+    outcome = vramtrace.run(torch_python, script, runs=runs, options=ONE_GIB)
+    failure = the_failure(outcome)
+    assert failure["conclusion"] == "leftovers"
+    assert 40 * MIB <= failure["this_run_bytes"] <= 70 * MIB
+    [finding] = outcome.findings
+    assert (finding["verdict"], finding["holders"]) == ("leak", ["history[0]"])
+
+
+def test_a_failed_tests_traceback_can_starve_the_next(vramtrace, torch_python):
+    tests = """
+    import gc
+    gc.disable()
+    def test_wrong():
+        large = buffer(600)
+        assert large.numel() == 1
+    def test_next():
+        buffer(600)
+    """
+    vramtrace.write("test_it.py", HELPERS + tests)
+    findings = run_pytest(vramtrace, torch_python, "-p", "no:rerunfailures").findings
+    [finding] = [each for each in findings if each["bytes"] == 600 * MIB]
+    assert (finding["fails"], finding["holders"]) == (True, ["large"])
+    assert re.match(
+        "local of test_wrong.*kept by the traceback", finding["holder_details"][0]["how"]
+    )
 
 
 def test_a_pools_idle_reserve_can_starve_a_direct_request(vramtrace, torch_python):

@@ -51,6 +51,8 @@ def test_a_clean_suite_passes_and_its_trace_can_be_read_again(vramtrace, run_pyt
 
 def test_the_reports_options_are_passed_on(run_pytest):
     assert run_pytest("--vramtrace-report=--fail-on none").returncode == 0
+    result = run_pytest("--vramtrace-report=--fail-on laek")
+    assert (result.returncode, result.stdout, "laek" in result.stderr) == (4, "", True)
     result = run_pytest("--vramtrace-report='")
     assert (result.returncode, "No closing quotation" in result.stderr) == (4, True)
 

@@ -17,7 +17,7 @@ def test_random_programs_match_the_books_at_every_boundary(vramtrace, seed, thre
     books = [json.loads(line) for line in outcome.stdout.splitlines()]
     runs, coverage = outcome.report["runs"], outcome.report["coverage"]
     assert len(books) == 10, outcome.stderr
-    notes = [note for note in coverage["notes"] if "got over" not in note]
+    notes = [note for note in coverage["notes"] if "refused" not in note]
     assert (coverage["gaps"], notes) == ([], ["CUPTI was on."])
     for run, expected in zip(runs, books, strict=True):
         assert run["live_bytes_at_end"] == expected["live_bytes"]

@@ -63,5 +63,25 @@ TEST(History, IsJudgedAlikeWhenThinnedOut) {
   EXPECT_EQ(thinned_verdict([](Step step) { return step; }, just(1)), Verdict::kGrowing);
 }
 
+TEST(History, ACacheThatEvictsAtRandomIsNoLeak) {
+  const Run run{};
+  for (const bool leaks : {false, true}) {
+    std::mt19937 random(1);
+    History history;
+    std::vector<Step> slots(500);
+    for (Step step = 1; step <= 300; ++step) {
+      for (int count = 0; count < 400; ++count) {
+        Step& slot = slots[random() % slots.size()];
+        if (slot == step) continue;
+        if (slot != 0) history.freed(slot, step - 1, {8, 1});
+        history.survived(slot = step, {8, 1});
+      }
+      if (leaks && step % 10 == 0) history.survived(step, {8, 1});
+      history.sample(step, 1000);
+    }
+    EXPECT_EQ(judge_repetitions(history, std::vector(300, &run)) == Verdict::kLeak, leaks);
+  }
+}
+
 }  // namespace
 }  // namespace vramtrace

@@ -1,4 +1,7 @@
 // Lends Python the marking of runs, and of what happens in them.
+#include <cstdlib>
+#include <vector>
+
 #include "tracer/core/recorder.h"
 #include "tracer/python/cpython.h"
 #include "tracer/runs/runs.h"
@@ -31,14 +34,20 @@ Object* py_end_run(Object*, Object* arguments) {
 
 Object* py_mark_phase(Object*, Object* arguments) {
   int kind = 0, end = 0;
-  if (!api.PyArg_ParseTuple(arguments, "ip", &kind, &end)) return nullptr;
-  return perform([&] { mark_phase(static_cast<field::PhaseKind>(kind), end != 0); });
+  uint32_t fixture = 0;
+  if (!api.PyArg_ParseTuple(arguments, "ipI", &kind, &end, &fixture)) return nullptr;
+  return perform([&] { mark_phase(static_cast<field::PhaseKind>(kind), end != 0, fixture); });
 }
 
 Object* py_mark_failure(Object*, Object* arguments) {
   int cause = 0;
-  if (!api.PyArg_ParseTuple(arguments, "i", &cause)) return nullptr;
-  return perform([&] { mark_failure(static_cast<field::FailureCause>(cause)); });
+  const char* numbers = nullptr;  // of fixtures, separated by spaces
+  if (!api.PyArg_ParseTuple(arguments, "iy", &cause, &numbers)) return nullptr;
+  return perform([&] {
+    std::vector<uint32_t> fixtures;
+    for (const std::string_view each : split(numbers, ' ')) fixtures.push_back(atoi(each.data()));
+    mark_failure(static_cast<field::FailureCause>(cause), fixtures);
+  });
 }
 
 Object* py_notice(Object*, Object* arguments) {

@@ -96,17 +96,20 @@ void end_innermost_run() {
   }
 }
 
-void mark_failure(field::FailureCause cause) {
+void mark_failure(field::FailureCause cause, std::span<const uint32_t> fixtures) {
   if (!recorder().has_file()) return;
-  recorder().append<field::Failure>(field::Record::failure,
-                                    [&](auto& body) { body.number(field::Failure::cause, cause); });
+  recorder().append<field::Failure>(field::Record::failure, [&](auto& body) {
+    body.number(field::Failure::cause, cause);
+    body.add_packed_uint32(field::Failure::fixtures, fixtures.begin(), fixtures.end());
+  });
 }
 
-void mark_phase(field::PhaseKind kind, bool end) {
+void mark_phase(field::PhaseKind kind, bool end, uint32_t fixture) {
   if (!recorder().has_file()) return;
   recorder().append<field::Phase>(field::Record::phase, [&](auto& body) {
     body.number(field::Phase::kind, kind);
     body.number(field::Phase::end, end);
+    body.number(field::Phase::fixture, fixture);
   });
 }
 

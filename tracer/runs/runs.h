@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "proto/fields.h"
@@ -27,7 +28,8 @@ void end_run(RunHandle run);
 void end_innermost_run();
 
 // These do nothing in a process that has no trace yet.
-void mark_phase(field::PhaseKind kind, bool end);
-void mark_failure(field::FailureCause cause = field::FailureCause::FAILURE_UNKNOWN);
+void mark_phase(field::PhaseKind kind, bool end, uint32_t fixture = 0);
+void mark_failure(field::FailureCause cause = field::FailureCause::FAILURE_UNKNOWN,
+                  std::span<const uint32_t> fixtures = {});
 
 }  // namespace vramtrace

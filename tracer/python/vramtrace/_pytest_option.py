@@ -42,6 +42,15 @@ def _command(step: str, options: str) -> list[str]:
         raise pytest.UsageError(f"--vramtrace-{step}: {error}") from None
 
 
+def _check_report_options(options: str) -> None:
+    """A mistake should not wait for the tests. With none, the complaint is about the trace."""
+    complaint = subprocess.run(
+        [*_command("report", options), os.devnull], capture_output=True, text=True
+    ).stderr
+    if os.devnull not in complaint:
+        raise pytest.UsageError(complaint.strip())
+
+
 # Before any conftest.py can touch the GPU, and before pytest redirects the output.
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
@@ -55,7 +64,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]
                 "--vramtrace cannot restart a program that calls pytest.main(): "
                 "start that with `vramtrace run --`"
             )
-        _command("report", options.vramtrace_report)  # a mistake should not wait for the tests
+        _check_report_options(options.vramtrace_report)
         command = _command("record", options.vramtrace_record)
         command += ["--", sys.executable, *sys.orig_argv[1:]]
         os.execve(command[0], command, os.environ | {_RESTARTED: "1"})

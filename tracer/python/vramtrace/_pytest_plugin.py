@@ -27,6 +27,7 @@ class Boundaries:
     def __init__(self) -> None:
         self._current = CurrentTest()
         self._has_set_up = False
+        self._fixtures: dict[str, int] = {}  # numbers for the shared ones
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
@@ -43,16 +44,20 @@ class Boundaries:
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
         outcome = yield
         if call.excinfo and not outcome.excinfo and outcome.get_result().failed:
-            _failures.mark_raised(call.excinfo.value)
+            names = self._fixtures.keys() & getattr(item, "fixturenames", ())
+            _failures.mark_raised(call.excinfo.value, map(self._fixtures.__getitem__, names))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Iterator[None]:
         shared = request.scope != "function"
         if shared:
-            _tracer.mark_phase(_tracer.SHARED_SETUP)
+            number = self._fixtures.setdefault(str(request.fixturename), len(self._fixtures) + 1)
+            _tracer.mark_phase(_tracer.SHARED_SETUP, fixture=number)
         yield
         if shared:
             _tracer.mark_phase(_tracer.SHARED_SETUP, end=True)

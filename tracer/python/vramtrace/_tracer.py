@@ -36,12 +36,12 @@ def end_run(handle: int) -> None:
     _call("end_run", handle)
 
 
-def mark_phase(kind: int, *, end: bool = False) -> None:
-    _call("mark_phase", kind, end)
+def mark_phase(kind: int, *, end: bool = False, fixture: int = 0) -> None:
+    _call("mark_phase", kind, end, fixture)
 
 
-def mark_failure(cause: int) -> None:
-    _call("mark_failure", cause)
+def mark_failure(cause: int, fixtures: Iterable[int] = ()) -> None:
+    _call("mark_failure", cause, " ".join(map(str, fixtures)).encode())
 
 
 def gap(kind: str, message: str) -> None:

@@ -52,7 +52,11 @@ class Names:
             ]
             for start in starts or [self._best_path(id(parent))]:
                 found += self._step(parent, start, key)
-        return [self._with_cycle(path) for path in found]
+        # A frame's copy of its locals, and pytest's temporaries, go when the locals themselves do.
+        named = [
+            path for path in found if "@py_" not in path.text and "frame object" not in path.how
+        ]
+        return [self._with_cycle(path) for path in named or found]
 
     def _want(self, keys: Iterable[int]) -> None:
         """Only steps that lead to one of the objects are worth spelling."""
@@ -92,9 +96,8 @@ class Names:
         if root not in self._cycles:
             last = self._roots.cycles[root]
             cycle = self._step(last, self._best_path(id(last)), root)[0]
-            self._cycles[root] = (
-                f"garbage, waiting for the collector: {cycle.text} leads back to it"
-            )
+            way_back = "" if "kept by" in cycle.how else f": {cycle.text} leads back to it"
+            self._cycles[root] = f"garbage, waiting for the collector{way_back}"
         marked = path.then("", how=self._cycles[root])
         marked.sealed = path.sealed
         return marked

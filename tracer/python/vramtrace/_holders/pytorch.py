@@ -46,7 +46,7 @@ class PyTorch:
         self._saved_names: dict[int, list[str]] = {}  # by the id of a node's class
         self._unread: list[Node] = []
         self.nodes: dict[int, Node] = {}  # by the id of the function
-        # By id, the Python objects that nodes hold: contexts, and what pack hooks returned.
+        # By id, the Python objects that nodes hold: contexts, hooks, and what pack hooks returned.
         self.carried: dict[int, tuple[object, Node]] = {}
         self.saw_everything = True
 
@@ -140,6 +140,7 @@ class PyTorch:
             for each in saved if type(saved) is tuple else [saved]:
                 try:
                     yield None if each is None else each.data
+                    yield getattr(each, "unpack_hook", None)  # a checkpoint keeps its inputs there
                 except (AttributeError, RuntimeError):  # an older PyTorch, or a hook in C++
                     self.saw_everything = False
 

@@ -119,20 +119,26 @@ class _Search:
 
     def _graph_holders(self, names: Names) -> Iterator[tuple[Block, str, str, str]]:
         visits: dict[tuple[str, int], int] = {}
+        owners: list[tuple[Path, list[int]]] = []
         for key, graphs in self._graphs.items():
             for path in names.paths(key):
-                holder = path.then("", how="through its autograd graph")
-                waiting, seen = list(graphs), set()
-                while waiting:
-                    self._deadline.check()
-                    node = waiting.pop()
-                    earlier = visits.get((path.family, node), 0)
-                    if node not in seen and earlier < _ALIKE:
-                        seen.add(node)
-                        visits[path.family, node] = earlier + 1
-                        waiting += self.pytorch.nodes[node].next
-                        for block in self.pytorch.nodes[node].blocks:
-                            yield _record(block, holder)
+                if path.root in self.pytorch.carried:  # then it is a part of that graph
+                    self.pytorch.carried[path.root][1].next += graphs
+                else:
+                    owners.append((path, graphs))
+        for path, graphs in owners:
+            holder = path.then("", how="through its autograd graph")
+            waiting, seen = list(graphs), set()
+            while waiting:
+                self._deadline.check()
+                node = waiting.pop()
+                earlier = visits.get((path.family, node), 0)
+                if node not in seen and earlier < _ALIKE:
+                    seen.add(node)
+                    visits[path.family, node] = earlier + 1
+                    waiting += self.pytorch.nodes[node].next
+                    for block in self.pytorch.nodes[node].blocks:
+                        yield _record(block, holder)
 
 
 def _record(block: Block, path: Path) -> tuple[Block, str, str, str]:

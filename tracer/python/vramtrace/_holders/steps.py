@@ -30,6 +30,7 @@ _SUSPENDED = [
     (types.CoroutineType, "cr_frame"),
     (types.AsyncGeneratorType, "ag_frame"),
 ]
+_KEPT_BY = ", kept by the traceback in "
 # torch.nn.Module offers the entries of these as its own attributes.
 _MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 
@@ -134,10 +135,26 @@ def _attributes(parent: Any, path: Path, wanted: Container[int]) -> Steps:
             yield from _locals(frame, path.attribute(name))
 
 
+def _tangled_traceback(path: Path) -> str:
+    """Where a traceback is kept, if the way through it to this frame is not worth typing."""
+    if _KEPT_BY in path.how:
+        return path.how.partition(_KEPT_BY)[2].partition(";")[0]
+    tangled = path.text.startswith(("<", "sys.last_")) or path.text.count(".tb_frame") > 1
+    if ".tb_frame" not in path.text or not (tangled or "._rawentry" in path.text):
+        return ""
+    start = path.text
+    for way_in in (".__traceback__", "._traceback", "._excinfo", "._rawentry", ".tb_"):
+        start = start.partition(way_in)[0]
+    return start
+
+
 def _locals(frame: types.FrameType, path: Path) -> Steps:
     yield id(frame.f_back), path.attribute("f_back")
     yield id(frame.f_globals), path.attribute("f_globals")
-    call = Call.of(frame)
+    call, keeper = Call.of(frame), _tangled_traceback(path)
     for name, value in call.locals():
-        step = path.then(f".f_locals[{name!r}]", how=call.how)
+        if keeper:
+            step = Path(name, how=f"{call.how}{_KEPT_BY}{keeper}", root=path.root)
+        else:
+            step = path.then(f".f_locals[{name!r}]", how=call.how)
         yield value, step.then("").standing_for(step) if call.shares(name) else step
