@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "analyzer/launch/group_witness.h"
 #include "analyzer/user_error.h"
 
 namespace vramtrace {
@@ -52,7 +53,7 @@ class HeldSignals {
   ~HeldSignals() {
     // One that the command has had too, such as Ctrl-C, must not cost the user the report.
     const timespec no_time{};
-    while (sigtimedwait(&held_, nullptr, &no_time) > 0) continue;
+    for (int number = 0; (number = sigtimedwait(&held_, nullptr, &no_time)) > 0;) survive(number);
     restore();
   }
 
@@ -61,20 +62,25 @@ class HeldSignals {
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
   }
 
-  [[nodiscard]] int wait_for(pid_t child) const {
+  [[nodiscard]] int wait_for(pid_t child, const GroupWitness& group) const {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
-      siginfo_t signal{};
-      // What the terminal sends reaches the whole process group by itself.
-      if (sigwaitinfo(&held_, &signal) > 0 && signal.si_signo != SIGCHLD &&
-          signal.si_code != SI_KERNEL && signal.si_pid != child) {
-        kill(child, signal.si_signo);
-      }
+      siginfo_t info{};
+      const int number = sigwaitinfo(&held_, &info);
+      if (number <= 0 || number == SIGCHLD) continue;
+      survive(number);
+      const bool has_had_it = group.saw(number) && getpgid(child) == getpgrp();
+      if (!has_had_it && info.si_pid != child) kill(child, number);
     }
     return status;
   }
 
  private:
+  // A time-out may send SIGTERM again, and has SIGKILL for a report that takes too long.
+  static void survive(int number) {
+    if (number == SIGTERM) signal(SIGTERM, [](int) {});
+  }
+
   sigset_t held_{};
   sigset_t inherited_mask_{};
   sighandler_t inherited_child_action_;
@@ -94,6 +100,7 @@ Ending Command::run(const std::map<std::string, std::string>& environment) const
   arguments.push_back(nullptr);
 
   const HeldSignals signals;
+  const GroupWitness group;
   int failure[2];  // a pipe that a successful exec closes
   const pid_t child = pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1;
   if (child < 0) throw UserError("cannot run {}: {}", arguments_[0], strerror(errno));
@@ -109,7 +116,7 @@ Ending Command::run(const std::map<std::string, std::string>& environment) const
   int error = 0;
   const bool failed = read(failure[0], &error, sizeof error) > 0;
   close(failure[0]);
-  const int status = signals.wait_for(child);
+  const int status = signals.wait_for(child, group);
   if (failed) throw UserError("cannot run {}: {}", arguments_[0], strerror(error));
   if (WIFSIGNALED(status)) return {128 + WTERMSIG(status), WTERMSIG(status)};
   return {WEXITSTATUS(status), 0};

@@ -17,7 +17,7 @@ class Command {
   // Throws a UserError if there is no such program.
   explicit Command(std::vector<std::string> arguments);
 
-  // Adds `environment` to our own. Signals that are sent to us go on to the command.
+  // Adds `environment` to our own. Signals that only we were sent go on to the command.
   [[nodiscard]] Ending run(const std::map<std::string, std::string>& environment) const;
 
  private:

@@ -4,11 +4,13 @@
 
 #include "analyzer/launch/command.h"
 #include "analyzer/launch/installation.h"
+#include "analyzer/launch/lost_files.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/symbols/symbolizer.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
+#include "proto/printable.h"
 
 namespace vramtrace {
 namespace {
@@ -49,7 +51,7 @@ void complete(const TraceFolder& folder, Recording& recording) {
     recording.symbols = resolve_unsaved(open_trace({folder.path()}));
     write_recording(folder.recording_path(), recording);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "vramtrace: symbols were not saved: {}\n", error.what());
+    fmt::print(stderr, "vramtrace: symbols were not saved: {}\n", printable(error.what()));
   }
 }
 
@@ -74,6 +76,10 @@ std::map<std::string, std::string> device_environment(const RecordOptions& optio
     environment["VRAMTRACE_SIM_MEMORY"] = std::to_string(*options.simulated_memory);
   }
   environment["LD_PRELOAD"] = joined(preload, ':');
+  // The tracer exports this default too, but a program's own __asan_default_options hides it.
+  std::vector<std::string> asan_options{"verify_asan_link_order=0"};
+  append_variable(asan_options, "ASAN_OPTIONS");
+  environment["ASAN_OPTIONS"] = joined(asan_options, ':');
   return environment;
 }
 
@@ -90,11 +96,14 @@ Recorded record(const RecordOptions& options) {
   TraceFolder folder(options.folder, options.append, recording);
   if (!options.folder) fmt::print(stderr, "vramtrace: recording into {}\n", folder.path().string());
   environment["VRAMTRACE_DIR"] = fs::absolute(folder.path());
+  const LostFiles lost_files;
+  environment[std::string(format::kLauncherVariable)] = lost_files.key();
 
   const Ending ending = command.run(environment);
   folder.keep();
   recording.exit_status = ending.status;
   recording.signal = ending.signal;
+  recording.files = lost_files.take();  // a listed file that is missing is a gap
   complete(folder, recording);
   return {folder.path(), ending.status};
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <fstream>
 
 #include "analyzer/trace/trace.h"
 #include "analyzer/user_error.h"
@@ -15,6 +16,9 @@ namespace vramtrace {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Held while the command runs, so that how it ended can be saved even if it fills the disk.
+constexpr size_t kSpareRoom = 64 << 10;
 
 // Returns false if it was there already.
 bool make_folder(const fs::path& path) {
@@ -58,11 +62,19 @@ TraceFolder::TraceFolder(const std::optional<fs::path>& wanted, bool append,
     if (make_file(file)) recording_path_ = file;
   }
   write_recording(recording_path_, recording);
+  std::ofstream(spare_room_path()) << std::string(kSpareRoom, '\0');
+}
+
+void TraceFolder::keep() {
+  kept_ = true;
+  std::error_code ignored;
+  fs::remove(spare_room_path(), ignored);
 }
 
 TraceFolder::~TraceFolder() {
   if (kept_) return;
   std::error_code ignored;
+  fs::remove(spare_room_path(), ignored);
   fs::remove(recording_path_, ignored);
   if (made_folder_) fs::remove(path_, ignored);  // only if it is empty
 }

@@ -18,12 +18,15 @@ class TraceFolder {
   ~TraceFolder();
   TraceFolder(const TraceFolder&) = delete;
 
-  void keep() { kept_ = true; }
+  // For when the command has ended.
+  void keep();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const std::filesystem::path& recording_path() const { return recording_path_; }
 
  private:
+  [[nodiscard]] std::string spare_room_path() const { return recording_path_.string() + ".room"; }
+
   std::filesystem::path path_;
   std::filesystem::path recording_path_;
   bool made_folder_ = false;

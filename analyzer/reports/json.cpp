@@ -259,7 +259,8 @@ std::string render_json(const Report& report) {
                        {"to", boundary_json(report.diff->to)},
                        {"changes", list_of(report.diff->changes, change_json)}};
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  // All ASCII, since 8-bit controls and direction marks would otherwise reach a terminal.
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace vramtrace

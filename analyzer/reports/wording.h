@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "analyzer/reports/report.h"
+#include "proto/printable.h"
 
 namespace vramtrace {
 
@@ -21,9 +22,6 @@ std::string holding_text(const Holding& holding);
 std::string run_text(const Run& run);
 std::string out_of_memory_heading(const OutOfMemory& failure);
 std::string status_text(const SourceStatus& status);
-
-// The same text with no control character or invalid UTF-8, so it cannot steer a terminal.
-std::string printable(std::string_view text);
 
 std::string capitals(std::string_view name);  // "LEFT BEHIND" for "left-behind"
 std::string_view name_of(Result result);

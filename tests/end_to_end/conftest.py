@@ -6,6 +6,11 @@ import pytest
 from harness import BUILD, CACHE, INSTALLED, Product, execute, need
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and os.environ.get("VRAMTRACE_TEST_ALL") != "1":
+        pytest.skip("takes over 20 s: set VRAMTRACE_TEST_ALL=1 to run it")
+
+
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
     """The product, installed and then moved."""

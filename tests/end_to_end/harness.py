@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import textwrap
 from dataclasses import dataclass
@@ -71,6 +72,14 @@ class Outcome:
         return [(finding["verdict"], finding["bytes"]) for finding in self.findings]
 
     @property
+    def left_behind(self):
+        return sum(size for verdict, size in self.verdicts if verdict == "left-behind")
+
+    @property
+    def counts(self):
+        return self.report["coverage"]["allocations"], self.report["coverage"]["frees"]
+
+    @property
     def gaps(self):
         return [gap["kind"] for gap in self.report["coverage"]["gaps"]]
 
@@ -87,12 +96,13 @@ class Product:
     def __init__(self, prefix, folder):
         self.prefix = prefix
         self.folder = folder
+        self.program = prefix / "bin/vramtrace"
         self.tracer = prefix / "lib/libvramtrace.so"
         self.simulator = prefix / "lib/vramtrace/simulator"
         self._recordings = 0
 
     def __call__(self, *arguments, **environment):
-        return execute(self.prefix / "bin/vramtrace", *arguments, cwd=self.folder, **environment)
+        return execute(self.program, *arguments, cwd=self.folder, **environment)
 
     def run(self, *command, runs=None, options=(), **environment):
         """`vramtrace run`, with its JSON report."""
@@ -117,6 +127,27 @@ class Product:
     def untraced(self, *command, **environment):
         device = {} if ON_HARDWARE else {"LD_LIBRARY_PATH": self.simulator}
         return execute(*command, cwd=self.folder, **device, **environment)
+
+    def started(self, *command, stdin=None, prepare=None, **environment):
+        """In a session of its own, so that its whole process group can be signalled."""
+
+        def before_exec():
+            for number in signal.SIGINT, signal.SIGHUP:  # a background job inherits them ignored
+                signal.signal(number, signal.SIG_DFL)
+            if prepare:
+                prepare()
+
+        return subprocess.Popen(
+            [str(word) for word in command],
+            cwd=self.folder,
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            preexec_fn=before_exec,
+        )
 
     def write(self, name, text):
         path = self.folder / name

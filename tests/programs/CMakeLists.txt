@@ -22,6 +22,11 @@ add_library(cufft MODULE libraries/direct_plugin.cpp)
 target_link_libraries(cufft PRIVATE cuda_headers sim_cuda)
 set_target_properties(direct_plugin cufft PROPERTIES SKIP_BUILD_RPATH ON)
 
+# To be preloaded beside the tracer.
+add_library(bad_disk MODULE libraries/bad_disk.cpp)
+add_library(other_tool MODULE libraries/other_tool.cpp)
+target_link_libraries(other_tool PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+
 list(TRANSFORM VRAMTRACE_CUDA${VRAMTRACE_NEWEST_CUDA}_INCLUDES APPEND /.. OUTPUT_VARIABLE toolkit)
 find_program(NVCC nvcc HINTS ${toolkit} PATH_SUFFIXES bin)
 if(NVCC)

@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <exception>
 
+#include "tracer/core/forks.h"
+
 namespace vramtrace {
 
 // Ends the trace with a gap and one warning. The program goes on.
@@ -21,6 +23,7 @@ void guarded(Work&& work) noexcept {
   if (inside_tracer) return;
   inside_tracer = true;
   const int host_errno = errno;
+  notice_fork();
   try {
     work();
   } catch (const std::exception& error) {

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "tracer/core/detour.h"
+#include "tracer/core/forks.h"
 #include "tracer/core/system.h"
 
 // Both are defined by the linker.
@@ -55,7 +56,7 @@ CString path_of_library(int index) {
     int remaining;
     char* path;
   } search{index, nullptr};
-  dl_iterate_phdr(
+  visit_libraries(
       [](dl_phdr_info* library, size_t, void* data) {
         auto& search = *static_cast<Search*>(data);
         if (search.remaining-- > 0) return 0;

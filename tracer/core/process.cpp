@@ -1,6 +1,5 @@
 #include "tracer/core/process.h"
 
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "tracer/core/detour.h"
+#include "tracer/core/forks.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
@@ -16,9 +16,6 @@
 
 namespace vramtrace {
 namespace {
-
-constinit std::atomic<uint64_t> start_ns = 0;
-constinit std::atomic<pid_t> own_pid = 0;
 
 std::vector<uint32_t> ancestors() {
   std::vector<uint32_t> pids;
@@ -45,22 +42,17 @@ void add_rank(Message<field::Process>& process) {
   }
 }
 
-void begin_in_child() {
-  ++fork_generation;
-  start_ns = now_ns();
-  own_pid = getpid();
-}
-
 void finish(int status) {
-  // The child of a vfork shares our memory and must leave the parent's file alone.
-  if (getpid() == own_pid) guarded([&] { recorder().finish(status); });
+  // The child of a vfork shares our memory and must leave the parent's file alone. And making a
+  // recorder would call malloc, which a signal handler may have interrupted.
+  if (getpid() == TraceFile::last_creator) guarded([&] { recorder().finish(status); });
 }
 
 [[gnu::constructor]] void begin() {
-  process_start_ns();
-  own_pid = getpid();
-  guarded([] { settings(); });
-  pthread_atfork(nullptr, nullptr, begin_in_child);
+  guarded([] {
+    watch_forks();
+    settings();
+  });
   // Registered before the loader's own handler, so it runs after every library's destructors.
   on_exit([](int status, void*) { finish(status); }, nullptr);
 }
@@ -75,12 +67,6 @@ void* finish_before_exit(const Call& call) {
 }
 
 }  // namespace
-
-uint64_t process_start_ns() {
-  uint64_t unset = 0;
-  start_ns.compare_exchange_strong(unset, now_ns());
-  return start_ns;
-}
 
 std::string describe_process() {
   using Field = field::Process;

@@ -39,6 +39,7 @@ std::vector<std::string> split_specs(std::string_view text) {
 
 Settings read_settings() {
   Settings result{.directory = std::string(variable("VRAMTRACE_DIR")),
+                  .launcher_key = std::string(variable(format::kLauncherVariable)),
                   .run_specs = split_specs(variable("VRAMTRACE_RUNS")),
                   .cupti = std::string(variable("VRAMTRACE_CUPTI")),
                   .cupti_library = std::string(variable("VRAMTRACE_CUPTI_LIBRARY")),

@@ -10,6 +10,7 @@ namespace vramtrace {
 struct Settings {
   std::string directory;  // absolute
   bool directory_is_default = false;
+  std::string launcher_key;
   std::vector<std::string> run_specs;
   std::string cupti;          // "on", "off", or anything else for automatic
   std::string cupti_library;  // a path, instead of the search

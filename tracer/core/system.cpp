@@ -1,8 +1,10 @@
 #include "tracer/core/system.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -10,6 +12,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "proto/printable.h"
 #include "tracer/core/per_process.h"
 
 namespace vramtrace {
@@ -83,8 +86,28 @@ void make_directories(const std::string& path) {
 }
 
 void print_to_stderr(std::string_view message) {
-  const std::string line = "vramtrace: " + std::string(message) + "\n";
-  retried_syscall(SYS_write, STDERR_FILENO, line.data(), line.size());
+  const std::string line = "vramtrace: " + printable(message) + "\n";
+  const SignalsBlocked while_writing;
+  sigset_t pending;
+  sigpending(&pending);
+  if (retried_syscall(SYS_write, STDERR_FILENO, line.data(), line.size()) >= 0) return;
+
+  // These two failures come with a signal, which would kill the program.
+  const int signal = errno == EPIPE ? SIGPIPE : errno == EFBIG ? SIGXFSZ : 0;
+  if (signal == 0 || sigismember(&pending, signal)) return;
+  const uint64_t ours = uint64_t{1} << (signal - 1);
+  const timespec no_time{};
+  syscall(SYS_rt_sigtimedwait, &ours, nullptr, &no_time, sizeof ours);
+}
+
+void send_to_abstract_socket(std::string_view name, std::string_view message) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  const long socket = syscall(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  if (socket < 0) return;
+  retried_syscall(SYS_sendto, socket, message.data(), message.size(), MSG_DONTWAIT | MSG_NOSIGNAL,
+                  &address, sizeof address);
+  syscall(SYS_close, socket);
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

@@ -54,6 +54,7 @@ std::string working_directory();
 std::string read_file(const std::string& path, size_t most = SIZE_MAX);  // empty if unreadable
 void make_directories(const std::string& path);
 void print_to_stderr(std::string_view message);
+void send_to_abstract_socket(std::string_view name, std::string_view message);  // never waits
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 

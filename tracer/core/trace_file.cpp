@@ -14,6 +14,7 @@
 #include <stdexcept>
 
 #include "proto/format.h"
+#include "tracer/core/settings.h"
 #include "tracer/core/system.h"
 
 namespace vramtrace {
@@ -40,6 +41,24 @@ uint64_t file_size_limit() {
   return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
+// Real zeros: a store to a hole in a sparse file raises SIGBUS when the disk is full.
+bool write_zeros(const Descriptor& file, uint64_t start, uint64_t end) {
+  static char zeros[256 << 10];  // not from malloc, as a signal handler's _exit can lead here
+  for (; start < end; start += sizeof zeros) {
+    if (!file.write_at(start, {zeros, std::min(sizeof zeros, end - start)})) return false;
+  }
+  return true;
+}
+
+// For a file that could not be created. An empty file is a gap, and so is a missing one.
+void leave_word_of(const std::string& path) {
+  if (mknod(path.c_str(), S_IFREG | 0666, 0) == 0) return;  // needs no descriptor
+  if (const std::string& key = settings().launcher_key; !key.empty()) {
+    send_to_abstract_socket(key.substr(0, format::kLauncherNameSize),
+                            key + std::string(base_name(path)));
+  }
+}
+
 }  // namespace
 
 void TraceFile::create(const std::string& directory, const std::string& stem, uint64_t most_bytes) {
@@ -53,11 +72,12 @@ void TraceFile::create(const std::string& directory, const std::string& stem, ui
     if (!file && errno == EEXIST) continue;
     if (!file) {
       const std::string reason = strerror(errno);
-      mknod(path.c_str(), S_IFREG | 0666, 0);  // needs no descriptor, and an empty file is a gap
+      leave_word_of(path);
       throw std::runtime_error("cannot create " + path.append(": ").append(reason));
     }
     mappable_ = !is_network_filesystem(file.number());
     path_ = path;
+    last_creator = getpid();
     return;
   }
 }
@@ -69,12 +89,15 @@ void TraceFile::append(std::string_view record) {
 }
 
 void TraceFile::append_last_words(std::string_view record) noexcept {
+  bool stored = size_ + record.size() < capacity_;
   try {
-    if (size_ + record.size() < capacity_) store(record);
+    if (stored) store(record);
   } catch (const std::exception&) {
-    // With its zero tail gone the file reads as truncated, which is a gap too.
-    (void)!truncate(path_.c_str(), static_cast<off_t>(size_));
+    stored = false;
   }
+  const uint64_t end = stored ? size_ + 1 : std::max<uint64_t>(size_, 1) - 1;  // a zero ends it
+  unmap();
+  if (exists()) (void)!truncate(path_.c_str(), static_cast<off_t>(end));
 }
 
 void TraceFile::close() {
@@ -97,8 +120,7 @@ void TraceFile::reserve(uint64_t needed) {
   const Descriptor file(path_, O_RDWR);
   if (!file) fail(errno);
 
-  // Real zeros: a store to a hole in a sparse file raises SIGBUS when the disk is full.
-  if (!file.write_at(capacity_, std::string(capacity - capacity_, '\0'))) fail(errno);
+  if (!write_zeros(file, capacity_, capacity)) fail(errno);
   unmap();
   capacity_ = capacity;
   if (!mappable_) return;

@@ -1,6 +1,7 @@
 // An append-only file whose completed records survive SIGKILL.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -17,13 +18,15 @@ class TraceFile {
   // The first byte of `record` is not zero and is stored last, so readers see all of it or none.
   void append(std::string_view record);
 
-  // Appends into room that `append` always leaves, so it works on a full disk.
+  // Appends into room that `append` always leaves, so it works on a full disk, and gives back the
+  // rest. Where it cannot, it cuts the last record short, which is a gap too.
   void append_last_words(std::string_view record) noexcept;
 
   // Cuts off the unused room. Records can still be appended, slowly.
   void close();
 
   static constexpr size_t kLastWordsRoom = 512;
+  static inline constinit std::atomic<int> last_creator = 0;  // a process id
 
  private:
   void reserve(uint64_t needed);

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <span>
 
+#include "tracer/core/forks.h"
+
 namespace vramtrace::nvtx {
 namespace {
 
@@ -56,7 +58,7 @@ int refers_to_entry_point(dl_phdr_info* library, size_t, void* code) {
 }  // namespace
 
 bool is_extension_loader(const void* code) {
-  return dl_iterate_phdr(refers_to_entry_point, const_cast<void*>(code)) != 0;
+  return visit_libraries(refers_to_entry_point, const_cast<void*>(code)) != 0;
 }
 
 }  // namespace vramtrace::nvtx

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "tracer/core/forks.h"
 #include "tracer/core/recorder.h"
 #include "tracer/core/system.h"
 
@@ -68,7 +69,7 @@ Module describe(const dl_phdr_info& library) {
 
 std::vector<Module> loaded_modules() {
   std::vector<Module> modules;
-  dl_iterate_phdr(
+  visit_libraries(
       [](dl_phdr_info* library, size_t, void* data) {
         try {
           static_cast<std::vector<Module>*>(data)->push_back(describe(*library));

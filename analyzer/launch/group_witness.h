@@ -1,0 +1,24 @@
+// Tells a signal that was sent to our whole process group from one that was sent to us alone.
+// Nothing in the signal says which, so a second process in the group keeps those that it gets.
+#pragma once
+
+#include <sys/types.h>
+
+namespace vramtrace {
+
+class GroupWitness {
+ public:
+  // It sees the signals that are blocked now.
+  GroupWitness();
+  ~GroupWitness();
+  GroupWitness(const GroupWitness&) = delete;
+
+  // Whether it has had this signal since it was last asked. False if it cannot say.
+  [[nodiscard]] bool saw(int signal) const;
+
+ private:
+  pid_t pid_ = -1;
+  int line_ = -1;
+};
+
+}  // namespace vramtrace
