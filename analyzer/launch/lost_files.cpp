@@ -17,7 +17,7 @@ LostFiles::LostFiles() : socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)) 
   sockaddr_un address{.sun_family = AF_UNIX};
   key_.copy(address.sun_path + 1, format::kLauncherNameSize);
   // Where sockets are forbidden, the process's own warning is all that there is.
-  (void)bind(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address);
+  if (bind(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) key_.clear();
 }
 
 LostFiles::~LostFiles() {

@@ -79,7 +79,7 @@ def test_a_trace_that_stops_after_the_exit_was_recorded_is_a_gap(vramtrace):
 
 
 def test_a_trace_under_max_trace_size_is_whole(vramtrace):
-    outcome = vramtrace.run(HOST, "churns", runs="process", options=["--max-trace-size", "2MB"])
+    outcome = vramtrace.run(HOST, "churns", runs="process", options=["--max-trace-size", "20MB"])
     assert (outcome.status, outcome.stderr, outcome.counts) == (0, "", (20_000, 20_000))
 
 

@@ -18,6 +18,8 @@
 
 namespace {
 
+void mark_a_run() { const vramtrace::Run run("marked"); }
+
 void expect_success_of(pid_t child) {
   int status = -1;
   CHECK(waitpid(child, &status, 0) == child && status == 0);
@@ -63,7 +65,7 @@ void forks_while_threads_allocate() {
     if (child == 0) {
       alarm(10);
       dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return 1; }, nullptr);
-      if (round % 10 == 0) vramtrace::Run("child");
+      if (round % 10 == 0) mark_a_run();
       _exit(0);
     }
     expect_success_of(child);
@@ -81,7 +83,7 @@ void forks_by_system_call() {
   char go = 0;
   if (child == 0) {
     CHECK(read(ends[0], &go, 1) == 1);
-    vramtrace::Run("child");
+    mark_a_run();
     _exit(0);
   }
   allocate(992);
