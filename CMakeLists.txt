@@ -7,6 +7,7 @@ endif()
 
 option(BUILD_TESTING "Build the tests" ON)
 option(VRAMTRACE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(VRAMTRACE_SANITIZE "Build with Clang's ASan and UBSan, and build the fuzzer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -26,6 +27,7 @@ set(VRAMTRACE_PRIVATE_DIR lib/vramtrace)
 include(cmake/CudaHeaders.cmake)
 include(cmake/CudaProgram.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitize.cmake)
 include(cmake/UnitPerFolder.cmake)
 
 add_subdirectory(proto)

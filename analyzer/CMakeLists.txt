@@ -12,6 +12,7 @@ endforeach()
 
 add_library(analyzer STATIC ${sources})
 vramtrace_unit_per_folder(analyzer)
+vramtrace_guide_fuzzer(analyzer)
 target_link_libraries(analyzer PUBLIC trace_messages fmt::fmt tsl::robin_map
                                PRIVATE nlohmann_json::nlohmann_json PkgConfig::libdw ZLIB::ZLIB)
 

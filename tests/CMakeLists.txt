@@ -3,6 +3,7 @@ include(GoogleTest)
 
 add_subdirectory(bench)
 add_subdirectory(frameworks)
+add_subdirectory(fuzz)
 add_subdirectory(programs)
 add_subdirectory(simulator)
 add_subdirectory(unit)

@@ -86,6 +86,18 @@ install_linters() {
   clang_tidy=clang-tidy$suffix
 }
 
+# libFuzzer comes only with Clang.
+# shellcheck disable=SC2034
+install_clang() {
+  local suffix=-19
+  if ! command -v clang$suffix >/dev/null; then
+    update_package_lists
+    apt-cache show clang$suffix &>/dev/null || suffix=
+  fi
+  install_packages clang$suffix libclang-rt$suffix-dev
+  clang=clang$suffix
+}
+
 find_python() {
   local candidate
   for candidate in "$cache/python$1/bin/python" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python \

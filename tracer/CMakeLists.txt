@@ -19,6 +19,11 @@ target_link_options(tracer PRIVATE
   -static-libstdc++ -static-libgcc
   LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(VRAMTRACE_SANITIZE)
+  target_compile_options(tracer PRIVATE
+    -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/cmake/before_asan_starts.txt)
+  target_link_options(tracer PRIVATE -shared-libasan)
+endif()
 
 add_library(vramtrace_header INTERFACE)
 target_include_directories(vramtrace_header INTERFACE include)

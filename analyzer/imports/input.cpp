@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kChunkBytes = 64 << 10;
 constexpr size_t kLongestToken = 64 << 20;
+constexpr z_off_t kMostExpansion = 200, kAnyExpansionUpTo = 32 << 20;
 
 }  // namespace
 
@@ -38,6 +39,10 @@ Input::int_type Input::underflow() {
   if (status == Z_ERRNO) throw BadInput("{}", strerror(errno));
   if (status == Z_BUF_ERROR) throw BadInput("its gzip data is cut short");
   if (status != Z_OK) throw BadInput("its gzip data is damaged");
+  if (gztell(file_) > kAnyExpansionUpTo + kMostExpansion * gzoffset(file_)) {
+    throw BadInput("its gzip data expands more than {} times: if you trust it, unpack it first",
+                   kMostExpansion);
+  }
   setg(chunk_.data(), chunk_.data(), chunk_.data() + size);
   past_end_ = size == 0;
   return past_end_ ? traits_type::eof() : traits_type::to_int_type(chunk_[0]);

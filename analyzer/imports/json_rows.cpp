@@ -1,5 +1,6 @@
 #include "analyzer/imports/json_rows.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <istream>
 #include <nlohmann/json.hpp>
@@ -10,6 +11,7 @@ namespace {
 constexpr size_t kDeepestJson = 200;
 constexpr size_t kMostFields = 256;
 constexpr size_t kLongestText = 4096;
+constexpr size_t kLongestName = 256;  // with the keys around it, as it is copied for every value
 
 class RowCollector final : public nlohmann::json::json_sax_t {
  public:
@@ -31,7 +33,7 @@ class RowCollector final : public nlohmann::json::json_sax_t {
   bool key(std::string& key) override {
     input_.made_progress();
     name_.resize(open_.back().prefix_size);
-    name_.append(key, 0, kLongestText);
+    name_.append(key, 0, kLongestName - std::min(kLongestName, name_.size()));
     return true;
   }
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/trace/limits.h"
+#include "analyzer/user_error.h"
+
 namespace vramtrace {
 
 DeviceUse Gauges::Device::now() const {
@@ -82,6 +85,9 @@ void Gauges::change(const Block& block, bool is_segment, int sign) {
 size_t Gauges::place_of(uint32_t device) {
   for (size_t place = 0; place < devices_.size(); ++place) {
     if (devices_[place].use.device == device) return place;
+  }
+  if (devices_.size() == limits::kDevices) {
+    throw UserError("a process of this trace has more than {} devices", limits::kDevices);
   }
   devices_.push_back({.use = {.device = device}});
   for (Run* run : open_runs_) run->devices.emplace_back();

@@ -1,7 +1,11 @@
 #include "analyzer/ledger/runs.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <tuple>
+
+#include "analyzer/trace/limits.h"
 
 namespace vramtrace {
 namespace {
@@ -83,6 +87,11 @@ void RunTable::form_series() {
       ++depth;
     }
     if (recursive || !run.finished()) continue;
+    if (depth >= limits::kJudgedDepth) {  // each level follows every block that is left within it
+      notices_.gap("beyond-limit", fmt::format("Runs nested more than {} deep were not judged.",
+                                               limits::kJudgedDepth));
+      continue;
+    }
     Series*& level = levels[{run.image->number, depth}];
     if (!level) level = add_series(Series::Kind::kTests, "");
     ++level->length;

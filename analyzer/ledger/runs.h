@@ -31,7 +31,7 @@ struct Run {
   const RecordedRun* recorded;
   const Run* parent = nullptr;  // perhaps in an ancestor process
 
-  // Both are null for a run that is not judged: it never ended, or is a recursive call.
+  // Both are null for a run that is not judged: it never ended, is recursive, or lies too deep.
   const Series* series = nullptr;  // where what it leaves is judged
   const Series* level = nullptr;   // the kTests series of its depth
 
@@ -57,6 +57,7 @@ class RunTable {
 
   [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
   [[nodiscard]] const std::deque<Series>& series() const { return series_; }
+  [[nodiscard]] const Notices& notices() const { return notices_; }
 
   // By its id in the file. Null if there is none.
   Run* find(const ProcessImage& image, uint32_t id);
@@ -68,6 +69,7 @@ class RunTable {
   std::vector<Run> runs_;
   std::deque<Series> series_;
   std::map<std::pair<size_t, uint32_t>, Run*> by_recorded_id_;
+  Notices notices_;
 };
 
 }  // namespace vramtrace

@@ -144,6 +144,7 @@ Report::Report(Trace opened, const ReportOptions& options)
   simulated = is_simulated(trace);
   sources = sources_of(trace);
   notices = check_coverage(trace, runs, totals);
+  notices.add(runs.notices());
   notices.add(ledger.notices());
   account_for_opaque_pools(trace, symbolizer, findings, notices);
   notices.add(symbolizer.notices());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/symbols/names.h"
+#include "analyzer/trace/limits.h"
 
 namespace vramtrace {
 namespace {
@@ -36,9 +37,8 @@ std::vector<Frame> python_frames(const Stack& stack) {
 }  // namespace
 
 CallStack call_stack(const Stack* native, const Stack* python, Symbolizer& symbolizer) {
-  constexpr int kMostThreads = 64;
   CallStack result;
-  for (int threads = 0; (native || python) && threads < kMostThreads; ++threads) {
+  for (int threads = 0; (native || python) && threads < limits::kCallers; ++threads) {
     std::vector<Frame> frames = native ? native_frames(*native, symbolizer) : std::vector<Frame>();
     if (python && !python->python.empty()) {
       frames.erase(std::ranges::find_if(frames, is_interpreter), frames.end());

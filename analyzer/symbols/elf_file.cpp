@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -176,13 +178,22 @@ class LibdwFile : public ElfFile {
 
 }  // namespace
 
+bool is_stored_file(const std::string& path) {
+  std::error_code error;
+  struct statfs system{};
+  if (!std::filesystem::is_regular_file(path, error) || statfs(path.c_str(), &system) != 0) {
+    return false;
+  }
+  return system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC &&
+         system.f_type != DEBUGFS_MAGIC && system.f_type != TRACEFS_MAGIC;
+}
+
 std::unique_ptr<ElfFile> ElfFile::open(const Module& module) {
   static const Dwfl_Callbacks callbacks{.find_debuginfo = dwfl_standard_find_debuginfo,
                                         .section_address = dwfl_offline_section_address};
   unsetenv("DEBUGINFOD_URLS");  // with it, libdw would go to the network
 
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(module.path, error)) return nullptr;
+  if (!is_stored_file(module.path)) return nullptr;
   Session session(dwfl_begin(&callbacks), dwfl_end);
   const char* path = module.path.c_str();
   Dwfl_Module* file = dwfl_report_elf(session.get(), path, path, -1, 0, true);

@@ -9,6 +9,10 @@
 
 namespace vramtrace {
 
+// A trace can name any path. Reading a pipe, a device or one of the kernel's files may block, or
+// take data from someone else.
+bool is_stored_file(const std::string& path);
+
 class ElfFile {
  public:
   // Null if the file is gone or has another build id: a wrong line is worse than none.

@@ -135,6 +135,7 @@ const Event* ImageEvents::take_any_event() {
     } catch (const protozero::exception&) {
       event_.type = Event::Type::kMalformed;
     }
+    if (event_.type == Event::Type::kRunEnd) return &event_;  // the survey has counted on it
     if (image_.retracted.empty() || !image_.retracted.contains(record.index)) return &event_;
   }
   event_ = {.type = Event::Type::kExit, .image = &image_, .time = image_.last_time};

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "analyzer/trace/events.h"
+#include "analyzer/trace/limits.h"
 
 namespace vramtrace {
 namespace {
@@ -55,7 +56,8 @@ class Places {
     native.erase(std::ranges::find_if(native, in_interpreter), native.end());
 
     std::vector<const PythonFrame*> python;
-    for (const Stack* stack = image_.stack(event.python_stack); stack; stack = stack->caller) {
+    const Stack* stack = image_.stack(event.python_stack);
+    for (int callers = 0; stack && callers < limits::kCallers; ++callers, stack = stack->caller) {
       python.insert(python.end(), stack->python.begin(), stack->python.end());
     }
     const bool in_package = !python.empty() && is_in_package(python.front()) &&

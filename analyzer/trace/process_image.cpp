@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/trace/limits.h"
 #include "analyzer/trace/shortages.h"
 #include "proto/trace.pb.h"
 
@@ -22,6 +23,7 @@ class Surveyor {
   bool take(const Record& record) {
     using Type = field::Record;
     if ((record.index == 1) != (record.type == Type::process)) return false;
+    if (record.time < image_.last_time) return false;  // the clock has overflowed
     switch (record.type) {
       case Type::allocation: shortages_.allocated(record); return true;
       case Type::free:
@@ -74,6 +76,10 @@ class Surveyor {
     }
     add(message, record);
     return true;
+  }
+
+  void leave_out(fmt::format_string<size_t&> what, size_t limit) {
+    image_.notices.gap("beyond-limit", fmt::format(what, limit) + ", so it was left out.");
   }
 
   void add(const proto::Process& process, const Record& record) {
@@ -148,6 +154,9 @@ class Surveyor {
   }
 
   void add(const proto::Stack& recorded, const Record&) {
+    if (recorded.return_addresses_size() + recorded.python_frames_size() > limits::kFrames) {
+      return leave_out("A stack has more than {} frames", limits::kFrames);
+    }
     Stack stack{.truncated = recorded.truncated(), .caller = image_.stack(recorded.caller())};
     for (const uint64_t address : recorded.return_addresses()) {
       const auto mapped = mapped_by_end_.lower_bound(address);
@@ -164,7 +173,11 @@ class Surveyor {
   }
 
   void add(const proto::RunBegin& run, const Record& record) {
+    if (open_runs_ == limits::kOpenRuns) {
+      return leave_out("A run began while {} others were open", limits::kOpenRuns);
+    }
     if (!run_places_.emplace(run.id(), image_.runs.size()).second) return;
+    ++open_runs_;
     run.test() ? shortages_.test_began(image_.runs.size()) : shortages_.run_began();
     image_.runs.push_back({run.id(),
                            run.parent(),
@@ -180,7 +193,9 @@ class Surveyor {
   void add(const proto::RunEnd& end, const Record& record) {
     if (const size_t* place = find_or_null(run_places_, end.id())) {
       RecordedRun& run = image_.runs[*place];
-      if (!run.end_time) run.end_time = record.time;
+      if (run.end_time) return;
+      run.end_time = record.time;
+      --open_runs_;
       if (run.test) shortages_.test_ended();
     }
   }
@@ -203,6 +218,7 @@ class Surveyor {
   ShortageWatch shortages_;
   std::map<uint64_t, Mapped> mapped_by_end_;
   std::unordered_map<uint32_t, size_t> run_places_;
+  size_t open_runs_ = 0;
 };
 
 }  // namespace
@@ -223,7 +239,10 @@ void survey(ProcessImage& image) {
   surveyor.finish();
 
   const std::string file = image.source.path().filename();
-  if (record || reader.ending() == Ending::kDamage || image.records == 0) {
+  // Unused room reaches to the end of the file. Zeros that do not are a hole.
+  const bool has_hole =
+      !image.exited && reader.ending() == Ending::kUnusedRoom && !image.source.ends_in_zeros();
+  if (record || reader.ending() == Ending::kDamage || has_hole || image.records == 0) {
     image.exited = false;
     image.notices.gap("damaged-trace", fmt::format("{} is damaged or cut short after {} records. "
                                                    "Only those were read.",

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "analyzer/trace/limits.h"
 #include "analyzer/trace/source.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
@@ -16,6 +17,7 @@ std::optional<Recording> read_recording(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   proto::Recording saved;
   if (!saved.ParseFromIstream(&file)) return std::nullopt;
+  if (saved.file_bytes() != 0 && saved.file_bytes() != file_size(path)) return std::nullopt;
 
   Recording recording{.host = saved.host(),
                       .arguments = {saved.arguments().begin(), saved.arguments().end()},
@@ -28,6 +30,7 @@ std::optional<Recording> read_recording(const std::filesystem::path& path) {
     ModuleSymbols& locations = recording.symbols[{module.path(), module.build_id()}];
     for (const proto::Location& location : module.locations()) {
       std::vector<SourceFrame>& frames = locations[location.return_address()];
+      if (frames.size() + location.frames_size() > limits::kFrames) return std::nullopt;
       for (const proto::SourceFrame& frame : location.frames()) {
         frames.push_back({frame.function(), frame.file(), frame.line()});
       }
@@ -38,8 +41,6 @@ std::optional<Recording> read_recording(const std::filesystem::path& path) {
 
 void write_recording(const std::filesystem::path& path, const Recording& recording) {
   proto::Recording saved;
-  saved.set_magic(format::kRecordingMagic);
-  saved.set_version(format::kVersion);
   saved.set_host(recording.host);
   for (const std::string& argument : recording.arguments) saved.add_arguments(argument);
   for (const std::string& spec : recording.run_specs) saved.add_run_specs(spec);
@@ -63,9 +64,16 @@ void write_recording(const std::filesystem::path& path, const Recording& recordi
     }
   }
 
+  // Messages that are written one after the other read as one.
+  proto::Recording header;
+  header.set_magic(format::kRecordingMagic);
+  header.set_version(format::kVersion);
+  header.set_file_bytes(1);  // to count its own width
+  header.set_file_bytes(header.ByteSizeLong() + saved.ByteSizeLong());
+
   const std::string draft = path.string() + ".part";
   std::ofstream file(draft, std::ios::binary);
-  file << saved.SerializeAsString();
+  file << header.SerializeAsString() << saved.SerializeAsString();
   file.close();
   if (!file || rename(draft.c_str(), path.c_str()) != 0) {
     const std::string reason = strerror(errno);

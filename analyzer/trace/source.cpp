@@ -26,6 +26,13 @@ size_t Source::read(uint64_t offset, std::span<char> into) const {
   return file.gcount();
 }
 
+bool Source::ends_in_zeros() const {
+  constexpr std::array<char, 4> kZeros{};
+  std::array<char, 4> last{};
+  const uint64_t size = bytes_ ? bytes_->size() : std::filesystem::file_size(path_);
+  return size >= last.size() && read(size - last.size(), last) == last.size() && last == kZeros;
+}
+
 size_t check_header(const Source& source, uint64_t magic) {
   using protozero::pbf_wire_type;
   std::array<char, 32> start{};

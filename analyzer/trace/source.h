@@ -21,6 +21,8 @@ class Source {
   // Returns how much it read: less than asked only at the end. No descriptor stays open, since a
   // trace can have more files than a process may open.
   [[nodiscard]] size_t read(uint64_t offset, std::span<char> into) const;
+  // More of them than any record ends in.
+  [[nodiscard]] bool ends_in_zeros() const;
 
  private:
   std::filesystem::path path_;

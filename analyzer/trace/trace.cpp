@@ -8,6 +8,7 @@
 #include "analyzer/imports/imports.h"
 #include "analyzer/trace/cross_check.h"
 #include "analyzer/trace/inference.h"
+#include "analyzer/trace/limits.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
 
@@ -36,6 +37,10 @@ void add_file(Trace& trace, const fs::path& file) {
 bool has_marked_runs(const ProcessImage& image) {
   return (!image.runs.empty() && !image.runs.front().inferred) ||
          (image.parent && has_marked_runs(*image.parent));
+}
+
+size_t generation_of(const ProcessImage& image) {
+  return image.parent ? 1 + generation_of(*image.parent) : 1;
 }
 
 void check_nothing_is_missing(Trace& trace, size_t first_recording, const fs::path& folder) {
@@ -69,6 +74,9 @@ void Trace::arrange() {
     image.clock = same_host ? previous.clock : previous.clock + 1;
     for (const uint32_t pid : image.ancestors) {
       if (!image.parent && latest_with_pid.contains(pid)) image.parent = latest_with_pid[pid];
+    }
+    if (generation_of(image) > limits::kGenerations) {
+      throw UserError("this trace has more than {} generations of processes", limits::kGenerations);
     }
     latest_with_pid[image.pid] = &image;
     if (image.run_specs.empty() && !has_marked_runs(image)) infer_runs(image);

@@ -378,6 +378,7 @@ def bad_files():
     compressed = gzip.compress(profile, mtime=0)
     yield compressed[:-20], "gzip data is cut short"
     yield compressed[:-8] + bytes(8), "gzip data is damaged"
+    yield gzip.compress(b"\x80\x04" + bytes(1 << 20)) * 100, "expands more than 200 times"
     yield gzip.compress(b"hello"), "holds no torch.profiler trace"
 
 

@@ -1,7 +1,7 @@
 pkg_check_modules(libunwind REQUIRED IMPORTED_TARGET libunwind)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "unwinder_test|cupti_test")
+list(FILTER sources EXCLUDE REGEX "unwinder_test|cupti_test|recorder_test")
 add_executable(analyzer_test ${sources})
 vramtrace_unit_per_folder(analyzer_test)
 # Optimizing GoogleTest's macros takes far longer than running them.
@@ -15,6 +15,21 @@ target_compile_options(unwinder_test PRIVATE -O2)
 # libgcc comes first, or libunwind's own _Unwind_* would stand in for it.
 target_link_libraries(unwinder_test PRIVATE -lgcc_eh GTest::gtest_main PkgConfig::libunwind)
 gtest_discover_tests(unwinder_test DISCOVERY_MODE PRE_TEST)
+
+# Under TSan, so tools/sanitize.sh runs it.
+if(NOT VRAMTRACE_SANITIZE)
+  file(GLOB recording CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tracer/core/*.cpp
+                                        ${PROJECT_SOURCE_DIR}/tracer/stacks/*.cpp)
+  # A library of its own, as in the product: stacks leave out the frames of that library.
+  add_library(recording SHARED ${recording})
+  vramtrace_unit_per_folder(recording)
+  target_compile_definitions(recording PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}")
+  target_compile_options(recording PUBLIC -O0 -fsanitize=thread)
+  target_link_options(recording PUBLIC -fsanitize=thread PRIVATE LINKER:-Bsymbolic-functions)
+  target_link_libraries(recording PRIVATE trace_fields Threads::Threads -lgcc_eh ${CMAKE_DL_LIBS})
+  add_executable(recorder_test recorder_test.cpp)
+  target_link_libraries(recorder_test PRIVATE recording trace_messages GTest::gtest_main)
+endif()
 
 # The decoder is built once, as in the product. The records are laid out by each CUDA's own headers.
 add_library(cupti_records OBJECT ${PROJECT_SOURCE_DIR}/tracer/sources/cupti/records.cpp)
