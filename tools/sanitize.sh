@@ -12,8 +12,9 @@ build_sanitized() {
 
 # Needs the ordinary build too: the simulator and the traced programs are not sanitized.
 run_sanitized_tests() {
-  build_sanitized analyzer_test tracer fuzzer
-  build-sanitize/tests/unit/analyzer_test --gtest_brief=1
+  build_sanitized analyzer_test tracer
+  seq 0 7 | xargs -P "$(nproc)" -I{} env GTEST_TOTAL_SHARDS=8 GTEST_SHARD_INDEX={} \
+    build-sanitize/tests/unit/analyzer_test --gtest_brief=1
   # GCC's TSan cannot start where the kernel randomizes addresses widely.
   local fixed_addresses=(setarch --addr-no-randomize)
   "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
@@ -21,7 +22,9 @@ run_sanitized_tests() {
   VRAMTRACE_DIR=build-sanitize/trace "${fixed_addresses[@]}" build/tests/unit/recorder_test --gtest_brief=1
 
   local product=$PWD/build-sanitize/product
-  cmake --install build --prefix "$product" >/dev/null
+  rm -rf "$product"
+  mkdir "$product"
+  cp -a build/bin build/lib "$product"
   cp build-sanitize/lib/libvramtrace.so "$product/lib"
   # The test that is left out sets LD_PRELOAD itself. The tracer keeps its state for good, so leaks
   # are not looked for.

@@ -76,7 +76,9 @@ void Ledger::apply(Process& process, const Event& event) {
     case Type::kShortage:
     case Type::kHolderSearch:
     case Type::kHolder: return pass_on(process, event);
-    case Type::kSighting: return;  // those that count come as allocations and frees
+    case Type::kSighting:  // those that count come as allocations and frees
+      if (!sighting_in(event)) report_damage(event);
+      return;
     case Type::kMalformed: return report_damage(event);
     case Type::kExit: return exit(process);
   }

@@ -1,4 +1,5 @@
-// What keeps a small hostile file from costing much time or memory. docs/trace-format.md lists them.
+// What keeps a small hostile file from costing much time or memory. docs/trace-format.md lists
+// them.
 #pragma once
 
 #include <cstddef>

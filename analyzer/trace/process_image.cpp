@@ -28,11 +28,11 @@ class Surveyor {
       case Type::allocation: shortages_.allocated(record); return true;
       case Type::free:
       case Type::alias:
-      case Type::phase:
       case Type::holder:
       case Type::holder_search:
       case Type::usage: return true;
-      case Type::teardown: return image_.has_teardowns = true;
+      case Type::phase: return parse<proto::Phase>(record);
+      case Type::teardown: return parse<proto::Teardown>(record);
       case Type::sighting: return image_.has_sightings = true;
       case Type::source_status: return parse<proto::SourceStatus>(record);
       case Type::final_state: return parse<proto::FinalState>(record);
@@ -94,6 +94,9 @@ class Surveyor {
     image_.forked = process.forked();
     image_.start_time = record.time;
   }
+
+  void add(const proto::Phase&, const Record&) {}
+  void add(const proto::Teardown&, const Record&) { image_.has_teardowns = true; }
 
   void add(const proto::ProcessEnd& end, const Record&) {
     image_.exited = true;

@@ -75,7 +75,8 @@ void read_folder(const std::string& input) {
     end = input.find("\tVRAM", start + 1);
     files.push_back(input.substr(start, end - start));
   }
-  require(report_on(files) != Result::kPass || std::ranges::all_of(files, is_well_formed),
+  const Result result = report_on(files, {.fail_on = {}});  // so that no leak hides a wrong pass
+  require(result != Result::kPass || std::ranges::all_of(files, is_well_formed),
           "a malformed trace is never a pass");
 }
 

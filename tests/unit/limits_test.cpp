@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <fstream>
+#include <protozero/pbf_writer.hpp>
 
 #include "analyzer/launch/scratch_folder.h"
 #include "analyzer/symbols/elf_file.h"
@@ -73,6 +74,18 @@ TEST(Damage, AClockThatOverflowsIsAGap) {
   TraceBuilder trace = one_clean_run();
   trace.add().set_time_delta(UINT64_MAX);
   EXPECT_EQ(gaps_in({trace.close()}), Lines{"damaged-trace"});
+}
+
+TEST(Damage, AMalformedRecordOfAnyKindIsAGap) {
+  using Type = field::Record;
+  for (const Type type : {Type::allocation, Type::free, Type::alias, Type::sighting, Type::usage,
+                          Type::phase, Type::teardown, Type::holder, Type::holder_search}) {
+    std::string file = one_clean_run().close();
+    protozero::pbf_writer trace(file);
+    protozero::pbf_writer(trace, static_cast<int>(field::Trace::records))
+        .add_message(static_cast<int>(type), "\x08\x01\x10\x01\x18");  // the last has no value
+    EXPECT_EQ(gaps_in({file}), Lines{"damaged-trace"}) << static_cast<int>(type);
+  }
 }
 
 // That a worker was killed is no gap, so a hole must not look like that.

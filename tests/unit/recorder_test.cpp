@@ -1,4 +1,5 @@
-// Many threads on the recorder and the stack tables at once, under TSan. libprotobuf reads the file.
+// Many threads on the recorder and the stack tables at once, under TSan. libprotobuf reads the
+// file.
 #include "tracer/core/recorder.h"
 
 #include <gtest/gtest.h>
