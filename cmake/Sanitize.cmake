@@ -2,7 +2,7 @@
 if(VRAMTRACE_SANITIZE)
   # The check of vtables needs a C++ runtime that the tracer hides.
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers})
+  add_compile_options(${sanitizers} -w)  # warnings are for the ordinary build
   add_link_options(${sanitizers})
   # ASan does not see an index that is past a container's size but within its capacity.
   add_compile_definitions(_GLIBCXX_ASSERTIONS)

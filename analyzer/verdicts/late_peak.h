@@ -14,7 +14,8 @@ class LatePeak {
   void freed(Step first, Step last, Amount block, const std::map<Step, Amount>& cohorts) {
     const Change change{static_cast<int64_t>(block.bytes), static_cast<int64_t>(block.blocks)};
     stretches_[first].shift(change);
-    stretches_[last + 1].shift({-change.first, -change.second});
+    stretches_[last + 1].shift(
+        {static_cast<int64_t>(-block.bytes), static_cast<int64_t>(-block.blocks)});
     if (stretches_.size() > 2 * cohorts.size() + 8) join_settled(last, cohorts);
   }
 
@@ -27,7 +28,10 @@ class LatePeak {
  private:
   using Change = std::pair<int64_t, int64_t>;  // in bytes and in blocks
 
-  static Change sum(Change a, Change b) { return {a.first + b.first, a.second + b.second}; }
+  // The bytes wrap around, as a damaged trace can give any sizes.
+  static Change sum(Change a, Change b) {
+    return {static_cast<uint64_t>(a.first) + b.first, a.second + b.second};
+  }
 
   // Steps that follow one another. Both figures are relative to the level before them.
   struct Stretch {

@@ -23,6 +23,7 @@ if(NOT VRAMTRACE_SANITIZE)
   # A library of its own, as in the product: stacks leave out the frames of that library.
   add_library(recording SHARED ${recording})
   vramtrace_unit_per_folder(recording)
+  set_target_properties(recording PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # linted as the tracer
   target_compile_definitions(recording PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}")
   target_compile_options(recording PUBLIC -O0 -fsanitize=thread)
   target_link_options(recording PUBLIC -fsanitize=thread PRIVATE LINKER:-Bsymbolic-functions)

@@ -9,6 +9,7 @@
 
 #include "analyzer/launch/scratch_folder.h"
 #include "analyzer/symbols/elf_file.h"
+#include "analyzer/verdicts/late_peak.h"
 #include "tests/unit/trace_builder.h"
 
 namespace vramtrace {
@@ -86,6 +87,12 @@ TEST(Damage, AMalformedRecordOfAnyKindIsAGap) {
         .add_message(static_cast<int>(type), "\x08\x01\x10\x01\x18");  // the last has no value
     EXPECT_EQ(gaps_in({file}), Lines{"damaged-trace"}) << static_cast<int>(type);
   }
+}
+
+TEST(Damage, AbsurdSizesWrapAround) {
+  LatePeak peak;
+  for (const uint64_t bytes : {1UL << 63, 1UL << 63, 5UL}) peak.freed(1, 2, {bytes, 1}, {});
+  EXPECT_EQ(peak.most(), (Amount{5, 3}));
 }
 
 // That a worker was killed is no gap, so a hole must not look like that.
