@@ -79,12 +79,13 @@ TEST(Damage, AClockThatOverflowsIsAGap) {
 
 TEST(Damage, AMalformedRecordOfAnyKindIsAGap) {
   using Type = field::Record;
+  const std::string body = "\x08\x01\x10\x01\x18";  // the last field has no value
   for (const Type type : {Type::allocation, Type::free, Type::alias, Type::sighting, Type::usage,
                           Type::phase, Type::teardown, Type::holder, Type::holder_search}) {
     std::string file = one_clean_run().close();
     protozero::pbf_writer trace(file);
     protozero::pbf_writer(trace, static_cast<int>(field::Trace::records))
-        .add_message(static_cast<int>(type), "\x08\x01\x10\x01\x18");  // the last has no value
+        .add_message(static_cast<int>(type), body);
     EXPECT_EQ(gaps_in({file}), Lines{"damaged-trace"}) << static_cast<int>(type);
   }
 }
