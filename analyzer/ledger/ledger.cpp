@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/progress.h"
+
 namespace vramtrace {
 namespace {
 
@@ -30,7 +32,12 @@ Ledger::Ledger(const Trace& trace, RunTable& runs) : trace_(trace), runs_(runs) 
 void Ledger::replay(std::span<LedgerObserver* const> observers) {
   observers_ = observers;
   MergedEvents events(trace_);
-  while (const Event* event = events.next()) apply(processes_[event->image->number], *event);
+  uint64_t records = 0;
+  for (const auto& image : trace_.images) records += image->records;
+  for (Progress progress("replaying", records); const Event* event = events.next();
+       progress.advance()) {
+    apply(processes_[event->image->number], *event);
+  }
 }
 
 void Ledger::for_each_live_block(const std::function<void(const Block&)>& visit) const {
@@ -77,7 +84,9 @@ void Ledger::apply(Process& process, const Event& event) {
     case Type::kShortage:
     case Type::kHolderSearch:
     case Type::kHolder: return pass_on(process, event);
-    case Type::kSighting: return;  // those that count come as allocations and frees
+    case Type::kSighting:  // those that count come as allocations and frees
+      if (!sighting_in(event)) report_damage(event);
+      return;
     case Type::kMalformed: return report_damage(event);
     case Type::kExit: return exit(process);
   }

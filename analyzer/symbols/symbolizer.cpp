@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "analyzer/progress.h"
+
 namespace vramtrace {
 
 Symbolizer::Symbolizer(const Trace& trace) {
@@ -47,11 +49,15 @@ std::vector<NativeFrame> distinct_native_frames(const Trace& trace) {
 
 Symbols resolve_unsaved(const Trace& trace) {
   Symbolizer symbolizer(trace);
-  for (const NativeFrame& frame : distinct_native_frames(trace)) symbolizer.frames_at(frame);
+  const std::vector<NativeFrame> frames = distinct_native_frames(trace);
+  for (Progress progress("resolving symbols", frames.size()); const NativeFrame& frame : frames) {
+    symbolizer.frames_at(frame);
+    progress.advance();
+  }
   Symbols unsaved = symbolizer.symbols();
   for (const Recording& recording : trace.recordings) {
     for (const auto& [key, saved] : recording.symbols) {
-      for (const auto& [return_address, frames] : saved) unsaved[key].erase(return_address);
+      for (const auto& [return_address, known] : saved) unsaved[key].erase(return_address);
     }
   }
   return unsaved;

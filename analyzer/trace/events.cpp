@@ -79,7 +79,7 @@ std::optional<Sighting> sighting_in(const Event& event) {
   const bool is_free = record.type == field::Record::free;
   if ((!is_free && record.type != field::Record::allocation) || record.body.empty()) return false;
   // Field by field, as building a whole Event and copying it costs as much as all the rest.
-  Wire wire(record.body.data());
+  Wire wire(record.body);
   event_.address = address_ + protozero::decode_zigzag64(wire.number(field::Free::address_delta));
   if (is_free) {
     event_.type = Event::Type::kFree;
@@ -144,6 +144,7 @@ void ImageEvents::find_next_event() {
     } catch (const protozero::exception&) {
       event_.type = Event::Type::kMalformed;
     }
+    if (event_.type == Event::Type::kRunEnd) return;  // the survey has counted on it
     if (image_.retracted.empty() || !image_.retracted.contains(record.index)) return;
   }
   event_ = {.type = Event::Type::kExit, .image = &image_, .time = image_.last_time};

@@ -9,6 +9,7 @@
 
 #include "analyzer/hash_map.h"
 #include "analyzer/trace/events.h"
+#include "analyzer/trace/limits.h"
 
 namespace vramtrace {
 namespace {
@@ -27,8 +28,9 @@ class Places {
   // Nothing for a repeat within one call into a Python package: a network's layers are no
   // iterations.
   std::optional<size_t> of(const Event& event) {
-    const auto [known, is_new] = by_ids_.try_emplace({event.native_stack, event.python_stack});
-    if (is_new) known.value() = describe(event);
+    const std::pair ids(event.native_stack, event.python_stack);
+    auto known = by_ids_.find(ids);
+    if (known == by_ids_.end()) known = by_ids_.emplace(ids, describe(event)).first;
     const Place& place = known->second;
     if (std::exchange(callers_, place.callers) != place.callers) seen_in_call_.clear();
     const bool repeated = place.in_package && !seen_in_call_.insert(place.number).second;
@@ -52,7 +54,8 @@ class Places {
     native.erase(std::ranges::find_if(native, in_interpreter), native.end());
 
     std::vector<const PythonFrame*> python;
-    for (const Stack* stack = image_.stack(event.python_stack); stack; stack = stack->caller) {
+    const Stack* stack = image_.stack(event.python_stack);
+    for (int callers = 0; stack && callers < limits::kCallers; ++callers, stack = stack->caller) {
       python.insert(python.end(), stack->python.begin(), stack->python.end());
     }
     const bool in_package = !python.empty() && is_in_package(python.front()) &&

@@ -43,7 +43,7 @@ class RecordReader {
   // changed nothing, for any other.
   [[gnu::always_inline]] bool take_short_record() {
     if (unread_.size() < 2 + 127 + Wire::kOverrun) return false;
-    Wire wire(unread_.data());
+    Wire wire(unread_);
     if (!wire.skip(Wire::message_tag(field::Trace::records))) return false;
     const uint8_t length = wire.byte();
     const char* end = wire.place() + length;

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
 namespace vramtrace {
 
@@ -13,7 +14,7 @@ class Wire {
   // This many bytes past a message's end must be readable. No caller reads more than ten fields.
   static constexpr size_t kOverrun = 128;
 
-  explicit Wire(const char* start) : place_(start) {}
+  explicit Wire(std::string_view bytes) : place_(bytes.data()) {}
 
   template <class Field>
   static constexpr uint8_t message_tag(Field field) {

@@ -18,6 +18,7 @@ def test_what_both_saw_counts_once(vramtrace):
     outcome = vramtrace.run(CASES, "churns")
     assert (outcome.status, counts(outcome), outcome.notes) == (0, (12000, 12000), "CUPTI was on.")
     assert "CUPTI" in outcome.report["coverage"]["sources"]
+    assert sum(file.stat().st_size for file in outcome.trace.glob("*.vtrace")) < 20 * 24000
 
 
 def test_what_only_cupti_saw_still_counts(vramtrace):

@@ -106,6 +106,14 @@ std::string find_loaded_library(std::string_view prefix) {
   return "";
 }
 
+size_t size_of_function(const void* exported) {
+  Dl_info library{};
+  Elf64_Sym* symbol = nullptr;
+  const bool found =
+      dladdr1(exported, &library, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT) != 0;
+  return found && symbol ? symbol->st_size : 0;
+}
+
 bool is_our_code(const void* address) { return address >= __ehdr_start && address < __etext; }
 
 std::string_view library_path_of(const void* address) {

@@ -31,6 +31,7 @@ void* find_in(void* library, const char* name);
 // The path of a loaded library whose file name starts with `prefix`, or nothing.
 std::string find_loaded_library(std::string_view prefix);
 
+size_t size_of_function(const void* exported);  // 0 if it is unknown
 bool is_our_code(const void* address);
 std::string_view library_path_of(const void* address);
 std::string our_directory();

@@ -11,6 +11,8 @@
 namespace vramtrace::python {
 namespace {
 
+constexpr int kFileInput = 257;
+
 // The GIL guards these.
 constinit bool started = false;
 constinit Object* on_exec = nullptr;
@@ -63,21 +65,27 @@ Object* lent_functions() {
   return lent;
 }
 
+// Compiled from here, as Python's own importing would take longer than all the rest.
+Object* compiled(const char* name) {
+  std::string path, source;
+  guarded([&] {
+    path = std::string(package_parent) + "/vramtrace/" + name;
+    source = read_file(path);
+  });
+  return api.Py_CompileStringExFlags(source.c_str(), path.c_str(), kFileInput, nullptr, -1);
+}
+
 void start_package() {
-  constexpr int kFileInput = 257;
   constexpr const char* kScript = R"(
-import sys
-sys.path.insert(0, folder)
-try:
-    from vramtrace._startup import start
-finally:
-    sys.path.remove(folder)
-    sys.path_importer_cache.pop(folder, None)
-on_exec, on_uncaught, on_out_of_memory = start(specs, functions)
+import sys, _frozen_importlib as a, _frozen_importlib_external as b
+for name, code in ("vramtrace", package), ("vramtrace._startup", startup):
+    module = sys.modules[name] = a.module_from_spec(b.spec_from_file_location(name, code.co_filename))
+    exec(code, vars(module))
+on_exec, on_uncaught, on_out_of_memory = module.start(specs, functions)
 )";
   // Never released: it keeps the listeners alive.
   Object* globals = api.Py_BuildValue(
-      "{sNsNsN}", "folder", api.PyUnicode_DecodeFSDefault(package_parent), "specs",
+      "{sNsNsNsN}", "package", compiled("__init__.py"), "startup", compiled("_startup.py"), "specs",
       api.PyUnicode_DecodeFSDefault(run_specs), "functions", lent_functions());
   if (globals && api.PyRun_StringFlags(kScript, kFileInput, globals, globals, nullptr)) {
     on_exec = api.PyDict_GetItemString(globals, "on_exec");

@@ -21,23 +21,24 @@ struct Function {
 
 using AuditHook = int (*)(const char* event, Object* arguments, void*);
 
-#define VRAMTRACE_PYTHON_API(X)                                            \
-  X(int, PySys_AddAuditHook, AuditHook, void*)                             \
-  X(int, Py_AddPendingCall, int (*)(void*), void*)                         \
-  X(int, Py_IsInitialized)                                                 \
-  X(void*, PyInterpreterState_Get)                                         \
-  X(void*, PyInterpreterState_Main)                                        \
-  X(Object*, Py_BuildValue, const char*, ...)                              \
-  X(int, PyArg_ParseTuple, Object*, const char*, ...)                      \
-  X(Object*, PyBytes_FromStringAndSize, const char*, ssize_t)              \
-  X(Object*, PyCFunction_NewEx, Function*, Object*, Object*)               \
-  X(Object*, PyUnicode_DecodeFSDefault, const char*)                       \
-  X(Object*, PyRun_StringFlags, const char*, int, Object*, Object*, void*) \
-  X(Object*, PyDict_GetItemString, Object*, const char*)                   \
-  X(int, PyDict_SetItemString, Object*, const char*, Object*)              \
-  X(Object*, PyObject_CallObject, Object*, Object*)                        \
-  X(void, Py_DecRef, Object*)                                              \
-  X(int, PyErr_ExceptionMatches, Object*)                                  \
+#define VRAMTRACE_PYTHON_API(X)                                                  \
+  X(int, PySys_AddAuditHook, AuditHook, void*)                                   \
+  X(int, Py_AddPendingCall, int (*)(void*), void*)                               \
+  X(Object*, Py_CompileStringExFlags, const char*, const char*, int, void*, int) \
+  X(int, Py_IsInitialized)                                                       \
+  X(void*, PyInterpreterState_Get)                                               \
+  X(void*, PyInterpreterState_Main)                                              \
+  X(Object*, Py_BuildValue, const char*, ...)                                    \
+  X(int, PyArg_ParseTuple, Object*, const char*, ...)                            \
+  X(Object*, PyBytes_FromStringAndSize, const char*, ssize_t)                    \
+  X(Object*, PyCFunction_NewEx, Function*, Object*, Object*)                     \
+  X(Object*, PyUnicode_DecodeFSDefault, const char*)                             \
+  X(Object*, PyRun_StringFlags, const char*, int, Object*, Object*, void*)       \
+  X(Object*, PyDict_GetItemString, Object*, const char*)                         \
+  X(int, PyDict_SetItemString, Object*, const char*, Object*)                    \
+  X(Object*, PyObject_CallObject, Object*, Object*)                              \
+  X(void, Py_DecRef, Object*)                                                    \
+  X(int, PyErr_ExceptionMatches, Object*)                                        \
   X(void, PyErr_Clear)
 
 struct Api {

@@ -40,9 +40,9 @@ void catch_up_with_unloads(Stacks& stacks) {
 }
 
 // Not inlined, so that the two buffers are never on a small thread's stack together.
-[[gnu::noinline]] uint32_t capture_native(Stacks& stacks, uint32_t caller) {
+[[gnu::noinline]] uint32_t capture_native(Stacks& stacks, uint32_t caller, CodeRange enough) {
   RawStack stack(Language::kNative, caller);
-  const Unwound unwound = unwind(stack.frames);
+  const Unwound unwound = unwind(stack.frames, enough);
   Fingerprint fingerprint = stacks.start_fingerprint(Language::kNative, caller);
   fingerprint.add(unwound.depth * 2 + unwound.truncated, unwound.depth % 2 ? stack.frames[0] : 0);
   for (size_t frame = unwound.depth % 2; frame < unwound.depth; frame += 2) {
@@ -75,7 +75,10 @@ StackIds capture_stacks() {
   catch_up_with_unloads(stacks);
   const StackIds caller =
       handed_over_in_generation == fork_generation ? handed_over_by : StackIds{};
-  return {capture_native(stacks, caller.native), capture_python(stacks, caller.python)};
+  const uint32_t python = capture_python(stacks, caller.python);
+  return {
+      capture_native(stacks, caller.native, python != 0 ? python_evaluation_code() : CodeRange{}),
+      python};
 }
 
 StackIds sample_stacks() {

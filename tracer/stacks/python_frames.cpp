@@ -54,6 +54,7 @@ struct Interpreter {
   ssize_t (*length_of)(Object text) = nullptr;
   uint32_t (*character_of)(Object text, ssize_t index) = nullptr;
   char* code_type = nullptr;
+  CodeRange evaluation;
   std::string unreadable_version;
 };
 
@@ -78,6 +79,8 @@ Interpreter find_interpreter() {
       bind(python.line_of, "PyCode_Addr2Line") && bind(python.length_of, "PyUnicode_GetLength") &&
       bind(python.character_of, "PyUnicode_ReadChar") && bind(python.code_type, "PyCode_Type")) {
     python.layout = layout;
+    void* loop = find_global("_PyEval_EvalFrameDefault");
+    python.evaluation = {reinterpret_cast<uint64_t>(loop), size_of_function(loop)};
   } else {
     python.unreadable_version = version.substr(0, version.find(' '));
   }
@@ -213,6 +216,8 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
   }
   return any;
 }
+
+CodeRange python_evaluation_code() { return interpreter().evaluation; }
 
 void walk_python_frames(RawStack& stack) {
   const Interpreter& python = interpreter();

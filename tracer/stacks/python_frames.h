@@ -3,6 +3,7 @@
 
 #include "tracer/stacks/stack_cache.h"
 #include "tracer/stacks/stack_table.h"
+#include "tracer/stacks/unwinder.h"
 
 namespace vramtrace {
 
@@ -11,6 +12,9 @@ namespace vramtrace {
 // It never takes the GIL, which would deadlock under an allocator's lock. None is needed: only
 // this thread changes its own frames, and they keep their code objects alive.
 void walk_python_frames(RawStack& stack);
+
+// The interpreter's loop. From there outwards, the Python frames say all that the native ones do.
+CodeRange python_evaluation_code();
 
 // The same walk, much faster as it looks nothing up. Returns whether there were any frames.
 bool fingerprint_python_frames(Fingerprint& fingerprint);

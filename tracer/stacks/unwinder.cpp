@@ -107,7 +107,7 @@ uint64_t word_at(uint64_t address) { return *reinterpret_cast<const uint64_t*>(a
 
 }  // namespace
 
-[[gnu::noinline]] Unwound unwind(std::span<uint64_t> return_addresses) {
+[[gnu::noinline]] Unwound unwind(std::span<uint64_t> return_addresses, CodeRange enough) {
   constexpr uint64_t kLargestFrame = 1 << 30;
 
   // Asking for the frame's address gives this function a frame pointer.
@@ -120,6 +120,7 @@ uint64_t word_at(uint64_t address) { return *reinterpret_cast<const uint64_t*>(a
   for (uint64_t address = first; address != 0; address = word_at(rsp - 8)) {
     if (depth == return_addresses.size()) return {depth, true};
     return_addresses[depth++] = address;
+    if (address - enough.start < enough.size) break;
 
     const Rule rule = rule_for(address);
     if (rule.kind == Rule::kComplex) return unwind_with_libgcc(return_addresses, first);

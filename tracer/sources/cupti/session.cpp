@@ -41,6 +41,7 @@ struct Session {
 // As the session's, but a hook can read it with no guard. A forked child has its parent's.
 constinit std::atomic<bool> sifting = false;
 
+constexpr uint64_t kLongestCall = 100'000'000;
 constexpr size_t kBufferSize = 256 << 10;
 
 constexpr cuda::CudaResource sighted(cuda::CudaResource resource, bool is_static = false) {
@@ -54,29 +55,9 @@ constexpr cuda::CudaResource kResources[] = {
     sighted(cuda::kDeviceMemory), sighted(cuda::kAsyncDeviceMemory), sighted(cuda::kHostMemory),
     sighted(cuda::kDeviceMemory, true)};
 
-void record_hooked(const HookedCall& call) {
-  recorder().append<field::Sighting>(field::Record::sighting, [&](auto& body) {
-    // As the hooks' own records are timed: a free before its call, and an allocation after.
-    body.number(field::Sighting::age, recorder().time() - (call.free ? call.start : call.end));
-    body.number(field::Sighting::free, call.free);
-    body.number(field::Sighting::address, call.address);
-    body.number(field::Sighting::pool, per_process<Session>().any_pool.load());
-    body.number(field::Sighting::by_hooks, true);
-  });
-}
-
 void record(Session& session, const MemoryEvent& event) {
   const bool can_match = sifting && event.memory != Memory::kStatic && event.address != 0;
-  if (can_match && !session.sieve.lets_through(event, record_hooked)) return;
-  const uint32_t pool = cuda::pool_for(kResources[static_cast<size_t>(event.memory)],
-                                       cuda::Place::primary(static_cast<CUdevice>(event.device)));
-  recorder().append<field::Sighting>(field::Record::sighting, [&](auto& body) {
-    body.number(field::Sighting::age, recorder().time() - std::min(event.time, recorder().time()));
-    body.number(field::Sighting::free, event.free);
-    body.number(field::Sighting::address, event.address);
-    body.number(field::Sighting::bytes, event.bytes);
-    body.number(field::Sighting::pool, pool);
-  });
+  can_match ? session.sieve.sighted(event) : write(event);
 }
 
 void record(Session& session, const PoolState& state) {
@@ -111,6 +92,7 @@ void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
       if (const auto event = memory_event_in(*each)) record(session, *event);
       if (const auto state = pool_state_in(*each)) record(session, *state);
     }
+    session.sieve.settle(now_ns() - kLongestCall);
     check_for_drops(session);
   });
   inside_tracer = was_inside;
@@ -146,10 +128,34 @@ void flush_with(uint32_t flags) {
   auto& session = per_process<Session>();
   if (!session.on) return;
   session.cuptiActivityFlushAll(flags);
+  session.sieve.settle(now_ns());
   check_for_drops(session);
 }
 
 }  // namespace
+
+void write(const HookedCall& call) {
+  recorder().append<field::Sighting>(field::Record::sighting, [&](auto& body) {
+    // As the hooks' own records are timed: a free before its call, and an allocation after.
+    body.number(field::Sighting::age, recorder().time() - (call.free ? call.start : call.end));
+    body.number(field::Sighting::free, call.free);
+    body.number(field::Sighting::address, call.address);
+    body.number(field::Sighting::pool, per_process<Session>().any_pool.load());
+    body.number(field::Sighting::by_hooks, true);
+  });
+}
+
+void write(const MemoryEvent& event) {
+  const uint32_t pool = cuda::pool_for(kResources[static_cast<size_t>(event.memory)],
+                                       cuda::Place::primary(static_cast<CUdevice>(event.device)));
+  recorder().append<field::Sighting>(field::Record::sighting, [&](auto& body) {
+    body.number(field::Sighting::age, recorder().time() - std::min(event.time, recorder().time()));
+    body.number(field::Sighting::free, event.free);
+    body.number(field::Sighting::address, event.address);
+    body.number(field::Sighting::bytes, event.bytes);
+    body.number(field::Sighting::pool, pool);
+  });
+}
 
 void start(const void* driver_function, int driver_version) {
   auto& session = per_process<Session>();
@@ -177,7 +183,7 @@ void tell_of_call(uint64_t address, bool free, uint64_t start) {
   if (!session.sifting) return;
   if (session.any_pool == 0)
     session.any_pool = cuda::pool_for(kResources[0], cuda::current_place());
-  session.sieve.hooked({address, free, start, now_ns()}, record_hooked);
+  session.sieve.hooked({address, free, start, now_ns()});
 }
 
 void flush() { flush_with(0); }

@@ -7,6 +7,7 @@
 #include <deque>
 #include <mutex>
 #include <unordered_set>
+#include <vector>
 
 #include "tracer/sources/cupti/records.h"
 
@@ -19,20 +20,27 @@ struct HookedCall {
   uint64_t end = 0;
 };
 
+// Defined by the session. They get what the sieve lets through.
+void write(const HookedCall& call);
+void write(const MemoryEvent& event);
+
 class Sieve {
  public:
-  using Write = void (*)(const HookedCall&);
+  void hooked(HookedCall call);
+  void sighted(const MemoryEvent& sighting);
 
-  // `write` gets the calls that sightings which were let through may match.
-  void hooked(HookedCall call, Write write);
-  // Returns whether the sighting must be written.
-  bool lets_through(const MemoryEvent& sighting, Write write);
+  // A sighting can arrive before its call has returned, so one with no match waits for this.
+  void settle(uint64_t up_to_time);
 
  private:
-  static constexpr uint64_t kSettled = 0;  // in place of a waiting call's address
+  static constexpr uint64_t kMatched = 0;  // in place of a waiting call's address
+
+  bool match(const MemoryEvent& sighting);
+  void doubt(const MemoryEvent& sighting);
 
   std::mutex mutex_;
   std::deque<HookedCall> waiting_;  // by their ends
+  std::vector<MemoryEvent> unmatched_;
   std::unordered_set<uint64_t> doubted_;
 };
 
