@@ -107,7 +107,7 @@ def tensors():
     def per_tensor(cost):
         return float(cost.output.split()[-1]) * 1e6
 
-    plain, ours, peer = map(per_tensor, least(5, *jobs, key=per_tensor))
+    plain, ours, peer = map(per_tensor, least(3, *jobs, key=per_tensor))
     ours, peer = ours - plain, peer - plain
     row("Added time per tensor", f"{ours:.2f} µs", f"PyTorch's history {peer:.2f} µs", ours / peer)
 

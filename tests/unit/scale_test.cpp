@@ -37,7 +37,7 @@ TEST(LatePeak, EqualsTheSumAtEveryStep) {
 template <class Size, class Kept>
 Verdict thinned_verdict(Size size, Kept kept) {
   constexpr Step kSteps = 20'000;
-  const Run run{};
+  const vramtrace::Run run{};
   History history;
   std::deque<std::pair<Step, Amount>> live;
   for (Step step = 1; step <= kSteps; ++step) {
@@ -64,7 +64,7 @@ TEST(History, IsJudgedAlikeWhenThinnedOut) {
 }
 
 TEST(History, ACacheThatEvictsAtRandomIsNoLeak) {
-  const Run run{};
+  const vramtrace::Run run{};
   for (const bool leaks : {false, true}) {
     std::mt19937 random(1);
     History history;
