@@ -2,6 +2,8 @@
 
 #include <charconv>
 #include <cmath>
+#include <cstring>
+#include <map>
 
 #include "analyzer/user_error.h"
 
@@ -18,7 +20,38 @@ double bytes_per(std::string_view unit) {
   return std::pow(base, power + 1);
 }
 
+// 0 for an unknown unit.
+double nanoseconds_per(std::string_view unit) {
+  static const std::map<std::string_view, double> units = {
+      {"us", 1e3},      {"ms", 1e6},       {"s", 1e9},     {"sec", 1e9},     {"secs", 1e9},  {"second", 1e9},
+      {"seconds", 1e9}, {"m", 60e9},       {"min", 60e9},  {"mins", 60e9},   {"minute", 60e9}, {"minutes", 60e9},
+      {"h", 3600e9},    {"hour", 3600e9},  {"hours", 3600e9}};
+  return units.contains(unit) ? units.at(unit) : 0;
+}
+
 }  // namespace
+
+uint64_t parse_duration(const std::string& text, std::string_view option) {
+  double total = 0;
+  bool valid = true;
+  const char* place = text.c_str() + strspn(text.c_str(), " ");
+  for (const char* end = text.c_str() + text.size(); valid && place != end;) {
+    double number = 0;
+    const auto [after, error] = std::from_chars(place, end, number, std::chars_format::fixed);
+    std::string unit;
+    for (place = after; *place == ' ' || isalpha(static_cast<unsigned char>(*place)); ++place) {
+      if (*place != ' ') unit += static_cast<char>(tolower(*place));
+    }
+    const double scale = nanoseconds_per(unit.empty() && total == 0 && place == end ? "s" : unit);
+    valid = error == std::errc() && number >= 0 && scale > 0;
+    total += number * scale;
+  }
+  const bool in_range = total >= 1 && total < 0x1p62;  // false for NaN
+  if (!valid || !in_range) {
+    throw UserError("{} takes a time such as 90s, 250ms or 1.5min, not '{}'", option, text);
+  }
+  return std::llround(total);
+}
 
 uint64_t parse_size(const std::string& text, std::string_view option) {
   double number = 0;
