@@ -1,13 +1,11 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
 #include <sstream>
 
 #include "analyzer/cli/commands.h"
+#include "analyzer/cli/output.h"
+#include "analyzer/cli/quantities.h"
 #include "analyzer/user_error.h"
-#include "proto/format.h"
 
 namespace vramtrace {
 namespace {
@@ -38,21 +36,43 @@ Renderer parse_format(const std::string& name) {
   throw UserError("--format: '{}' is not one of {}", name, fmt::join(names, ", "));
 }
 
-// Checked early, so that `run` does not find out after an hour's recording.
-std::filesystem::path parse_output(const std::filesystem::path& path) {
-  if (path.extension() == format::kTraceExtension ||
-      path.extension() == format::kRecordingExtension) {
-    throw UserError("--output {} would overwrite or pose as a trace's file", path.string());
-  }
-  if (path.empty() || std::filesystem::is_directory(path)) {
-    throw UserError("--output takes a file, not the folder '{}'", path.string());
-  }
-  std::filesystem::path existing = std::filesystem::absolute(path);
-  while (access(existing.c_str(), F_OK) != 0 && errno == ENOENT) existing = existing.parent_path();
-  if (access(existing.c_str(), W_OK) != 0) {
-    throw UserError("cannot write {}: {}", path.string(), strerror(errno));
-  }
-  return path;
+void add_gate_options(CLI::App& command, ReportOptions& options) {
+  using Text = const std::string&;
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--suppressions",
+          [&](const std::vector<std::string>& files) {
+            for (Text file : files)
+              std::ranges::move(read_suppressions(file), std::back_inserter(options.suppressions));
+          },
+          "Findings to let pass, as in LeakSanitizer's leak:PATTERN")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<std::string>(
+          "--baseline",
+          [&](Text trace) { options.baseline.emplace(Report(open_trace({trace}), {}).findings); },
+          "Fail only on findings that are new or have grown since this trace")
+      ->type_name("TRACE");
+  command
+      .add_option_function<std::string>(
+          "--max-run-time",
+          [&](Text time) { options.budgets.nanoseconds = parse_duration(time, "--max-run-time"); },
+          "Fail a test that takes longer, as in 90s")
+      ->type_name("TIME");
+  command
+      .add_option_function<std::string>(
+          "--max-run-peak",
+          [&](Text size) { options.budgets.peak_bytes = parse_size(size, "--max-run-peak"); },
+          "Fail a test that uses more device memory, as in 2GB")
+      ->type_name("SIZE");
+  // CLI11 would split a pattern such as "[a,b]" that went into a list.
+  command
+      .add_option_function<std::string>(
+          "--exempt", [&](Text pattern) { options.budgets.exempt.push_back(pattern); },
+          "Tests that no budget applies to, besides those marked slow")
+      ->type_name("PATTERN")
+      ->trigger_on_parse();
 }
 
 }  // namespace
@@ -63,13 +83,9 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
   command
       .add_option_function<std::string>(
           "--format", [&](Text name) { request.render = parse_format(name); },
-          "text (the default) or json")
+          "text (the default), json, junit or markdown")
       ->type_name("FORMAT");
-  command
-      .add_option_function<std::string>(
-          "--output", [&](Text path) { request.output = parse_output(path); },
-          "Write the report to this file")
-      ->type_name("FILE");
+  add_output_option(command, request.output);
   command
       .add_option_function<Texts>(
           "--fail-on", [&](const Texts& lists) { request.options.fail_on = parse_fail_on(lists); },
@@ -84,21 +100,13 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
           },
           "Show what changed between the ends of two runs; 7:begin is where run 7 began")
       ->type_name("RUN_ID RUN_ID");
+  add_gate_options(command, request.options);
 }
 
 int write_report(const std::vector<std::filesystem::path>& traces, const ReportRequest& request,
                  FILE* otherwise) {
   const Report report(open_trace(traces), request.options);
-  const std::string text = request.render(report);
-
-  std::error_code ignored;  // fopen says what is wrong
-  if (request.output) std::filesystem::create_directories(request.output->parent_path(), ignored);
-  FILE* file = request.output ? fopen(request.output->c_str(), "w") : otherwise;
-  if (!file || fwrite(text.data(), 1, text.size(), file) != text.size() ||
-      (request.output ? fclose(file) : fflush(file)) != 0) {
-    throw UserError("cannot write {}: {}", request.output.value_or("the report").string(),
-                    strerror(errno));
-  }
+  write_output(request.render(report), request.output, otherwise);
   return static_cast<int>(report.result);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -37,6 +38,20 @@ std::string find_program(const std::string& name) {
   throw UserError("cannot run {}: command not found", name);
 }
 
+Ending ending_of(int status) {
+  return WIFSIGNALED(status) ? Ending{128 + WTERMSIG(status), WTERMSIG(status)}
+                             : Ending{WEXITSTATUS(status), 0};
+}
+
+// In the child. Returns whether it worked.
+bool leave_unattended(const Unattended& unattended) {
+  const int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  const int output =
+      open(unattended.output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  return input >= 0 && output >= 0 && setpgid(0, 0) == 0 && dup2(input, STDIN_FILENO) >= 0 &&
+         dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0;
+}
+
 // While it exists, the signals that matter wait for us to ask for them.
 class HeldSignals {
  public:
@@ -62,7 +77,7 @@ class HeldSignals {
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
   }
 
-  [[nodiscard]] int wait_for(pid_t child, const GroupWitness& group) const {
+  [[nodiscard]] Ending wait_for(pid_t child, const GroupWitness& group) const {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
       siginfo_t info{};
@@ -72,7 +87,34 @@ class HeldSignals {
       const bool has_had_it = group.saw(number) && getpgid(child) == getpgrp();
       if (!has_had_it && info.si_pid != child) kill(child, number);
     }
-    return status;
+    return ending_of(status);
+  }
+
+  // What a launcher such as torchrun started elsewhere goes only if it is first asked politely.
+  [[nodiscard]] Ending wait_for_group(pid_t leader,
+                                      std::optional<uint64_t> most_nanoseconds) const {
+    using std::chrono::steady_clock;
+    constexpr auto kGrace = std::chrono::seconds(5);
+    auto deadline =
+        steady_clock::now() + std::chrono::nanoseconds(most_nanoseconds.value_or(INT64_MAX / 2));
+    bool timed_out = false, interrupted = false;
+    int status = 0;
+    while (waitpid(leader, &status, WNOHANG) == 0) {
+      const timespec a_moment{0, 20'000'000};
+      const int number = sigtimedwait(&held_, nullptr, &a_moment);
+      if (number > 0 && number != SIGCHLD) {
+        kill(-leader, number);
+        if (number == SIGUSR1 || number == SIGUSR2) continue;
+        interrupted = true;
+        deadline = std::min(deadline, steady_clock::now() + kGrace);
+      } else if (steady_clock::now() >= deadline) {
+        kill(-leader, timed_out || interrupted ? SIGKILL : SIGTERM);
+        timed_out = !interrupted;
+        deadline += kGrace;
+      }
+    }
+    if (timed_out || interrupted) kill(-leader, SIGKILL);
+    return {ending_of(status).status, ending_of(status).signal, timed_out, interrupted};
   }
 
  private:
@@ -91,7 +133,8 @@ class HeldSignals {
 Command::Command(std::vector<std::string> arguments)
     : arguments_(std::move(arguments)), program_(find_program(arguments_.at(0))) {}
 
-Ending Command::run(const std::map<std::string, std::string>& environment) const {
+Ending Command::run(const std::map<std::string, std::string>& environment,
+                    const std::optional<Unattended>& unattended) const {
   std::vector<char*> arguments;
   arguments.reserve(arguments_.size() + 1);
   for (const std::string& argument : arguments_) {
@@ -107,7 +150,7 @@ Ending Command::run(const std::map<std::string, std::string>& environment) const
   if (child == 0) {
     signals.restore();
     for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
-    execvp(program_.c_str(), arguments.data());
+    if (!unattended || leave_unattended(*unattended)) execvp(program_.c_str(), arguments.data());
     const int error = errno;
     _exit(write(failure[1], &error, sizeof error) < 0 ? 126 : 127);
   }
@@ -116,10 +159,10 @@ Ending Command::run(const std::map<std::string, std::string>& environment) const
   int error = 0;
   const bool failed = read(failure[0], &error, sizeof error) > 0;
   close(failure[0]);
-  const int status = signals.wait_for(child, group);
+  const Ending ending = unattended ? signals.wait_for_group(child, unattended->most_nanoseconds)
+                                   : signals.wait_for(child, group);
   if (failed) throw UserError("cannot run {}: {}", arguments_[0], strerror(error));
-  if (WIFSIGNALED(status)) return {128 + WTERMSIG(status), WTERMSIG(status)};
-  return {WEXITSTATUS(status), 0};
+  return ending;
 }
 
 }  // namespace vramtrace

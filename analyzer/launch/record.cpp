@@ -99,13 +99,13 @@ Recorded record(const RecordOptions& options) {
   const LostFiles lost_files;
   environment[std::string(format::kLauncherVariable)] = lost_files.key();
 
-  const Ending ending = command.run(environment);
+  const Ending ending = command.run(environment, options.unattended);
   folder.keep();
   recording.exit_status = ending.status;
   recording.signal = ending.signal;
   recording.files = lost_files.take();  // a listed file that is missing is a gap
   complete(folder, recording);
-  return {folder.path(), ending.status};
+  return {folder.path(), ending.status, ending.timed_out, ending.interrupted};
 }
 
 }  // namespace vramtrace

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/launch/command.h"
 #include "analyzer/launch/installation.h"
 
 namespace vramtrace {
@@ -23,11 +24,14 @@ struct RecordOptions {
   bool simulate_gpu = false;
   std::optional<int> simulated_devices;
   std::optional<uint64_t> simulated_memory;
+  std::optional<Unattended> unattended;
 };
 
 struct Recorded {
   std::filesystem::path folder;
   int status;  // the command's
+  bool timed_out;
+  bool interrupted;
 };
 
 // The variables that put a program on the simulator, if the options ask for that, but not under the

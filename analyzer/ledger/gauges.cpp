@@ -34,7 +34,7 @@ void Gauges::measured(const Usage& usage) {
 }
 
 void Gauges::run_began(Run& run) {
-  run.peak_bytes = live_bytes_;
+  run.peak_bytes = run.live_bytes_at_begin = live_bytes_;
   for (const Device& device : devices_)
     run.devices.push_back({.peak_bytes = device.use.live_bytes()});
   open_runs_.push_back(&run);

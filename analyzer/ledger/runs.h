@@ -39,6 +39,7 @@ struct Run {
   bool has_begun = false;
   bool has_ended = false;
   uint64_t peak_bytes = 0;
+  uint64_t live_bytes_at_begin = 0;
   uint64_t live_bytes_at_end = 0;
   uint64_t host_bytes_at_end = 0;
   uint64_t objects_at_end = 0;
@@ -48,6 +49,7 @@ struct Run {
   [[nodiscard]] const std::string& name() const { return recorded->name; }
   [[nodiscard]] bool finished() const { return recorded->end_time.has_value(); }
   [[nodiscard]] uint64_t end_time() const { return recorded->end_time.value_or(image->last_time); }
+  [[nodiscard]] uint64_t duration() const { return end_time() - recorded->begin_time; }
 };
 
 class RunTable {

@@ -10,11 +10,16 @@ namespace vramtrace {
 
 std::string render_text(const Report& report);
 std::string render_json(const Report& report);
+std::string render_junit(const Report& report);
+std::string render_markdown(const Report& report);
 
 using Renderer = std::string (*)(const Report&);
 
 inline std::map<std::string, Renderer> report_formats() {
-  return {{"text", render_text}, {"json", render_json}};
+  return {{"text", render_text},
+          {"json", render_json},
+          {"junit", render_junit},
+          {"markdown", render_markdown}};
 }
 
 }  // namespace vramtrace

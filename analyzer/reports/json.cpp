@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "analyzer/compare/comparison.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/wording.h"
 
@@ -27,6 +28,10 @@ Json list_of(const Items& items, Convert convert) {
   Json list = Json::array();
   for (const auto& item : items) list.push_back(convert(item));
   return list;
+}
+
+std::string as_text(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 Json site_json(const Frame& frame) {
@@ -99,7 +104,7 @@ Json run_json(const Run& run) {
           {"pid", run.image->pid},
           {"inferred", run.recorded->inferred},
           {"finished", run.finished()},
-          {"seconds", static_cast<double>(run.end_time() - run.recorded->begin_time) / 1e9},
+          {"seconds", static_cast<double>(run.duration()) / 1e9},
           {"peak_bytes", run.peak_bytes},
           {"live_bytes_at_end", run.live_bytes_at_end},
           {"host_bytes_at_end", run.host_bytes_at_end},
@@ -179,6 +184,36 @@ Json out_of_memory_json(const OutOfMemory& failure) {
           {"findings", failure.culprits}};
 }
 
+Json excuse_json(const std::optional<Excuse>& excuse) {
+  if (!excuse) return {};
+  return {{"kind", excuse->kind == Excuse::Kind::kBaseline ? "baseline" : "suppression"},
+          {"reason", text_or_null(excuse->reason)}};
+}
+
+Json suppression_json(const Suppression& rule) {
+  return {{"place", rule.place},
+          {"text", rule.text},
+          {"reason", text_or_null(rule.reason)},
+          {"used", rule.matched.blocks > 0},
+          {"bytes", rule.matched.bytes},
+          {"over_cap", rule.is_over_its_cap()}};
+}
+
+Json over_budget_json(const std::vector<Spending>& spendings) {
+  Json list = Json::array();
+  for (const Spending& each : spendings) {
+    if (!each.too_slow && !each.too_hungry) continue;
+    list.push_back({{"run", each.run->name()},
+                    {"run_id", each.run->id},
+                    {"seconds", static_cast<double>(each.nanoseconds) / 1e9},
+                    {"peak_bytes", each.peak_bytes},
+                    {"too_slow", each.too_slow},
+                    {"too_hungry", each.too_hungry},
+                    {"fails", each.fails()}});
+  }
+  return list;
+}
+
 Json finding_json(const Report& report, const Finding& finding) {
   const KnownCause* cause = finding.site().cause;
   return {{"id", finding.id},
@@ -202,6 +237,9 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"runs_that_still_fit", or_null(report.runs_that_still_fit(finding))},
           {"freed_at",
            list_of(finding.freed_at, [](auto* each) { return site_json(each->user_frame); })},
+          {"excused_by", excuse_json(finding.excuse)},
+          {"baseline_bytes", finding.in_baseline ? Json(finding.in_baseline->bytes) : Json()},
+          {"suppression", suppression_for(finding)},
           {"caused_out_of_memory", finding.caused_out_of_memory},
           {"holders", holder_paths(finding.holdings)},
           {"holder_details", list_of(finding.holdings, holding_json)}};
@@ -237,6 +275,42 @@ Json coverage_json(const Report& report) {
 
 }  // namespace
 
+std::string comparison_json(const Comparison& comparison, const std::string& a_name,
+                            const std::string& b_name) {
+  const auto side = [](const Report& report, const std::string& name) {
+    return Json{
+        {"trace", name}, {"result", name_of(report.result)}, {"coverage", coverage_json(report)}};
+  };
+  const auto site = [](const Comparison::SiteChange& each) {
+    return Json{{"site", site_json(each.origin->user_frame)},
+                {"a_bytes", each.a_bytes},
+                {"b_bytes", each.b_bytes}};
+  };
+  const auto use = [](const std::optional<Comparison::Use>& each) {
+    return each ? Json{{"peak_bytes", each->peak_bytes},
+                       {"left_bytes", each->left_bytes},
+                       {"inherited_bytes", each->inherited_bytes}}
+                : Json();
+  };
+  const auto test = [&](const Comparison::TestChange& each) {
+    return Json{{"name", each.name}, {"a", use(each.a)}, {"b", use(each.b)}};
+  };
+  const auto suspect = [](const Comparison::Suspect& each) {
+    return Json{{"trace", each.in_b ? "b" : "a"},
+                {"run", each.run->name()},
+                {"bytes", each.bytes},
+                {"victim", each.failure->victim()->name()},
+                {"came_first_in_both", each.came_first_in_both}};
+  };
+  return as_text({{"schema", 1},
+                  {"a", side(comparison.a, a_name)},
+                  {"b", side(comparison.b, b_name)},
+                  {"same_order", comparison.same_order},
+                  {"sites", list_of(comparison.sites, site)},
+                  {"tests", list_of(comparison.tests, test)},
+                  {"suspects", list_of(comparison.suspects, suspect)}});
+}
+
 std::string render_json(const Report& report) {
   Json json = {
       {"schema", 1},
@@ -248,6 +322,8 @@ std::string render_json(const Report& report) {
       {"findings",
        list_of(report.findings, [&](const Finding& each) { return finding_json(report, each); })},
       {"out_of_memory", list_of(report.out_of_memory, out_of_memory_json)},
+      {"suppressions", list_of(report.suppressions, suppression_json)},
+      {"over_budget", over_budget_json(report.spendings)},
       {"summary",
        {{"baseline_bytes", report.baseline_bytes},
         {"pool_reserve_bytes", report.total(&DeviceUse::reserve_bytes)},
@@ -261,7 +337,7 @@ std::string render_json(const Report& report) {
                        {"changes", list_of(report.diff->changes, change_json)}};
   }
   // All ASCII, since 8-bit controls and direction marks would otherwise reach a terminal.
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return as_text(json);
 }
 
 }  // namespace vramtrace

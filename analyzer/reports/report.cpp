@@ -93,9 +93,8 @@ std::vector<Block> blocks_of(const Finding& finding) {
 Result result_of(const Report& report, const ReportOptions& options) {
   if (!report.out_of_memory.empty() && !options.fail_on.empty()) return Result::kFail;
   if (std::ranges::any_of(report.findings, &Finding::fails)) return Result::kFail;
-  const bool undecided = std::ranges::any_of(report.findings, [](const Finding& finding) {
-    return finding.verdict == Verdict::kUndecided && reason_to_only_warn(finding).empty();
-  });
+  if (std::ranges::any_of(report.spendings, &Spending::fails)) return Result::kFail;
+  const bool undecided = std::ranges::any_of(report.findings, &Finding::leaves_doubt);
   return undecided || !report.notices.gaps.empty() ? Result::kInconclusive : Result::kPass;
 }
 
@@ -115,7 +114,10 @@ Report::Report(Trace opened, const ReportOptions& options)
     observers.push_back(
         &window.emplace(ledger, runs, options.between->first, options.between->second));
   }
+  Census residents(ledger, sites);
+  if (options.take_census) observers.push_back(&residents);
   ledger.replay(observers);
+  census = residents.entries;
 
   findings = merge_into_findings(judge.judgements(), sites);
   free_sites.explain(findings, sites);
@@ -130,8 +132,14 @@ Report::Report(Trace opened, const ReportOptions& options)
     finding.fails = (escalated || options.fail_on.contains(finding.verdict)) &&
                     reason_to_only_warn(finding).empty();
   }
+  suppressions = options.suppressions;
+  suppress(suppressions, findings);
+  if (options.baseline) options.baseline->excuse(findings);
+  for (Finding& finding : findings) finding.fails &= !finding.excuse;
 
   const std::vector<Totals> totals = ledger.totals();
+  budgets = options.budgets;
+  spendings = check_budgets(budgets, runs, totals);
   for (const Totals& process : totals) {
     allocations += process.allocations;
     frees += process.frees;

@@ -6,8 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/gate/baseline.h"
+#include "analyzer/gate/budgets.h"
+#include "analyzer/gate/suppressions.h"
 #include "analyzer/ledger/window.h"
 #include "analyzer/reports/reconciliation.h"
+#include "analyzer/verdicts/census.h"
 #include "analyzer/verdicts/out_of_memory.h"
 
 namespace vramtrace {
@@ -18,6 +22,10 @@ enum class Result { kPass = 0, kFail = 1, kInconclusive = 3 };
 struct ReportOptions {
   std::set<Verdict> fail_on = {Verdict::kLeak, Verdict::kGrowing, Verdict::kLeftBehind};
   std::optional<std::pair<Boundary, Boundary>> between;
+  std::vector<Suppression> suppressions;
+  std::optional<Baseline> baseline;
+  Budgets budgets;
+  bool take_census = false;
 };
 
 // What one site gained and lost between two boundaries.
@@ -58,6 +66,10 @@ struct Report {
   std::vector<Finding> findings;
   std::vector<OutOfMemory> out_of_memory;  // those that made a test or a process fail
   std::optional<StateDiff> diff;
+  std::vector<Suppression> suppressions;
+  Budgets budgets;
+  std::vector<Spending> spendings;  // only if there is a budget
+  std::vector<Census::Entry> census;
 
   // For what keeps rising on a device: how many more runs have room for their peak.
   [[nodiscard]] std::optional<uint64_t> runs_that_still_fit(const Finding& finding) const;

@@ -18,14 +18,18 @@ class TextReport : TextPage {
   using TextPage::TextPage;
 
   std::string render() {
-    line("{}  {}", capitals(name_of(report_.result)), headline());
+    line("{}", first_line());
     text_ += out_of_memory_text(report_);
     if (report_.diff) write_diff(*report_.diff);
-    text_ += findings_text(report_);
-    write_runs();
+    text_ += findings_text(report_) + gate_text(report_);
+    if (report_.spendings.empty()) write_runs();
     write_notices();
     write_summary();
     return text_;
+  }
+
+  [[nodiscard]] std::string first_line() const {
+    return fmt::format("{}  {}", capitals(name_of(report_.result)), headline());
   }
 
  private:
@@ -54,12 +58,15 @@ class TextReport : TextPage {
   [[nodiscard]] std::string headline() const {
     const auto& findings = report_.findings;
     if (!report_.out_of_memory.empty()) return out_of_memory_heading(report_.out_of_memory.front());
-    if (report_.result == Result::kFail) {
+    if (std::ranges::any_of(findings, &Finding::fails)) {
       const Finding& worst = *std::ranges::find_if(findings, &Finding::fails);
       const auto count = std::ranges::count_if(findings, &Finding::fails);
       return fmt::format("{} in {}: {} at {}{}", name_of(worst.verdict), runs_text(),
                          short_amount(worst), place(worst.origin->user_frame),
                          count > 1 ? fmt::format(", and {} more", count - 1) : "");
+    }
+    if (const auto over = std::ranges::count_if(report_.spendings, &Spending::fails)) {
+      return fmt::format("{} of {} over budget", number_text(over), runs_text());
     }
     if (!report_.saw_gpu_use) return "no GPU allocation was seen";
     if (!report_.notices.gaps.empty()) return "something may have been missed";
@@ -75,15 +82,14 @@ class TextReport : TextPage {
   void write_runs() {
     const std::vector<Run>& runs = report_.runs.runs();
     if (runs.empty()) return;
-    const auto duration = [](const Run& run) { return run.end_time() - run.recorded->begin_time; };
-    std::set<const Run*> shown{&runs.back(), &*std::ranges::max_element(runs, {}, duration),
+    std::set<const Run*> shown{&runs.back(), &*std::ranges::max_element(runs, {}, &Run::duration),
                                &*std::ranges::max_element(runs, {}, &Run::peak_bytes)};
     for (const Run& run : std::span(runs).first(runs.size() <= 6 ? runs.size() : 2))
       shown.insert(&run);
     line("");
     line("{:>6} {:>10} {:>12} {:>12}", "Run", "Time", "Peak", "Left");
     for (const Run* run : shown) {
-      line("{:>6} {:>10} {:>12} {:>12}  {}", run->id, seconds_text(duration(*run)),
+      line("{:>6} {:>10} {:>12} {:>12}  {}", run->id, seconds_text(run->duration()),
            size_text(run->peak_bytes), size_text(run->live_bytes_at_end), run->name());
     }
     if (shown.size() < runs.size())
@@ -178,6 +184,8 @@ class TextReport : TextPage {
 };
 
 }  // namespace
+
+std::string headline_text(const Report& report) { return TextReport(report).first_line(); }
 
 std::string render_text(const Report& report) { return TextReport(report).render(); }
 

@@ -76,11 +76,17 @@ class FindingsText : TextPage {
     return text_;
   }
 
+  std::string render(const Finding& finding) {
+    write_group({&finding});
+    return text_;
+  }
+
  private:
   // What needs attention gets a heading each. The rest is listed by verdict and known cause.
   void write_findings() {
     std::vector<Group> groups;
     for (const Finding& finding : report_.findings) {
+      if (finding.excuse) continue;
       const auto same = std::ranges::find_if(groups, [&](const Group& group) {
         const Finding& other = *group.front();
         return !stands_alone(finding) && !stands_alone(other) && other.verdict == finding.verdict &&
@@ -96,15 +102,9 @@ class FindingsText : TextPage {
 
     size_t alone = 0;
     for (const Group& group : groups) {
-      const Finding& first = *group.front();
-      if (stands_alone(first) && ++alone > kMostFindingsInFull) continue;
+      if (stands_alone(*group.front()) && ++alone > kMostFindingsInFull) continue;
       line("");
-      line("{}  {}, {}", heading_of(first.verdict), group_amount_text(group), story_of(group));
-      if (first.site().cause) line("  {}", first.site().cause->cause);
-      stands_alone(first) ? write_stack(first) : write_sites(group);
-      if (first.caused_out_of_memory)
-        line("  Without it, the request that was refused would have fitted.");
-      write_advice(advice_for(first));
+      write_group(group);
     }
     if (alone > kMostFindingsInFull) {
       line("");
@@ -112,8 +112,25 @@ class FindingsText : TextPage {
     }
   }
 
+  void write_group(const Group& group) {
+    const Finding& first = *group.front();
+    line("{}  {}, {}", heading_of(first.verdict), group_amount_text(group), story_of(group));
+    if (first.site().cause) line("  {}", first.site().cause->cause);
+    stands_alone(first) ? write_stack(first) : write_sites(group);
+    if (first.caused_out_of_memory)
+      line("  Without it, the request that was refused would have fitted.");
+    write_advice(advice_for(first));
+    if (first.fails && first.in_baseline) {
+      line("  {}", first.in_baseline->blocks == 0
+                       ? "It is new since the baseline."
+                       : "It has grown: the baseline had " +
+                             amount_text(first.site(), *first.in_baseline) + ".");
+    }
+    if (first.fails) line("  To suppress it: {}", suppression_for(first));
+  }
+
   static bool stands_alone(const Finding& finding) {
-    return finding.caused_out_of_memory ||
+    return finding.fails || finding.caused_out_of_memory ||
            (finding.verdict < Verdict::kUndecided && !finding.site().cause);
   }
 
@@ -187,6 +204,10 @@ class FindingsText : TextPage {
 };
 
 }  // namespace
+
+std::string finding_text(const Report& report, const Finding& finding) {
+  return FindingsText(report).render(finding);
+}
 
 std::string findings_text(const Report& report) { return FindingsText(report).render(); }
 

@@ -17,10 +17,7 @@ class OutOfMemoryText : TextPage {
         line("");
         line("ALSO  {}", out_of_memory_heading(failure));
       }
-      write_split(failure);
-      write_conclusion(failure);
-      write_largest(failure);
-      write_reproduction(failure);
+      write(failure);
     }
     if (failures.size() > kMostInFull) {
       line("");
@@ -29,7 +26,20 @@ class OutOfMemoryText : TextPage {
     return text_;
   }
 
+  std::string render(const OutOfMemory& failure) {
+    line("{}", out_of_memory_heading(failure));
+    write(failure);
+    return text_;
+  }
+
  private:
+  void write(const OutOfMemory& failure) {
+    write_split(failure);
+    write_conclusion(failure);
+    write_largest(failure);
+    write_reproduction(failure);
+  }
+
   static std::string_view noun(const OutOfMemory& failure) {
     return failure.run && failure.run->recorded->test ? "test" : "run";
   }
@@ -136,6 +146,10 @@ class OutOfMemoryText : TextPage {
 };
 
 }  // namespace
+
+std::string out_of_memory_text(const Report& report, const OutOfMemory& failure) {
+  return OutOfMemoryText(report).render(failure);
+}
 
 std::string out_of_memory_text(const Report& report) { return OutOfMemoryText(report).render(); }
 

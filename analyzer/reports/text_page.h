@@ -22,6 +22,15 @@ class TextPage {
  public:
   explicit TextPage(const Report& report) : report_(report) {}
 
+  [[nodiscard]] std::string site_text(const Origin& origin) const {
+    return frame_text(origin.user_frame) + (origin.stack.handed_over ? " (autograd thread)" : "");
+  }
+
+  static std::string short_amount(const Finding& finding) {
+    return finding.site().is_object() ? amount_text(finding.site(), finding.amount)
+                                      : size_text(finding.amount.bytes);
+  }
+
  protected:
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
@@ -50,10 +59,6 @@ class TextPage {
     return where == frame.function ? where : fmt::format("{}  {}", where, frame.function);
   }
 
-  [[nodiscard]] std::string site_text(const Origin& origin) const {
-    return frame_text(origin.user_frame) + (origin.stack.handed_over ? " (autograd thread)" : "");
-  }
-
   [[nodiscard]] std::vector<std::string> callers_of(const Origin& origin) const {
     std::vector<std::string> callers;
     for (const Frame& frame : origin.stack.frames) {
@@ -62,11 +67,6 @@ class TextPage {
     }
     if (!callers.empty()) callers.erase(callers.begin());
     return callers;
-  }
-
-  static std::string short_amount(const Finding& finding) {
-    return finding.site().is_object() ? amount_text(finding.site(), finding.amount)
-                                      : size_text(finding.amount.bytes);
   }
 
   void write_holders(const std::vector<Holding>& holdings, std::string_view indent) {
@@ -83,6 +83,12 @@ class TextPage {
 };
 
 std::string findings_text(const Report& report);
+std::string gate_text(const Report& report);
 std::string out_of_memory_text(const Report& report);
+
+// These stand alone, for other formats to quote.
+std::string headline_text(const Report& report);
+std::string finding_text(const Report& report, const Finding& finding);
+std::string out_of_memory_text(const Report& report, const OutOfMemory& failure);
 
 }  // namespace vramtrace

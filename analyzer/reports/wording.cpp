@@ -77,6 +77,18 @@ std::string out_of_memory_heading(const OutOfMemory& failure) {
                      rank ? fmt::format(" on rank {}", *rank) : "");
 }
 
+std::string overspending_text(const Spending& spending, const Budgets& budgets) {
+  const std::string slow =
+      fmt::format("took {}, over the budget of {}", seconds_text(spending.nanoseconds),
+                  seconds_text(budgets.nanoseconds.value_or(0)));
+  const std::string hungry =
+      fmt::format("peaked at {}, over the budget of {}", size_text(spending.peak_bytes),
+                  size_text(budgets.peak_bytes.value_or(0)));
+  return spending.too_slow && spending.too_hungry ? slow + "; " + hungry
+         : spending.too_slow                      ? slow
+                                                  : hungry;
+}
+
 std::string status_text(const SourceStatus& status) {
   return fmt::format("{} was {}.", status.source, status.on ? "on" : "off: " + status.reason);
 }

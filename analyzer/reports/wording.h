@@ -21,6 +21,7 @@ std::string holding_text(const Holding& holding);
 // "test_a (test 7 of 20)", "run 3 (step)"
 std::string run_text(const Run& run);
 std::string out_of_memory_heading(const OutOfMemory& failure);
+std::string overspending_text(const Spending& spending, const Budgets& budgets);
 std::string status_text(const SourceStatus& status);
 
 std::string capitals(std::string_view name);  // "LEFT BEHIND" for "left-behind"

@@ -198,7 +198,8 @@ class Surveyor {
                            run.whole_process(),
                            record.time,
                            {},
-                           run.test()});
+                           run.test(),
+                           run.slow()});
   }
 
   void add(const proto::RunEnd& end, const Record& record) {

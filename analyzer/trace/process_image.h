@@ -115,6 +115,7 @@ struct RecordedRun {
   uint64_t begin_time;
   std::optional<uint64_t> end_time;
   bool test = false;  // by a framework's word
+  bool slow = false;  // by its author's
   bool inferred = false;
   bool ran_out_of_memory = false;  // it was open when a fatal shortage came
 };

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "analyzer/verdicts/leniency.h"
+
 namespace vramtrace {
 namespace {
 
@@ -24,6 +26,7 @@ void assign_ids(std::vector<Finding>& findings, SiteTable& sites) {
   for (Finding& finding : findings) {
     const Site& site = finding.site();
     const size_t rank = site.cause ? 0 : sites.rank_in_function(finding.origin->user_frame);
+    finding.rank_in_function = rank;
     const std::string name =
         fmt::format("{} {} {}{}", site.stable_name, rank, name_of(finding.verdict),
                     finding.aftermath ? " aftermath" : "");
@@ -76,6 +79,10 @@ void choose_representatives(Finding& finding) {
 }
 
 }  // namespace
+
+bool Finding::leaves_doubt() const {
+  return verdict == Verdict::kUndecided && !excuse && reason_to_only_warn(*this).empty();
+}
 
 std::vector<const Run*> Finding::runs() const {
   std::vector<const Run*> runs;

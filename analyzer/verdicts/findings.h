@@ -1,6 +1,7 @@
 // One finding for each site and verdict, from the judgements of all series and processes.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,8 +11,17 @@
 
 namespace vramtrace {
 
+// Why a finding that might have failed does not.
+struct Excuse {
+  enum class Kind { kSuppression, kBaseline };
+
+  Kind kind;
+  std::string reason;
+};
+
 struct Finding {
   std::string id;
+  size_t rank_in_function = 0;
   Verdict verdict;
   bool fails = false;
   Amount amount;
@@ -22,10 +32,14 @@ struct Finding {
   std::vector<const Origin*> freed_at;  // where other blocks of the site were freed
   std::vector<Survivor> gone;           // see Judgement
   std::vector<Holding> holdings;
+  std::optional<Excuse> excuse;
+  std::optional<Amount> in_baseline;  // only with a baseline; nothing at all if it is new
   bool aftermath = false;             // see Judgement
   bool caused_out_of_memory = false;  // a request that was refused would have fitted without it
 
   [[nodiscard]] const Site& site() const { return *origin->site; }
+  [[nodiscard]] bool needs_attention() const { return fails || verdict <= Verdict::kFreedLate; }
+  [[nodiscard]] bool leaves_doubt() const;  // and so makes the result inconclusive
   // The blocks that the finding is about.
   [[nodiscard]] const std::vector<Survivor>& blocks() const { return live.empty() ? gone : live; }
   [[nodiscard]] std::vector<const Run*> runs() const;

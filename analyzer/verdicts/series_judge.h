@@ -18,6 +18,7 @@ struct Survivor {
   const Origin* origin;
   const Run* run;     // the one that made it, or before which it was made
   bool between_runs;  // or by a shared fixture, which is no more the run's own doing
+  bool suppressed = false;
 };
 
 // A verdict on one site in one series.

@@ -20,9 +20,10 @@ Object* py_begin_run(Object*, Object* arguments) {
 
 Object* py_begin_test(Object*, Object* arguments) {
   const char* name = nullptr;
-  if (!api.PyArg_ParseTuple(arguments, "y", &name)) return nullptr;
+  int is_slow = 0;
+  if (!api.PyArg_ParseTuple(arguments, "yp", &name, &is_slow)) return nullptr;
   RunHandle run = 0;
-  guarded([&] { run = begin_test(name); });
+  guarded([&] { run = begin_test(name, is_slow != 0); });
   return api.Py_BuildValue("K", run);
 }
 

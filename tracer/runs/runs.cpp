@@ -41,7 +41,7 @@ void announce(Moment moment) {
   }
 }
 
-RunHandle begin(std::string_view name, std::string_view spec, bool is_test) {
+RunHandle begin(std::string_view name, std::string_view spec, bool is_test, bool is_slow = false) {
   recorder().open();
   auto& open = per_process<OpenRuns>();
   const std::lock_guard lock(open.mutex);
@@ -52,6 +52,7 @@ RunHandle begin(std::string_view name, std::string_view spec, bool is_test) {
     body.text(field::RunBegin::name, name.substr(0, kLongestName));
     body.text(field::RunBegin::spec, spec);
     body.number(field::RunBegin::test, is_test);
+    body.number(field::RunBegin::slow, is_slow);
   });
   open.runs.push_back(run);
   return RunHandle{fork_generation} << 32 | run.id;
@@ -70,7 +71,7 @@ RunHandle begin_run(std::string_view name, std::string_view spec) {
   return begin(name, spec, false);
 }
 
-RunHandle begin_test(std::string_view name) { return begin(name, {}, true); }
+RunHandle begin_test(std::string_view name, bool is_slow) { return begin(name, {}, true, is_slow); }
 
 void end_run(RunHandle run) {
   if (run >> 32 != fork_generation) return;

@@ -20,7 +20,7 @@ void call_around_run_ends(void (*listener)(Moment));
 // `spec` is the --runs pattern that matched, if one did.
 RunHandle begin_run(std::string_view name, std::string_view spec = {});
 // A run that a test framework announced.
-RunHandle begin_test(std::string_view name);
+RunHandle begin_test(std::string_view name, bool is_slow = false);
 
 void end_run(RunHandle run);
 

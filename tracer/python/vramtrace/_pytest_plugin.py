@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from . import _failures, _searches, _tracer
-from ._test_frameworks import CurrentTest, watch_collections
+from ._test_frameworks import CurrentTest, is_marked_slow, watch_collections
 
 
 def _release_last_failure() -> None:
@@ -29,9 +29,13 @@ class Boundaries:
         self._has_set_up = False
         self._fixtures: dict[str, int] = {}  # numbers for the shared ones
 
+    def _begin(self, item: pytest.Item) -> None:
+        slow = item.get_closest_marker("slow") or is_marked_slow(getattr(item, "_obj", None))
+        self._current.begin(item.nodeid, slow=bool(slow))
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        self._current.begin(item.nodeid)
+        self._begin(item)
         self._has_set_up = False
         yield
         self._current.end()
@@ -39,7 +43,7 @@ class Boundaries:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Iterator[None]:
         if self._has_set_up:  # a plugin is running the test again
-            self._current.begin(item.nodeid)
+            self._begin(item)
         self._has_set_up = True
         yield
 

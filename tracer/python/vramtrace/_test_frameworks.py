@@ -16,14 +16,20 @@ class CurrentTest:
     def __init__(self) -> None:
         self._handle = 0
 
-    def begin(self, name: str) -> None:
+    def begin(self, name: str, *, slow: bool = False) -> None:
         self.end()
-        self._handle = _tracer.begin_test(name)
+        self._handle = _tracer.begin_test(name, slow)
 
     def end(self) -> None:
         if self._handle:
             _tracer.end_run(self._handle)
             self._handle = 0
+
+
+def is_marked_slow(function: object) -> bool:
+    """By pytest's marker, or by PyTorch's @slowTest."""
+    marks = getattr(function, "pytestmark", ())
+    return hasattr(function, "slow_test") or any(mark.name == "slow" for mark in marks)
 
 
 def _mark_collection(phase: str, _: object) -> None:
@@ -105,7 +111,8 @@ def _mark_tests_of(suite_class: Any) -> None:
 
     def enter_class_before_test(suite: Any, test: Any, result: Any) -> Any:
         outcome = enter_class(suite, test, result)
-        current.begin(str(test.id() if hasattr(test, "id") else test))
+        method = getattr(test, getattr(test, "_testMethodName", ""), None)
+        current.begin(str(test.id() if hasattr(test, "id") else test), slow=is_marked_slow(method))
         return outcome
 
     def run_to_the_end(suite: Any, result: Any, *args: Any, **kwargs: Any) -> Any:

@@ -28,8 +28,8 @@ def begin_run(name: str, spec: str = "") -> int:
     return int(_call("begin_run", _encode(name), _encode(spec)))
 
 
-def begin_test(name: str) -> int:
-    return int(_call("begin_test", _encode(name)))
+def begin_test(name: str, slow: bool) -> int:
+    return int(_call("begin_test", _encode(name), slow))
 
 
 def end_run(handle: int) -> None:

@@ -1,0 +1,32 @@
+#include "analyzer/cli/commands.h"
+#include "analyzer/cli/output.h"
+#include "analyzer/compare/comparison.h"
+
+namespace vramtrace {
+
+void add_diff_command(CLI::App& program, Invocation&) {
+  struct Request {
+    std::string a;
+    std::string b;
+    std::string format = "text";
+    std::optional<std::filesystem::path> output;
+  };
+  CLI::App& command = *program.add_subcommand(
+      "diff", "Show which tests and sites hold more in one trace than in another");
+  const auto request = std::make_shared<Request>();
+  command.add_option("A", request->a, "The earlier or passing trace")->type_name("")->required();
+  command.add_option("B", request->b, "The later or failing one")->type_name("")->required();
+  command.add_option("--format", request->format, "text (the default) or json")
+      ->type_name("FORMAT")
+      ->check(CLI::IsMember({"text", "json"}).description(""));
+  add_output_option(command, request->output);
+  command.footer("Example: vramtrace diff main-trace branch-trace");
+  command.callback([request] {
+    const Report a(open_trace({request->a}), {.take_census = true});
+    const Report b(open_trace({request->b}), {.take_census = true});
+    const auto render = request->format == "json" ? comparison_json : comparison_text;
+    write_output(render(Comparison(a, b), request->a, request->b), request->output);
+  });
+}
+
+}  // namespace vramtrace

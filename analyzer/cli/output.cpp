@@ -1,0 +1,51 @@
+#include "analyzer/cli/output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "analyzer/user_error.h"
+#include "proto/format.h"
+
+namespace vramtrace {
+namespace {
+
+std::filesystem::path parse_output(const std::filesystem::path& path) {
+  if (path.extension() == format::kTraceExtension ||
+      path.extension() == format::kRecordingExtension) {
+    throw UserError("--output {} would overwrite or pose as a trace's file", path.string());
+  }
+  if (path.empty() || std::filesystem::is_directory(path)) {
+    throw UserError("--output takes a file, not the folder '{}'", path.string());
+  }
+  std::filesystem::path existing = std::filesystem::absolute(path);
+  while (access(existing.c_str(), F_OK) != 0 && errno == ENOENT) existing = existing.parent_path();
+  if (access(existing.c_str(), W_OK) != 0) {
+    throw UserError("cannot write {}: {}", path.string(), strerror(errno));
+  }
+  return path;
+}
+
+}  // namespace
+
+CLI::Option* add_output_option(CLI::App& command, std::optional<std::filesystem::path>& output) {
+  return command
+      .add_option_function<std::string>(
+          "--output", [&](const std::string& path) { output = parse_output(path); },
+          "Write to this file")
+      ->type_name("FILE");
+}
+
+void write_output(std::string_view text, const std::optional<std::filesystem::path>& output,
+                  FILE* otherwise) {
+  std::error_code ignored;  // fopen says what is wrong
+  if (output) std::filesystem::create_directories(output->parent_path(), ignored);
+  FILE* file = output ? fopen(output->c_str(), "w") : otherwise;
+  if (!file || fwrite(text.data(), 1, text.size(), file) != text.size() ||
+      (output ? fclose(file) : fflush(file)) != 0) {
+    throw UserError("cannot write {}: {}", output.value_or("the report").string(), strerror(errno));
+  }
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,83 @@
+// The suppressions, baseline and budgets of the text report.
+#include <algorithm>
+
+#include "analyzer/reports/text_page.h"
+
+namespace vramtrace {
+namespace {
+
+constexpr size_t kMostListed = 5;
+
+class GateText : TextPage {
+ public:
+  using TextPage::TextPage;
+
+  std::string render() {
+    write_excused(Excuse::Kind::kSuppression, "SUPPRESSED");
+    write_excused(Excuse::Kind::kBaseline, "IN THE BASELINE");
+    write_idle_suppressions();
+    write_ranking("Slowest", &Spending::nanoseconds, &Spending::too_slow,
+                  report_.budgets.nanoseconds, seconds_text);
+    write_ranking("Hungriest", &Spending::peak_bytes, &Spending::too_hungry,
+                  report_.budgets.peak_bytes, size_text);
+    return text_;
+  }
+
+ private:
+  void write_excused(Excuse::Kind kind, std::string_view heading) {
+    std::vector<std::pair<const Finding*, std::string>> excused;
+    for (const Finding& each : report_.findings) {
+      if (each.excuse && each.excuse->kind == kind)
+        excused.emplace_back(&each, each.excuse->reason);
+    }
+    if (excused.empty()) return;
+    line("");
+    line("{}  {}", heading, count_text(excused.size(), "finding"));
+    for (const auto& [finding, reason] : first_of(excused, kMostListed)) {
+      line("   {:>10}  {} at {}{}", short_amount(*finding), name_of(finding->verdict),
+           site_text(*finding->origin), reason.empty() ? "" : "  (" + reason + ")");
+    }
+    if (excused.size() > kMostListed) line("    and {} more", excused.size() - kMostListed);
+  }
+
+  void write_idle_suppressions() {
+    bool is_first = true;
+    for (const Suppression& rule : report_.suppressions) {
+      if (rule.matched.blocks > 0 && !rule.is_over_its_cap()) continue;
+      if (std::exchange(is_first, false)) line("");
+      if (rule.is_over_its_cap()) {
+        line("Over its cap, with {}, so not applied: {}  {}", size_text(rule.matched.bytes),
+             rule.place, rule.text);
+      } else {
+        line("Unused suppression: {}  {}", rule.place, rule.text);
+      }
+    }
+  }
+
+  void write_ranking(std::string_view heading, uint64_t Spending::* figure, bool Spending::* over,
+                     std::optional<uint64_t> budget, std::string (*figure_text)(uint64_t)) {
+    constexpr size_t kMostOverBudget = 20;
+    std::vector<Spending> ranked = report_.spendings;
+    if (ranked.empty()) return;
+    std::ranges::stable_sort(ranked, std::greater(), figure);
+    line("");
+    line("{}{}:", heading, budget ? ", against a budget of " + figure_text(*budget) : "");
+    size_t failing = 0;
+    for (size_t place = 0; place < ranked.size(); ++place) {
+      const Spending& each = ranked[place];
+      const bool fails = each.*over && !each.exempt;
+      if (fails ? ++failing > kMostOverBudget : place >= kMostListed) continue;
+      line("   {:>10}  {}{}", figure_text(each.*figure), each.run->name(),
+           fails        ? "  OVER BUDGET"
+           : each.*over ? "  (exempt)"
+                        : "");
+    }
+    if (failing > kMostOverBudget) line("    and {} more over budget", failing - kMostOverBudget);
+  }
+};
+
+}  // namespace
+
+std::string gate_text(const Report& report) { return GateText(report).render(); }
+
+}  // namespace vramtrace
