@@ -172,7 +172,8 @@ void Ledger::free(Process& process, const Event& event) {
         observer->freed_at(blocks_[named.place].block, event.native_stack, event.python_stack);
       }
     }
-    if (--name.value().references == 0) process.names.erase(name);
+    if (--name.value().references == 0)
+      process.names.erase(Name(name->first));  // by key is quicker
     drop_references(process, named.place, 1, true);
     if (named.extent == 0) return;
     freed_extent += named.extent;

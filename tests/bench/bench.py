@@ -172,7 +172,7 @@ def startup():
     ):
         plain, ours = least(
             100,
-            lambda c=command: measure(*c),
+            lambda c=command: measure(*c, LD_PRELOAD="", VRAMTRACE_DIR="idle"),
             lambda c=command: measure(*c, LD_PRELOAD=TRACER, VRAMTRACE_DIR="idle"),
             key=lambda cost: cost.wall,
         )

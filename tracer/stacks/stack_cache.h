@@ -43,7 +43,7 @@ class StackCache {
  private:
   static constexpr uint64_t kIdMask = (1 << 24) - 1;
 
-  std::atomic<uint64_t> entries_[1 << 16] = {};
+  std::atomic<uint64_t> entries_[1 << 15] = {};
 };
 
 }  // namespace vramtrace

@@ -31,12 +31,12 @@ namespace vramtrace {
 namespace {
 
 struct Rule {
-  enum Kind : uint32_t { kFromRsp, kFromRbp, kOutermost, kNoTables, kComplex };
+  enum Kind : uint8_t { kNoTables, kFromRsp, kFromRbp, kOutermost, kComplex };
 
-  Kind kind : 3;
-  uint32_t cfa_words : 19;  // how far the caller's stack pointer is above rsp or rbp
-  uint32_t rbp_words : 8;   // how far below that the caller's rbp is saved; 0 if it is unchanged
-  uint32_t unused : 2;
+  Kind kind;
+  uint8_t
+      rbp_words;  // how far below the caller's stack pointer its rbp is saved; 0 if it is unchanged
+  uint16_t cfa_words;  // how far that stack pointer is above rsp or rbp
 };
 
 Rule read_rule(uint64_t return_address) {
@@ -56,10 +56,10 @@ Rule read_rule(uint64_t return_address) {
       (state.cfa_register == kRsp || state.cfa_register == kRbp) &&
       state.saved_how[kRsp] == kUnsaved && state.saved_how[kReturnAddress] == kSavedAtOffset &&
       state.register_offset[kReturnAddress] == -8 && state.saved_how[kRbp] <= kSavedAtOffset &&
-      cfa > 0 && cfa < 8 << 19 && cfa % 8 == 0 && rbp >= 0 && rbp < 8 << 8 && rbp % 8 == 0;
+      cfa > 0 && cfa < 8 << 16 && cfa % 8 == 0 && rbp >= 0 && rbp < 8 << 8 && rbp % 8 == 0;
   if (!simple) return {Rule::kComplex};
   return {state.cfa_register == kRsp ? Rule::kFromRsp : Rule::kFromRbp,
-          static_cast<uint32_t>(cfa / 8), static_cast<uint32_t>(rbp / 8)};
+          static_cast<uint8_t>(rbp / 8), static_cast<uint16_t>(cfa / 8)};
 }
 
 // A direct-mapped cache. An entry holds a rule and the address bits that its index does not
@@ -67,17 +67,22 @@ Rule read_rule(uint64_t return_address) {
 constexpr int kIndexBits = 15;
 constinit std::atomic<uint64_t> rules[1 << kIndexBits] = {};
 
-Rule rule_for(uint64_t return_address) {
+[[gnu::noinline]] Rule learn_rule(uint64_t return_address, std::atomic<uint64_t>& entry) {
   const uint64_t tag = return_address >> kIndexBits;
-  std::atomic<uint64_t>& entry = rules[return_address % (1 << kIndexBits)];
-  const uint64_t known = entry.load(std::memory_order_relaxed);
-  if (known >> 32 == tag && known != 0) return std::bit_cast<Rule>(static_cast<uint32_t>(known));
-
   const Rule rule = read_rule(return_address);
   if (tag >> 32 == 0) {
     entry.store(tag << 32 | std::bit_cast<uint32_t>(rule), std::memory_order_relaxed);
   }
   return rule;
+}
+
+// An empty entry has the tag of the lowest addresses, and says that they have no tables.
+[[gnu::always_inline]] inline Rule rule_for(uint64_t return_address) {
+  std::atomic<uint64_t>& entry = rules[return_address % (1 << kIndexBits)];
+  const uint64_t known = entry.load(std::memory_order_relaxed);
+  if (known >> 32 != return_address >> kIndexBits) [[unlikely]]
+    return learn_rule(return_address, entry);
+  return std::bit_cast<Rule>(static_cast<uint32_t>(known));
 }
 
 // `first` is the first return address to keep.
@@ -113,24 +118,30 @@ uint64_t word_at(uint64_t address) { return *reinterpret_cast<const uint64_t*>(a
   // Asking for the frame's address gives this function a frame pointer.
   const auto frame = reinterpret_cast<uint64_t>(__builtin_frame_address(0));
   const uint64_t first = word_at(frame + 8);
-  uint64_t rbp = word_at(frame);
+  uint64_t saved_rbp = frame;  // where it is, since few frames need it
   uint64_t rsp = frame + 16;
 
   size_t depth = 0;
-  for (uint64_t address = first; address != 0; address = word_at(rsp - 8)) {
-    if (depth == return_addresses.size()) return {depth, true};
+  for (uint64_t address = first; depth < return_addresses.size(); address = word_at(rsp - 8)) {
     return_addresses[depth++] = address;
-    if (address - enough.start < enough.size) break;
+    if (address - enough.start < enough.size) return {depth, false};
 
     const Rule rule = rule_for(address);
-    if (rule.kind == Rule::kComplex) return unwind_with_libgcc(return_addresses, first);
-    if (rule.kind > Rule::kFromRbp) return {depth, rule.kind == Rule::kNoTables};
-    const uint64_t cfa = (rule.kind == Rule::kFromRsp ? rsp : rbp) + uint64_t{rule.cfa_words} * 8;
-    if (cfa <= rsp || cfa - rsp > kLargestFrame) return {depth, true};
-    if (rule.rbp_words != 0) rbp = word_at(cfa - uint64_t{rule.rbp_words} * 8);
-    rsp = cfa;
+    if (rule.kind == Rule::kFromRsp) [[likely]] {
+      rsp += uint64_t{rule.cfa_words} * 8;
+    } else if (rule.kind == Rule::kFromRbp) {
+      const uint64_t cfa = word_at(saved_rbp) + uint64_t{rule.cfa_words} * 8;
+      if (cfa <= rsp || cfa - rsp > kLargestFrame) return {depth, true};
+      rsp = cfa;
+    } else if (rule.kind == Rule::kComplex) {
+      return unwind_with_libgcc(return_addresses, first);
+    } else {
+      return address == 0 ? Unwound{depth - 1, false}
+                          : Unwound{depth, rule.kind == Rule::kNoTables};
+    }
+    saved_rbp = rule.rbp_words != 0 ? rsp - uint64_t{rule.rbp_words} * 8 : saved_rbp;
   }
-  return {depth, false};
+  return {depth, true};
 }
 
 void forget_unwind_rules() {

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import atexit
 import sys
-from collections.abc import Generator, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import pytest
 
@@ -47,13 +46,10 @@ class Boundaries:
         self._has_set_up = True
         yield
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any, None]:
-        outcome = yield
-        if call.excinfo and not outcome.excinfo and outcome.get_result().failed:
-            names = self._fixtures.keys() & getattr(item, "fixturenames", ())
+    # Not called for a skip or an expected failure.
+    def pytest_exception_interact(self, node: object, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo:
+            names = self._fixtures.keys() & getattr(node, "fixturenames", ())
             _failures.mark_raised(call.excinfo.value, map(self._fixtures.__getitem__, names))
 
     @pytest.hookimpl(hookwrapper=True)
