@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "analyzer/ledger/scan_budget.h"
+
 namespace vramtrace {
 namespace {
 
@@ -11,7 +13,8 @@ using SpaceAndAddress = std::pair<uint32_t, uint64_t>;
 
 class SegmentFinder {
  public:
-  SegmentFinder(const ProcessImage& image, Hindsight& hindsight) : hindsight_(hindsight) {
+  SegmentFinder(const ProcessImage& image, Hindsight& hindsight)
+      : hindsight_(hindsight), scans_(image.records) {
     for (const auto& [id, pool] : image.pools) top_ = std::max(top_, pool.layer);
   }
 
@@ -24,6 +27,7 @@ class SegmentFinder {
       unplaced_[{event.space, event.address}] = block;
       return;
     }
+    scans_.spend(placed_.size());
     for (auto& [space, ranges] : placed_) {
       if (space != event.space) mark_segments(ranges, event.address, block);
     }
@@ -55,6 +59,7 @@ class SegmentFinder {
   void torn_down(const Event& event) {
     if (event.address == 0) return;
     for (auto& [space, ranges] : placed_) {
+      scans_.spend(ranges.size() + 1);
       for (auto range = ranges.begin(); range != ranges.end();) {
         const bool owned = range->second.owner == event.address;
         if (owned) free_contents(ranges, *range, event);
@@ -82,6 +87,7 @@ class SegmentFinder {
     auto range = ranges.upper_bound(start);
     if (range != ranges.begin() && std::prev(range)->second.end > start) --range;
     for (; range != ranges.end() && range->first < block.end; ++range) {
+      scans_.spend(1);
       Candidate& outer = range->second;
       const bool encloses = range->first <= start && block.end <= outer.end;
       if (outer.layer >= block.layer && !(is_announced(outer.layer) && encloses)) continue;
@@ -94,11 +100,13 @@ class SegmentFinder {
     const auto& [start, segment] = range;
     if (!segment.is_segment || !is_announced(top_) || release.index == 0) return;
     for (auto& [space, ranges] : placed_) {
+      scans_.spend(1);
       if (&ranges == &own) continue;
       auto inner = ranges.lower_bound(start);
       while (inner != ranges.end() && inner->first < segment.end) {
         const Candidate& block = inner->second;
         if (!is_announced(block.layer) || block.allocation < segment.allocation) {
+          scans_.spend(1);
           ++inner;
           continue;
         }
@@ -113,6 +121,7 @@ class SegmentFinder {
   }
 
   Hindsight& hindsight_;
+  ScanBudget scans_;
   field::Layer top_{};
   std::map<uint32_t, Ranges> placed_;
   std::map<SpaceAndAddress, Candidate> unplaced_;
@@ -120,7 +129,8 @@ class SegmentFinder {
 
 class DuplicateFinder {
  public:
-  explicit DuplicateFinder(std::set<Content>& duplicated) : duplicated_(duplicated) {}
+  DuplicateFinder(const ProcessImage& image, std::set<Content>& duplicated)
+      : duplicated_(duplicated), scans_(image.records) {}
 
   void allocated(const Event& event) {
     if (event.content == 0) return;
@@ -134,12 +144,14 @@ class DuplicateFinder {
   }
 
   void torn_down(uint64_t owner) {
+    scans_.spend(live_.size() + counts_.size());
     std::erase_if(live_, [&](const auto& entry) { return entry.second.first->owner == owner; });
     std::erase_if(counts_, [&](const auto& entry) { return entry.first.first->owner == owner; });
   }
 
  private:
   std::set<Content>& duplicated_;
+  ScanBudget scans_;
   std::map<SpaceAndAddress, Content> live_;
   std::map<Content, int> counts_;
 };
@@ -156,7 +168,7 @@ uint32_t device_of_owner(const ProcessImage& image, uint64_t owner) {
 Hindsight read_ahead(const ProcessImage& image) {
   Hindsight hindsight;
   SegmentFinder segments(image, hindsight);
-  DuplicateFinder duplicates(hindsight.duplicated);
+  DuplicateFinder duplicates(image, hindsight.duplicated);
   const bool is_one_test = std::ranges::any_of(image.runs, &RecordedRun::whole_process);
   if (!segments.is_needed() && !image.has_content && !(is_one_test && image.has_teardowns)) {
     return hindsight;

@@ -10,15 +10,21 @@
 namespace vramtrace {
 namespace {
 
+uint64_t records_in(const Trace& trace) {
+  uint64_t records = 0;
+  for (const auto& image : trace.images) records += image->records;
+  return records;
+}
+
 bool is_object(const Pool& pool) { return pool.kind == field::MemoryKind::MEMORY_OBJECT; }
 
 }  // namespace
 
-Ledger::Ledger(const Trace& trace, RunTable& runs) : trace_(trace), runs_(runs) {
+Ledger::Ledger(const Trace& trace, RunTable& runs)
+    : trace_(trace), runs_(runs), scans_(records_in(trace)) {
   processes_.reserve(trace.images.size());
   for (const auto& image : trace.images) {
     Process& process = processes_.emplace_back(Process{Scopes(blocks_), read_ahead(*image)});
-    process.names.max_load_factor(0.1F);  // a probe that goes on is a branch mispredicted
     if (image->parent) {
       Process& parent = processes_[image->parent->number];
       process.gauges.set_parent(parent.gauges);
@@ -32,15 +38,14 @@ Ledger::Ledger(const Trace& trace, RunTable& runs) : trace_(trace), runs_(runs) 
 void Ledger::replay(std::span<LedgerObserver* const> observers) {
   observers_ = observers;
   MergedEvents events(trace_);
-  uint64_t records = 0;
-  for (const auto& image : trace_.images) records += image->records;
-  for (Progress progress("replaying", records); const Event* event = events.next();
+  for (Progress progress("replaying", records_in(trace_)); const Event* event = events.next();
        progress.advance()) {
     apply(processes_[event->image->number], *event);
   }
 }
 
 void Ledger::for_each_live_block(const std::function<void(const Block&)>& visit) const {
+  scans_.spend(blocks_.entries().size() / 4);
   for (const BlockStore::Entry& entry : blocks_.entries()) {
     if (entry.block.serial != 0 && !entry.is_segment) visit(entry.block);
   }
@@ -96,6 +101,11 @@ void Ledger::allocate(Process& process, const Event& event) {
   const Pool& pool = *event.pool;
   if (pool.is_static) return process.gauges.set_static(pool, event.address, event.bytes);
 
+  // A small table is kept sparse, since a probe that goes on is a branch mispredicted.
+  if (const size_t wanted = std::min<size_t>(process.names.size() * 8, 1 << 14);
+      wanted > process.names.bucket_count()) {
+    process.names.rehash(wanted);
+  }
   const auto [name, is_new] = process.names.try_emplace({event.space, event.address});
   Named& named = name.value();
   if (!is_new) {
@@ -139,6 +149,7 @@ void Ledger::alias(Process& process, const Alias& alias) {
   Names& names = process.names;
   auto target = names.find({alias.target_space, alias.target});
   if (target == names.end()) {
+    scans_.spend(names.bucket_count() / 4);
     target = std::ranges::find_if(names, [&](const auto& entry) {
       const auto& [name, named] = entry;
       return name.first == alias.target_space && alias.target - name.second < named.extent;
@@ -181,6 +192,7 @@ void Ledger::free(Process& process, const Event& event) {
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
+  scans_.spend(process.names.bucket_count() / 4);
   std::vector<std::pair<Name, Named>> owned;
   for (const auto& entry : process.names) {
     if (owner != 0 && entry.second.owner == owner) owned.push_back(entry);

@@ -9,6 +9,7 @@
 #include "analyzer/hash_map.h"
 #include "analyzer/ledger/gauges.h"
 #include "analyzer/ledger/hindsight.h"
+#include "analyzer/ledger/scan_budget.h"
 #include "analyzer/ledger/scopes.h"
 #include "analyzer/ledger/snapshot.h"
 
@@ -92,6 +93,7 @@ class Ledger {
   const Trace& trace_;
   RunTable& runs_;
   std::span<LedgerObserver* const> observers_;
+  mutable ScanBudget scans_;
   BlockStore blocks_;
   std::vector<Process> processes_;
   Notices notices_;

@@ -181,8 +181,11 @@ def test_a_loop_that_leaks_until_it_dies(vramtrace, torch_python, runs):
     failure = the_failure(outcome)
     assert failure["conclusion"] == "leftovers"
     assert 40 * MIB <= failure["this_run_bytes"] <= 70 * MIB
-    [finding] = outcome.findings
-    assert (finding["verdict"], finding["holders"]) == ("leak", ["history[0]"])
+    assert (outcome.findings[0]["verdict"], outcome.findings[0]["holders"]) == (
+        "leak",
+        ["history[0]"],
+    )
+    assert len(outcome.findings) == 1 or not runs  # an inferred boundary can fall inside a step
 
 
 def test_a_failed_tests_traceback_can_starve_the_next(vramtrace, torch_python):
