@@ -36,6 +36,7 @@ add_subdirectory(analyzer)
 add_subdirectory(simulator)
 add_subdirectory(probes)
 
+include(cmake/InstallPackage.cmake)
 install(FILES LICENSE NOTICE DESTINATION share/vramtrace)
 
 if(BUILD_TESTING)

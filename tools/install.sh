@@ -64,6 +64,8 @@ install_build_tools() {
 
 install_tools() { install_wheels venv tools; }
 
+install_mpi() { install_packages openmpi-bin; }
+
 install_pytorch() { install_wheels venv pytorch; }
 
 # That CuPy has no wheels for the newest Pythons, and its tests are then skipped.

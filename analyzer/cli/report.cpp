@@ -84,6 +84,8 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
           },
           "Show what changed between the ends of two runs; 7:begin is where run 7 began")
       ->type_name("RUN_ID RUN_ID");
+  command.add_flag("--allow-no-gpu", request.options.allow_no_gpu,
+                   "Let a command that never touched a GPU pass");
 }
 
 int write_report(const std::vector<std::filesystem::path>& traces, const ReportRequest& request,

@@ -6,8 +6,16 @@
 #include <cstring>
 #include <set>
 
+#include "analyzer/reports/ranks.h"
+#include "analyzer/trace/roles.h"
+
 namespace vramtrace {
 namespace {
+
+// " on rank 2", or nothing for a process that is no rank or worker and belongs to none.
+std::string on_member(const ProcessImage& image) {
+  return member_of(image) ? " on " + label_of(image) : "";
+}
 
 void check_launches(const Trace& trace, Notices& notices) {
   for (const Recording& recording : trace.recordings) {
@@ -24,18 +32,18 @@ void check_launches(const Trace& trace, Notices& notices) {
 }
 
 void check_processes(const Trace& trace, Notices& notices) {
+  const std::set<const ProcessImage*> dead_ranks = check_ranks(trace, notices);
+  const std::vector<bool> replaced = replaced_images(trace);
   for (const auto& image : trace.images) {
     notices.add(image->notices);
+    if (dead_ranks.contains(image.get())) continue;
     const bool idle_child = image->parent && image->pools.empty();  // such as a death test's
     if (image->exited || idle_child || !image->notices.gaps.empty()) continue;
     const std::string message = fmt::format(
-        "Process {} did not exit: it was killed, called exec or is still running.", image->pid);
+        "Process {}{} did not exit: it was killed, called exec or is still running.", image->pid,
+        member_of(*image) ? fmt::format(" ({})", label_of(*member_of(*image))) : "");
     // Workers are often ended by their parent, and `record` knows how the command itself ended.
-    const bool replaced = std::ranges::any_of(trace.images, [&](const auto& other) {
-      return other->pid == image->pid && other->clock == image->clock &&
-             other->number > image->number;
-    });
-    if (image->parent || replaced || !trace.recordings.empty()) {
+    if (image->parent || replaced[image->number] || !trace.recordings.empty()) {
       notices.note(message);
     } else {
       notices.gap("killed", message);
@@ -89,8 +97,9 @@ void check_runs(const Trace& trace, const RunTable& runs, Notices& notices) {
   if (first == runs.runs().end()) return;
   const auto others = std::ranges::count_if(runs.runs(), unfinished) - 1;
   notices.gap("unfinished-run",
-              fmt::format("Run {} ({}){} never ended, so what it left was not judged.", first->id,
-                          first->name(), others > 0 ? fmt::format(", like {} more,", others) : ""));
+              fmt::format("Run {} ({}){}{} never ended, so what it left was not judged.", first->id,
+                          first->name(), on_member(*first->image),
+                          others > 0 ? fmt::format(", like {} more,", others) : ""));
 }
 
 void check_work_is_in_runs(const Trace& trace, const RunTable& runs,
@@ -148,8 +157,8 @@ void check_pool_reserve(const RunTable& runs, Notices& notices) {
 
 bool used_gpu(const Totals& process) { return process.allocations > 0 || process.objects_made > 1; }
 
-Notices check_coverage(const Trace& trace, const RunTable& runs,
-                       const std::vector<Totals>& totals) {
+Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vector<Totals>& totals,
+                       bool allow_no_gpu) {
   Notices notices = trace.notices;
   check_launches(trace, notices);
   check_processes(trace, notices);
@@ -157,7 +166,8 @@ Notices check_coverage(const Trace& trace, const RunTable& runs,
     check_runs(trace, runs, notices);
     check_work_is_in_runs(trace, runs, totals, notices);
     check_pool_reserve(runs, notices);
-  } else if (std::ranges::count(notices.gaps, "no-gpu-activity", &Gap::kind) == 0) {
+  } else if (!allow_no_gpu &&
+             std::ranges::count(notices.gaps, "no-gpu-activity", &Gap::kind) == 0) {
     notices.gap("no-gpu-activity",
                 fmt::format("No GPU allocation was seen: the command never touched a GPU, or did "
                             "not load the tracer, as happens when it clears LD_PRELOAD.{}",

@@ -6,6 +6,7 @@
 
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/wording.h"
+#include "analyzer/trace/roles.h"
 
 namespace vramtrace {
 namespace {
@@ -43,7 +44,23 @@ Json process_json(const std::unique_ptr<ProcessImage>& image) {
   return {{"host", image->host},
           {"pid", image->pid},
           {"rank", or_null(image->rank)},
+          {"worker", text_or_null(image->worker)},
+          {"label", label_of(*image)},
           {"command", fmt::format("{}", fmt::join(image->arguments, " "))}};
+}
+
+Json portion_json(const Portion& portion) {
+  return {{"label", label_of(*portion.image)},
+          {"rank", or_null(portion.image->rank)},
+          {"bytes", portion.amount.bytes},
+          {"blocks", portion.amount.blocks}};
+}
+
+Json stray_context_json(const StrayContext& stray) {
+  return {{"label", label_of(*stray.image)}, {"rank", or_null(stray.image->rank)},
+          {"pid", stray.image->pid},         {"thread", stray.thread},
+          {"device", stray.device},          {"owner", label_of(*stray.owner)},
+          {"bytes", or_null(stray.bytes)},   {"site", site_json(stray.origin->user_frame)}};
 }
 
 Json use_json(const DeviceUse& use) {
@@ -192,6 +209,7 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"devices", finding.devices()},
           {"runs", run_names(finding)},
           {"ranks", finding.ranks()},
+          {"processes", list_of(portions_of(finding), portion_json)},
           {"site", site_json(finding.origin->user_frame)},
           {"stack", list_of(finding.origin->stack.frames, frame_json)},
           {"stack_truncated", finding.origin->stack.truncated},
@@ -253,6 +271,7 @@ std::string render_json(const Report& report) {
         {"pool_reserve_bytes", report.total(&DeviceUse::reserve_bytes)},
         {"static_bytes", report.total(&DeviceUse::static_bytes)}}},
       {"devices", list_of(report.accounts, account_json)},
+      {"stray_contexts", list_of(report.stray_contexts, stray_context_json)},
       {"final_state", final_states_json(report.trace)},
       {"warnings", report.warnings}};
   if (report.diff) {

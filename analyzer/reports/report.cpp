@@ -140,11 +140,14 @@ Report::Report(Trace opened, const ReportOptions& options)
   saw_gpu_use = std::ranges::any_of(totals, used_gpu);
   accounts = reconcile(runs, totals);
   warnings = warnings_about(accounts);
+  stray_contexts = find_stray_contexts(trace, totals, sites);
+  std::ranges::move(stray_context_warnings(stray_contexts), std::back_inserter(warnings));
+  if (const auto imbalance = peers.imbalance(accounts)) warnings.push_back(*imbalance);
   for (const auto& image : trace.images)
     statuses.insert(image->statuses.begin(), image->statuses.end());
   simulated = is_simulated(trace);
   sources = sources_of(trace);
-  notices = check_coverage(trace, runs, totals);
+  notices = check_coverage(trace, runs, totals, options.allow_no_gpu);
   notices.add(runs.notices());
   notices.add(ledger.notices());
   account_for_opaque_pools(trace, symbolizer, findings, notices);

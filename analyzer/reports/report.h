@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "analyzer/ledger/window.h"
+#include "analyzer/reports/ranks.h"
 #include "analyzer/reports/reconciliation.h"
+#include "analyzer/reports/stray_contexts.h"
 #include "analyzer/verdicts/out_of_memory.h"
 
 namespace vramtrace {
@@ -16,6 +18,7 @@ namespace vramtrace {
 enum class Result { kPass = 0, kFail = 1, kInconclusive = 3 };
 
 struct ReportOptions {
+  bool allow_no_gpu = false;
   std::set<Verdict> fail_on = {Verdict::kLeak, Verdict::kGrowing, Verdict::kLeftBehind};
   std::optional<std::pair<Boundary, Boundary>> between;
 };
@@ -42,6 +45,7 @@ struct Report {
   RunTable runs;
   Symbolizer symbolizer;
   SiteTable sites;
+  const Peers peers{trace};
 
   Result result = Result::kPass;
   std::optional<int> command_status;  // unknown without `vramtrace record`
@@ -51,6 +55,7 @@ struct Report {
   uint64_t baseline_bytes = 0;
   bool saw_gpu_use = false;
   std::vector<DeviceAccount> accounts;
+  std::vector<StrayContext> stray_contexts;
   std::vector<std::string> warnings;
   Notices notices;
   std::set<SourceStatus> statuses;

@@ -6,12 +6,13 @@
 
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/text_page.h"
+#include "analyzer/trace/roles.h"
 
 namespace vramtrace {
 namespace {
 
 constexpr size_t kMostNotices = 5;
-constexpr size_t kMostAccounts = 8;
+constexpr size_t kMostAccounts = 4;
 
 class TextReport : TextPage {
  public:
@@ -57,8 +58,9 @@ class TextReport : TextPage {
     if (report_.result == Result::kFail) {
       const Finding& worst = *std::ranges::find_if(findings, &Finding::fails);
       const auto count = std::ranges::count_if(findings, &Finding::fails);
-      return fmt::format("{} in {}: {} at {}{}", name_of(worst.verdict), runs_text(),
+      return fmt::format("{} in {}: {} at {}{}{}", name_of(worst.verdict), runs_text(),
                          short_amount(worst), place(worst.origin->user_frame),
+                         report_.peers.lone_holder_of(worst),
                          count > 1 ? fmt::format(", and {} more", count - 1) : "");
     }
     if (!report_.saw_gpu_use) return "no GPU allocation was seen";
@@ -106,14 +108,16 @@ class TextReport : TextPage {
   void write_notices() {
     const auto& [gaps, notes] = report_.notices;
     if (!gaps.empty() || !notes.empty() || !report_.warnings.empty()) line("");
-    for (const std::string& warning : report_.warnings) line("WARNING  {}", warning);
+    for (const std::string& warning : first_of(report_.warnings, kMostNotices))
+      line("WARNING  {}", warning);
     for (const Gap& gap : first_of(gaps, kMostNotices)) {
       line("GAP  {}", gap.message);
     }
     for (const auto& note : first_of(notes, kMostNotices)) {
       line("Note: {}", note);
     }
-    if (std::max(gaps.size(), notes.size()) > kMostNotices) line("More are in --format json.");
+    if (std::max({gaps.size(), notes.size(), report_.warnings.size()}) > kMostNotices)
+      line("More are in --format json.");
   }
 
   void write_account(const DeviceAccount& account) {
@@ -131,7 +135,7 @@ class TextReport : TextPage {
         rest >= 0 ? size_text(rest) + " context and unexplained"
                   : fmt::format("less {} not resident", size_text(-static_cast<uint64_t>(rest))));
     line("GPU {}{}, when last measured: {}{} = {}.", measured.use.device,
-         report_.trace.images.size() > 1 ? fmt::format(" in process {}", account.image->pid) : "",
+         report_.trace.images.size() > 1 ? " in " + label_of(*account.image) : "",
          size_text(measured.measured_bytes), measured.device_wide ? " device-wide" : "",
          fmt::join(parts, ", "));
   }

@@ -136,7 +136,8 @@ class FindingsText : TextPage {
     write_holders(finding.holdings, "  ");
     for (const Origin* place : finding.freed_at) line("  others freed {}", site_text(*place));
     write_trend(finding);
-    if (!finding.ranks().empty()) line("  on ranks     {}", fmt::join(finding.ranks(), ", "));
+    if (const std::string spread = report_.peers.spread_of(finding); !spread.empty())
+      line("  found on     {}", spread);
     if (origin.user_frame.file.empty() && !origin.user_frame.module.empty())
       line("  Build with -g to get files and lines.");
   }
@@ -166,6 +167,8 @@ class FindingsText : TextPage {
       const std::string shape =
           finding->site().cause ? "" : "  " + sparkline(finding->trend.points);
       line("   {:>10}  {}{}", short_amount(*finding), site_text(*finding->origin), shape);
+      if (const std::string spread = report_.peers.spread_of(*finding); !spread.empty())
+        line("               on {}", spread);
       if (finding->verdict <= Verdict::kFreedLate)
         write_holders(finding->holdings, "               ");
     }

@@ -43,6 +43,7 @@ class Surveyor {
       case Type::sighting: return image_.has_sightings = true;
       case Type::source_status: return parse<proto::SourceStatus>(record);
       case Type::final_state: return parse<proto::FinalState>(record);
+      case Type::relabel:
       case Type::process: return parse<proto::Process>(record);
       case Type::process_end: return parse<proto::ProcessEnd>(record);
       case Type::out_of_memory: return parse<proto::OutOfMemory>(record);
@@ -90,13 +91,16 @@ class Surveyor {
   }
 
   void add(const proto::Process& process, const Record& record) {
+    if (process.has_rank()) image_.rank = process.rank();
+    image_.rank_is_own = process.rank_is_own();
+    image_.worker = process.worker();
+    if (record.type == field::Record::relabel) return;
     image_.host = process.host();
     image_.boot_id = process.boot_id();
     image_.pid = process.pid();
     image_.ancestors.assign(process.ancestors().begin(), process.ancestors().end());
     image_.arguments.assign(process.arguments().begin(), process.arguments().end());
     image_.directory = process.directory();
-    if (process.has_rank()) image_.rank = process.rank();
     image_.run_specs.assign(process.run_specs().begin(), process.run_specs().end());
     image_.forked = process.forked();
     image_.start_time = record.time;

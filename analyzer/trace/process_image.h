@@ -138,7 +138,9 @@ struct ProcessImage {
   std::vector<uint32_t> ancestors;
   std::vector<std::string> arguments;
   std::string directory;
-  std::optional<uint32_t> rank;
+  std::optional<uint32_t> rank;  // once the trace is arranged, only if it is that rank
+  bool rank_is_own = false;      // see Process in trace.proto
+  std::string worker;
   std::vector<std::string> run_specs;
   bool forked = false;
   bool simulated = false;

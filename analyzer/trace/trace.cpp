@@ -9,6 +9,7 @@
 #include "analyzer/trace/cross_check.h"
 #include "analyzer/trace/inference.h"
 #include "analyzer/trace/limits.h"
+#include "analyzer/trace/roles.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
 
@@ -81,6 +82,7 @@ void Trace::arrange() {
     latest_with_pid[image.pid] = &image;
     if (image.run_specs.empty() && !has_marked_runs(image)) infer_runs(image);
   }
+  settle_ranks(*this);
 }
 
 std::vector<fs::path> trace_files_in(const fs::path& folder) {

@@ -18,8 +18,8 @@ struct Trace {
 
   void add_image(Source source);
 
-  // Orders the images finds their parents, and infers runs where none are marked. Call it once all
-  // are added.
+  // Orders the images, finds their parents and ranks, and infers runs where none are marked. Call
+  // it once all are added.
   void arrange();
 };
 

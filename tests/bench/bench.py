@@ -194,7 +194,21 @@ def scale():
         show(f"{runs:,} runs with 10,000 sites")
 
 
-PARTS = {each.__name__: each for each in (events, tensors, suite, analysis, size, startup, scale)}
+def ranks():
+    count, each = 256, 40_000
+    script = f'for rank in $(seq 0 {count - 1}); do RANK=$rank "$@" & done; wait'
+    workload = [WORKLOAD, "cuda", each, 1, 100]
+    record("sh", "-c", script, "sh", *workload, options=["--cupti=off"], **NULL_DRIVER)
+    cost = report()
+    row(
+        f"`report` on {count} concurrent ranks, each with {each:,} events in 100 runs",
+        f"{cost.cpu:.1f} s CPU, {cost.wall:.1f} s, {cost.memory / MIB:.0f} MiB",
+    )
+
+
+PARTS = {
+    each.__name__: each for each in (events, tensors, suite, analysis, size, startup, scale, ranks)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[3:]) - set(PARTS):

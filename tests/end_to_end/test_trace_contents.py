@@ -40,6 +40,7 @@ def assert_harmless(text):
 def test_a_trace_holds_only_the_stated_environment(vramtrace, hoarder):
     names = ["GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "VRAMTRACE_TOKEN", "CUDA_HOME", "RANK"]
     secrets = {name: f"hunter2-{name}" for name in [*names, "PYTHONPATH", "LD_LIBRARY_PATH"]}
+    secrets |= dict.fromkeys(("PMIX_RANK", "PYTEST_XDIST_WORKER"), "hunter2")
     secrets["SLURM_PROCID"] = "3"
     for outcome in hoarder(**secrets), vramtrace.run(BUILD / "samples/corners", **secrets):
         assert (outcome.verdicts[0][0], outcome.report["processes"][0]["rank"]) == ("leak", 3)

@@ -9,6 +9,7 @@
 #include "tracer/core/detour.h"
 #include "tracer/core/forks.h"
 #include "tracer/core/guard.h"
+#include "tracer/core/labels.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
 #include "tracer/core/settings.h"
@@ -28,18 +29,6 @@ std::vector<uint32_t> ancestors() {
     pid = strtoul(stat.c_str() + name_end + 4, nullptr, 10);
   }
   return pids;
-}
-
-void add_rank(Message<field::Process>& process) {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const char* text = getenv(name);
-    if (!text || !*text) continue;
-    char* end = nullptr;
-    const unsigned long rank = strtoul(text, &end, 10);
-    if (*end || rank > INT32_MAX) continue;
-    process.add_uint32(field::Process::rank, rank);
-    return;
-  }
 }
 
 void finish(int status) {
@@ -82,7 +71,7 @@ std::string describe_process() {
     process.add_bytes(Field::arguments, argument.data(), argument.size());
   }
   process.text(Field::directory, working_directory());
-  add_rank(process);
+  add_labels(process);
   for (const std::string& spec : settings().run_specs) process.text(Field::run_specs, spec);
   process.number(Field::forked, fork_generation > 0);
   const uint64_t start = process_start_ns();

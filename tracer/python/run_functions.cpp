@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "tracer/core/labels.h"
 #include "tracer/core/recorder.h"
 #include "tracer/python/cpython.h"
 #include "tracer/runs/runs.h"
@@ -58,6 +59,12 @@ Object* py_notice(Object*, Object* arguments) {
   return perform([&] { gap ? recorder().gap(kind, message) : recorder().note(kind, message); });
 }
 
+Object* py_name_worker(Object*, Object* arguments) {
+  const char* name = nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "y", &name)) return nullptr;
+  return perform([&] { name_worker(name); });
+}
+
 Object* py_has_trace(Object*, Object*) {
   bool has_trace = false;
   guarded([&] { has_trace = recorder().has_file(); });
@@ -72,10 +79,11 @@ Object* py_close_trace(Object*, Object*) {
 }  // namespace
 
 std::span<Function> run_functions() {
-  static Function functions[] = {
-      {"begin_run", py_begin_run},   {"begin_test", py_begin_test},     {"end_run", py_end_run},
-      {"mark_phase", py_mark_phase}, {"mark_failure", py_mark_failure}, {"notice", py_notice},
-      {"has_trace", py_has_trace},   {"close_trace", py_close_trace}};
+  static Function functions[] = {{"begin_run", py_begin_run},       {"begin_test", py_begin_test},
+                                 {"end_run", py_end_run},           {"mark_phase", py_mark_phase},
+                                 {"mark_failure", py_mark_failure}, {"notice", py_notice},
+                                 {"has_trace", py_has_trace},       {"close_trace", py_close_trace},
+                                 {"name_worker", py_name_worker}};
   return functions;
 }
 

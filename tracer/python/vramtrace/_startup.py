@@ -12,7 +12,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 # The modules that _watchers.py waits for.
-_WATCHED = ("_pytest/config/__init__.py", "unittest/suite.py", "cupy/__init__.py")
+_WATCHED = (
+    "_pytest/config/__init__.py",
+    "unittest/suite.py",
+    "cupy/__init__.py",
+    "multiprocessing/process.py",
+)
 
 _specs: list[str] = []
 _watch: "Any" = None

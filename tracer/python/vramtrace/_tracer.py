@@ -53,6 +53,10 @@ def note(kind: str, message: str) -> None:
     _call("notice", False, _encode(kind), _encode(message))
 
 
+def name_worker(name: str) -> None:
+    _call("name_worker", _encode(name))
+
+
 def runs_begun() -> int:
     return int(_call("runs_begun"))
 
