@@ -115,6 +115,11 @@ void report_silent(const std::vector<const ProcessImage*>& silent, Notices& noti
                   first ? fmt::format(" The first to fall silent was {}.", label_of(*first)) : ""));
 }
 
+bool command_failed(const Trace& trace) {
+  return std::ranges::any_of(
+      trace.recordings, [](const Recording& each) { return each.exit_status.value_or(0) != 0; });
+}
+
 // A rank that dies before it uses a GPU leaves no file.
 void report_absent(const Trace& trace, const std::set<uint32_t>& ranks, Notices& notices) {
   RankRanges absent;
@@ -126,9 +131,7 @@ void report_absent(const Trace& trace, const std::set<uint32_t>& ranks, Notices&
   const std::string message = fmt::format(
       "There is no file of {}: it used no GPU, died before it did, or wrote to another folder.",
       ranks_text(absent));
-  const bool failed = std::ranges::any_of(
-      trace.recordings, [](const Recording& each) { return each.exit_status.value_or(0) != 0; });
-  failed ? notices.gap("rank-died", message) : notices.note(message);
+  command_failed(trace) ? notices.gap("rank-died", message) : notices.note(message);
 }
 
 }  // namespace
@@ -211,17 +214,27 @@ std::optional<std::string> Peers::imbalance(const std::vector<DeviceAccount>& ac
 }
 
 std::set<const ProcessImage*> check_ranks(const Trace& trace, Notices& notices) {
-  const std::vector<bool> replaced = replaced_images(trace);
+  // An imported recording does not say how its process ended.
+  const auto has_ending = [](const ProcessImage& image) { return image.final_states.empty(); };
   std::set<uint32_t> ranks;
+  for (const auto& image : trace.images) {
+    if (image->rank && has_ending(*image)) ranks.insert(*image->rank);
+  }
+  // Slurm gives any batch script a rank, so one alone is not a job of ranks.
+  if (ranks.size() < 2) ranks.clear();
+  // Pools end their workers with a signal, so a worker's death counts only if the command failed.
+  const bool workers_count = command_failed(trace);
+
+  const std::vector<bool> replaced = replaced_images(trace);
   std::vector<const ProcessImage*> failed, silent;
   for (const auto& image : trace.images) {
-    if (!image->rank || !image->final_states.empty()) continue;  // an import has no ending
-    ranks.insert(*image->rank);
+    const bool counts = image->rank
+                            ? !ranks.empty() && has_ending(*image)
+                            : workers_count && is_free_worker(*image) && !image->runs.empty();
+    if (!counts) continue;
     if (image->exited && image->exit_status != 0) failed.push_back(image.get());
     if (!image->exited && !replaced[image->number]) silent.push_back(image.get());
   }
-  // Slurm gives any batch script a rank, so one alone is not a job of ranks.
-  if (ranks.size() < 2) return {};
   if (!failed.empty()) report_failed(failed, notices);
   if (!silent.empty()) report_silent(silent, notices);
   report_absent(trace, ranks, notices);

@@ -40,7 +40,7 @@ class Peers {
   std::set<std::string> workers_;  // that are no rank, nor a rank's helper
 };
 
-// Gaps for the ranks that died. Returns the images that these account for.
+// Gaps for the ranks and workers that died. Returns the images that these account for.
 std::set<const ProcessImage*> check_ranks(const Trace& trace, Notices& notices);
 
 }  // namespace vramtrace

@@ -186,6 +186,30 @@ def test_a_rank_that_died_is_named_and_is_no_pass(vramtrace, how, words):
     assert [size // 64 for _, size in holders(leak)] == [8, 8, 6, 8]
 
 
+@pytest.mark.usefixtures("gpu_module")
+@pytest.mark.parametrize(("status", "gaps"), [(0, []), (1, ["rank-died"])])
+def test_a_killed_worker_is_a_gap_if_the_command_failed(vramtrace, status, gaps):
+    script = vramtrace.write(
+        "pool.py",
+        f"""
+        import multiprocessing, signal, gpu, vramtrace
+
+        def work():
+            with vramtrace.run("task"):
+                gpu.Block(8)
+            signal.raise_signal(signal.SIGKILL)
+
+        worker = multiprocessing.get_context("fork").Process(target=work, name="loader")
+        worker.start()
+        worker.join()
+        raise SystemExit({status})
+        """,
+    )
+    outcome = vramtrace.run(sys.executable, script)
+    assert outcome.gaps == gaps
+    assert "worker loader" in text_of(vramtrace, outcome)
+
+
 def test_a_rank_that_left_no_file_is_named(vramtrace):
     command = job(ranks=[0, 1, 3])
     outcome = vramtrace.run(*command)
