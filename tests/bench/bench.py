@@ -199,6 +199,8 @@ def ranks():
     script = f'for rank in $(seq 0 {count - 1}); do RANK=$rank "$@" & done; wait'
     workload = [WORKLOAD, "cuda", each, 1, 100]
     record("sh", "-c", script, "sh", *workload, options=["--cupti=off"], **NULL_DRIVER)
+    if len(list(Path("trace").glob("*.vtrace"))) != count:
+        sys.exit("some ranks left no file")
     cost = report()
     row(
         f"`report` on {count} concurrent ranks, each with {each:,} events in 100 runs",
