@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analyzer/symbols/names.h"
+#include "analyzer/trace/limits.h"
 #include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
@@ -37,12 +38,33 @@ size_t path_of(const CallStack& stack) {
   return path;
 }
 
+// Of all that an origin is made from.
+size_t fingerprint_of(const Block& block) {
+  const Pool& pool = *block.pool;
+  size_t hash =
+      NumberHash()(std::tuple(pool.layer, pool.kind, std::hash<std::string>()(pool.object)));
+  const auto mix = [&](auto... parts) { hash = NumberHash()(std::tuple(hash, parts...)); };
+  for (const uint32_t id : {block.native_stack, block.python_stack}) {
+    int threads = 0;
+    for (const Stack* stack = block.image->stack(id); stack && threads++ < limits::kCallers;
+         stack = stack->caller) {
+      for (const NativeFrame& frame : stack->native) mix(frame.key().first, frame.return_address);
+      for (const PythonFrame* frame : stack->python) mix(frame->key, frame->line);
+      mix(1 + stack->truncated);
+    }
+    mix(3);
+  }
+  return hash;
+}
+
 }  // namespace
 
 const Origin& SiteTable::origin_of(const Block& block) {
   const Origin*& origin = by_stacks_[{block.pool, block.native_stack, block.python_stack}];
-  if (!origin) origin = &origins_.emplace_back(trace_origin(block));
-  return *origin;
+  if (origin) return *origin;
+  const Origin*& same = by_frames_[fingerprint_of(block)];
+  if (!same) same = &origins_.emplace_back(trace_origin(block));
+  return *(origin = same);
 }
 
 Origin SiteTable::trace_origin(const Block& block) {
