@@ -7,6 +7,8 @@
 #     HARMLESS <patterns>    ...unless its name matches, when it succeeds
 #     [UNDECLARED <names>]   more functions, which these headers lack
 #     [STATUS_NAMES <regex>] fill sim_status_names with these enumerators
+#     [CALLBACK_IDS <regex>] fill sim_callback_ids with these enumerators
+#     [OBSERVABLE]           tell sim_call_observer of each call
 #     [PROC_ADDRESSES])      fill sim_proc_addresses from cudaTypedefs.h
 #
 # The stubs are weak, so writing a function is all it takes to replace one. common/generated.h
@@ -15,7 +17,8 @@
 set(per_thread_suffix "_pt(sz|ds)$")
 
 function(generate_api target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PROC_ADDRESSES" "STATUS;REFUSAL;STATUS_NAMES"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OBSERVABLE;PROC_ADDRESSES"
+                        "STATUS;REFUSAL;STATUS_NAMES;CALLBACK_IDS"
                         "INCLUDES;HEADERS;HARMLESS;UNDECLARED")
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/${target}")
   preprocess_headers("${stem}_declarations.h" "${arg_INCLUDES}" "${arg_HEADERS}")
@@ -26,6 +29,8 @@ function(generate_api target)
 
   set(names ${arg_UNDECLARED})
   set(twins "")
+  set(doors "")
+  set(renames "")
   foreach(declaration IN LISTS declarations)
     string(REGEX MATCH " ([A-Za-z0-9_]+) ?\\((.*)\\)" _ "${declaration}")
     set(name "${CMAKE_MATCH_1}")
@@ -34,6 +39,11 @@ function(generate_api target)
     list(APPEND names ${base})
     if(NOT name STREQUAL base)
       append_twin(twins ${arg_STATUS} ${name} ${base} "${parameters}")
+    elseif(arg_OBSERVABLE AND NOT body_${name} AND NOT parameters MATCHES "^ *void *$|\\[")
+      set(body_${name} sim_body_${name})
+      string(APPEND renames "#pragma redefine_extname ${name} sim_body_${name}\n")
+      door_to(door ${arg_STATUS} ${name} "${parameters}")
+      string(APPEND doors "${door}")
     endif()
   endforeach()
   list(REMOVE_DUPLICATES names)
@@ -45,10 +55,17 @@ function(generate_api target)
     if(name MATCHES "^(${harmless})(_v[0-9])?$")
       set(result 0)
     endif()
+    if(body_${name})
+      string(APPEND stubs "int ${name}(void);\n")
+      set(name ${body_${name}})
+    endif()
     string(APPEND stubs "__attribute__((weak)) int ${name}(void) { return ${result}; }\n")
   endforeach()
   if(arg_STATUS_NAMES)
-    append_status_names(stubs "${arg_STATUS_NAMES}" "${text}")
+    append_enumerators(stubs sim_status_names "${arg_STATUS_NAMES}" "${text}")
+  endif()
+  if(arg_CALLBACK_IDS)
+    append_enumerators(stubs sim_callback_ids "${arg_CALLBACK_IDS}" "${text}")
   endif()
   if(arg_PROC_ADDRESSES)
     append_proc_addresses(stubs "${names}" "${twins}" "${text}")
@@ -58,6 +75,12 @@ function(generate_api target)
   if(twins)
     add_generated_source(${target} "${stem}_twins.c" "#include \"${target}_declarations.h\"
 __thread _Bool sim_per_thread_default_stream;\n${twins}")
+  endif()
+  if(doors)
+    add_generated_source(${target} "${stem}_doors.c" "#include \"${target}_declarations.h\"
+#include \"common/generated.h\"\nsim_call_function sim_call_observer;\n${doors}")
+    file(CONFIGURE OUTPUT "${stem}_renames.h" CONTENT "${renames}")
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-include${stem}_renames.h>")
   endif()
 endfunction()
 
@@ -90,11 +113,30 @@ ${status} ${twin}(${parameters}) {
 }\n" PARENT_SCOPE)
 endfunction()
 
-function(append_status_names out pattern text)
+# The exported function, around the written one. Its parameters are laid out as CUPTI's are.
+function(door_to out status name parameters)
+  string(REGEX REPLACE "[^,]*[ *]([A-Za-z0-9_]+) *" "\\1" arguments "${parameters}")
+  string(REPLACE "," ";" fields "${parameters}")
+  set(${out} "
+${status} sim_body_${name}(${parameters});
+${status} ${name}(${parameters}) {
+  sim_call_function sim_observer = __atomic_load_n(&sim_call_observer, __ATOMIC_ACQUIRE);
+  if (!sim_observer) return sim_body_${name}(${arguments});
+  struct { ${fields}; } sim_parameters = {${arguments}};
+  struct sim_call sim_call = {\"${name}\", &sim_parameters, sim_per_thread_default_stream};
+  sim_observer(&sim_call);
+  sim_call.result = sim_body_${name}(${arguments});
+  sim_call.has_returned = 1;
+  sim_observer(&sim_call);
+  return sim_call.result;
+}\n" PARENT_SCOPE)
+endfunction()
+
+function(append_enumerators out table pattern text)
   string(REGEX MATCHALL "(${pattern}) = [0-9]+" rows "${text}")
   list(TRANSFORM rows REPLACE "(.*) = (.*)" "  {\\2, \"\\1\"},\n")
   string(JOIN "" rows ${rows})
-  set(${out} "${${out}}const struct sim_status_name sim_status_names[] = {\n${rows}  {0, 0}};\n"
+  set(${out} "${${out}}const struct sim_status_name ${table}[] = {\n${rows}  {0, 0}};\n"
       PARENT_SCOPE)
 endfunction()
 

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "common/generated.h"
+
 namespace sim {
 
 struct ImageVariable {
@@ -57,6 +59,7 @@ void vramtrace_sim_describe_image(const void* image, const sim::ImageVariable* v
 size_t vramtrace_sim_query_usage(int board);
 
 void vramtrace_sim_observe(sim::ActivityObserver observer);
+void vramtrace_sim_observe_calls(sim_call_function observer);
 void vramtrace_sim_count_flush();
 bool vramtrace_sim_is_forked();
 }

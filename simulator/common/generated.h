@@ -22,8 +22,21 @@ struct sim_proc_address {
   int (*function)(void);
 };
 
-// Both end with a null name. The rows of one function are adjacent, oldest first.
+// One call of a driver function, as it begins and again as it returns.
+struct sim_call {
+  const char* name;
+  const void* parameters;
+  bool per_thread;
+  bool has_returned;
+  int result;
+  unsigned long observers_data[2];
+};
+typedef void (*sim_call_function)(struct sim_call*);
+extern sim_call_function sim_call_observer;
+
+// All end with a null name. The rows of one function are adjacent, oldest first.
 extern const struct sim_status_name sim_status_names[];
+extern const struct sim_status_name sim_callback_ids[];
 extern const struct sim_proc_address sim_proc_addresses[];
 
 // The runtime's refusal, which also sets the last error.

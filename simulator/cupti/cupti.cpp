@@ -1,4 +1,4 @@
-// CUPTI's activity API, for memory records only.
+// CUPTI's activity API, for memory records only, and its callbacks, for driver calls only.
 #include <cupti_callbacks.h>
 #include <unistd.h>
 
@@ -9,6 +9,7 @@
 
 #include "common/generated.h"
 #include "cupti/buffers.h"
+#include "cupti/callbacks.h"
 
 using namespace sim;
 
@@ -73,6 +74,10 @@ void observe(const Activity& activity) {
 
 CUpti_SubscriberHandle only_subscriber() {
   return reinterpret_cast<CUpti_SubscriberHandle>(&state());
+}
+
+bool is_subscribed(CUpti_SubscriberHandle subscriber) {
+  return subscriber == only_subscriber() && state().subscribed;
 }
 
 template <class T>
@@ -162,23 +167,46 @@ CUptiResult cuptiActivityFlushAll(uint32_t) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc, void*) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
+                           void* user_data) {
   if (!has_driver()) return CUPTI_ERROR_NOT_INITIALIZED;
   if (!subscriber) return CUPTI_ERROR_INVALID_PARAMETER;
   if (state().subscribed.exchange(true)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  deliver_calls_to(callback, user_data);
   return give(subscriber, only_subscriber());
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber) {
   if (!has_driver()) return CUPTI_ERROR_NOT_INITIALIZED;
-  const bool known = subscriber == only_subscriber() && state().subscribed.exchange(false);
-  return known ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+  if (!is_subscribed(subscriber)) return CUPTI_ERROR_INVALID_PARAMETER;
+  deliver_calls_to(nullptr, nullptr);
+  state().subscribed = false;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  const bool valid = is_subscribed(subscriber) &&
+                     (domain != CUPTI_CB_DOMAIN_DRIVER_API || enable_call(id, enable != 0));
+  return valid ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                              CUpti_CallbackDomain domain) {
+  if (!is_subscribed(subscriber)) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) enable_all_calls(enable != 0);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableAllDomains(uint32_t enable, CUpti_SubscriberHandle subscriber) {
+  return cuptiEnableDomain(enable, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
 }
 
 CUptiResult cuptiFinalize() {
   if (!has_driver()) return CUPTI_ERROR_NOT_INITIALIZED;
   State& cupti = state();
   SIM_FIND_IN_DRIVER(vramtrace_sim_observe)(nullptr);
+  deliver_calls_to(nullptr, nullptr);
   cupti.buffers.flush();
   cupti.buffers.set_callbacks(nullptr, nullptr);
   cupti.memory_enabled = cupti.pools_enabled = cupti.subscribed = false;

@@ -37,6 +37,7 @@ generate_api(sim_cuda
   HEADERS cuda.h cudaTypedefs.h
   STATUS CUresult
   STATUS_NAMES "CUDA_SUCCESS|CUDA_ERROR_[A-Z0-9_]+"
+  OBSERVABLE
   PROC_ADDRESSES
   REFUSAL 801 # CUDA_ERROR_NOT_SUPPORTED
   UNDECLARED cuProfilerStart cuProfilerStop

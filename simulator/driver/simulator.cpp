@@ -45,7 +45,11 @@ size_t vramtrace_sim_query_usage(int board) {
   return bytes;
 }
 
-// CUPTI may start before cuInit, so these two do not wait for it.
+// CUPTI may start before cuInit, so these do not wait for it.
+
+void vramtrace_sim_observe_calls(sim_call_function observer) {
+  __atomic_store_n(&sim_call_observer, observer, __ATOMIC_RELEASE);
+}
 
 void vramtrace_sim_observe(ActivityObserver observer) {
   const BooksLock lock;

@@ -2,6 +2,7 @@
 #include <cuda_runtime_api.h>
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
+#include <cupti_driver_cbid.h>
 #include <cupti_version.h>
 #include <unistd.h>
 
@@ -82,6 +83,32 @@ class Cupti : public InContext {
   inline static size_t buffer_bytes_;
   inline static std::atomic<bool> delivered_;
 };
+
+TEST_F(Cupti, CallsItsSubscriberAroundEachEnabledCall) {
+  struct Parameters {  // cuMemAlloc_v2_params in generated_cuda_meta.h
+    CUdeviceptr* address;
+    size_t bytes;
+  };
+  static std::vector<std::string> heard;
+  const auto listen = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void* details) {
+    const auto& call = *static_cast<const CUpti_CallbackData*>(details);
+    const auto& [address, bytes] = *static_cast<const Parameters*>(call.functionParams);
+    heard.push_back(std::string(call.functionName) + " " + std::to_string(bytes) +
+                    (call.callbackSite == CUPTI_API_ENTER ? " in" : " out") +
+                    (*address ? " made" : ""));
+  };
+  CUpti_SubscriberHandle subscriber = nullptr;
+  ASSERT_OK(cuptiSubscribe(&subscriber, listen, nullptr));
+  ASSERT_OK(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                                CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2));
+  CUdeviceptr address = 0;
+  EXPECT_OK(cuMemAlloc(&address, 24));
+  EXPECT_OK(cuMemFree(address));
+  EXPECT_OK(cuptiUnsubscribe(subscriber));
+  EXPECT_OK(cuMemAlloc(&address, 48));
+  EXPECT_OK(cuMemFree(address));
+  EXPECT_EQ(heard, (std::vector<std::string>{"cuMemAlloc_v2 24 in", "cuMemAlloc_v2 24 out made"}));
+}
 
 TEST_F(Cupti, HasItsHeadersVersionAndOneSubscriber) {
   uint32_t version = 0;
