@@ -62,7 +62,10 @@ install_build_tools() {
   install_wheels folder cuda12
 }
 
-install_tools() { install_wheels venv tools; }
+install_tools() {
+  install_packages gdb
+  install_wheels venv tools
+}
 
 install_pytorch() { install_wheels venv pytorch; }
 

@@ -14,7 +14,9 @@ struct Invocation {
   int status = 0;                  // set by the subcommand
 };
 
+void add_attach_command(CLI::App& program, Invocation& invocation);
 void add_doctor_command(CLI::App& program, Invocation& invocation);
+void add_mark_command(CLI::App& program, Invocation& invocation);
 void add_record_command(CLI::App& program, Invocation& invocation);
 void add_report_command(CLI::App& program, Invocation& invocation);
 void add_run_command(CLI::App& program, Invocation& invocation);

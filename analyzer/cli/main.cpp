@@ -22,6 +22,8 @@ int run(int argc, char** argv) {
   vramtrace::add_run_command(program, invocation);
   vramtrace::add_record_command(program, invocation);
   vramtrace::add_report_command(program, invocation);
+  vramtrace::add_attach_command(program, invocation);
+  vramtrace::add_mark_command(program, invocation);
   vramtrace::add_doctor_command(program, invocation);
   try {
     program.parse(argc, argv);

@@ -23,9 +23,9 @@ double bytes_per(std::string_view unit) {
 // 0 for an unknown unit.
 double nanoseconds_per(std::string_view unit) {
   static const std::map<std::string_view, double> units = {
-      {"us", 1e3},      {"ms", 1e6},       {"s", 1e9},     {"sec", 1e9},     {"secs", 1e9},  {"second", 1e9},
-      {"seconds", 1e9}, {"m", 60e9},       {"min", 60e9},  {"mins", 60e9},   {"minute", 60e9}, {"minutes", 60e9},
-      {"h", 3600e9},    {"hour", 3600e9},  {"hours", 3600e9}};
+      {"us", 1e3},      {"ms", 1e6},       {"s", 1e9},    {"sec", 1e9},     {"secs", 1e9},
+      {"second", 1e9},  {"seconds", 1e9},  {"m", 60e9},   {"min", 60e9},    {"mins", 60e9},
+      {"minute", 60e9}, {"minutes", 60e9}, {"h", 3600e9}, {"hour", 3600e9}, {"hours", 3600e9}};
   return units.contains(unit) ? units.at(unit) : 0;
 }
 

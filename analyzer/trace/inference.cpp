@@ -177,7 +177,11 @@ std::vector<Mark> find_boundaries(const ProcessImage& image,
     end = {event->index + 1, event->time};
   }
   if (frees_within == 0 && frees_after >= marks.size()) return {};
-  marks.push_back(end);
+  // The trace of a process that goes on can stop in the middle of an iteration.
+  const bool is_partial = current.allocations < previous.allocations ||
+                          current.trailing_frees < previous.trailing_frees;
+  const bool was_cut = image.detached || (!image.exited && is_partial);
+  if (!was_cut || !image.fatal_shortages.empty()) marks.push_back(end);
   return marks;
 }
 

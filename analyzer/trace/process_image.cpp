@@ -107,6 +107,7 @@ class Surveyor {
 
   void add(const proto::ProcessEnd& end, const Record&) {
     image_.exited = true;
+    image_.detached = end.detached();
     image_.exit_status = end.exit_status();
   }
 
@@ -245,7 +246,8 @@ void survey(ProcessImage& image) {
   const Record* record = nullptr;
   constexpr uint64_t kUsualRecord = 16;
   std::error_code no_file;
-  Progress progress("reading", file_size(image.source.path(), no_file) / kUsualRecord);
+  const uint64_t size = file_size(image.source.path(), no_file);
+  Progress progress("reading", size / kUsualRecord);
   while ((record = reader.next()) && surveyor.take(*record)) {
     progress.advance();
     image.records = record->index;
@@ -254,9 +256,11 @@ void survey(ProcessImage& image) {
   surveyor.finish();
 
   const std::string file = image.source.path().filename();
-  // Unused room reaches to the end of the file. Zeros that do not are a hole.
-  const bool has_hole =
-      !image.exited && reader.ending() == Ending::kUnusedRoom && !image.source.ends_in_zeros();
+  // Unused room reaches to the end of the file. Zeros that do not are a hole, unless a
+  // writer has closed the file meanwhile.
+  const bool has_hole = !image.exited && reader.ending() == Ending::kUnusedRoom &&
+                        !image.source.ends_in_zeros() &&
+                        size == file_size(image.source.path(), no_file);
   if (record || reader.ending() == Ending::kDamage || has_hole || image.records == 0) {
     image.exited = false;
     image.notices.gap("damaged-trace", fmt::format("{} is damaged or cut short after {} records. "
@@ -269,6 +273,7 @@ void survey(ProcessImage& image) {
   for (RecordedRun& run : image.runs) {
     if (run.whole_process && image.exited && !run.end_time) run.end_time = image.last_time;
   }
+  if (image.detached) std::erase_if(image.runs, [](const auto& run) { return !run.end_time; });
 }
 
 }  // namespace vramtrace

@@ -147,6 +147,7 @@ struct ProcessImage {
   uint64_t last_time = 0;
   RecordIndex records = 0;  // those that were whole when the file was first read
   bool exited = false;
+  bool detached = false;  // instead of exiting, it went on without the tracer
   uint32_t exit_status = 0;
 
   std::map<uint32_t, Device> devices;

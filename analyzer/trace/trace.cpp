@@ -9,6 +9,7 @@
 #include "analyzer/trace/cross_check.h"
 #include "analyzer/trace/inference.h"
 #include "analyzer/trace/limits.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
 
@@ -101,6 +102,7 @@ std::vector<fs::path> trace_files_in(const fs::path& folder) {
 Trace open_trace(const std::vector<fs::path>& paths) {
   Trace trace;
   std::set<fs::path> seen;
+  std::vector<OutsideMark> marks;
   for (const fs::path& path : paths) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -108,6 +110,7 @@ Trace open_trace(const std::vector<fs::path>& paths) {
     if (!is_directory(status) && !is_regular_file(status)) {
       throw UserError("{} is not a vramtrace trace", path.string());
     }
+    if (is_directory(status)) read_marks(path, marks, trace.notices);
     const auto files = is_directory(status) ? trace_files_in(path) : std::vector{path};
     if (files.empty()) throw UserError("{} holds no vramtrace trace", path.string());
     const size_t first_recording = trace.recordings.size();
@@ -123,6 +126,7 @@ Trace open_trace(const std::vector<fs::path>& paths) {
     }
     if (is_directory(status)) check_nothing_is_missing(trace, first_recording, path);
   }
+  add_marked_runs(trace, std::move(marks));
   trace.arrange();
   return trace;
 }

@@ -34,7 +34,8 @@ std::string_view library_name(std::string_view path) {
 }
 
 bool is_cuda_itself(std::string_view path) {
-  return library_name(path) == "libcuda" || library_name(path) == "libcudart";
+  const std::string_view name = library_name(path);
+  return name == "libcuda" || name == "libcudart" || name == "libcupti";  // its callbacks
 }
 
 bool is_nvidia_library(std::string_view path) {

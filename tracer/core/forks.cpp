@@ -41,6 +41,11 @@ void begin_image() {
   threads_visiting = 0;
 }
 
+void begin_afresh() {
+  start_ns = now_ns();
+  ++fork_generation;
+}
+
 void watch_forks() {
   notice_fork();
   madvise(&fork_mark, sizeof fork_mark, MADV_WIPEONFORK);

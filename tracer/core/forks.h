@@ -21,6 +21,9 @@ inline void notice_fork() {
   if (!fork_mark.is_set.load(std::memory_order_relaxed)) begin_image();
 }
 
+// Starts a new `fork_generation` with no fork, so that an attachment gets a trace of its own.
+void begin_afresh();
+
 void watch_forks();
 
 // dl_iterate_phdr, while no thread forks. A child would inherit the loader's lock, held for ever.

@@ -12,6 +12,8 @@ namespace vramtrace {
 void stop_tracing(const char* reason) noexcept;
 
 inline constinit thread_local bool inside_tracer = false;
+// Set between attachments, when hooks that are still reached must only pass their calls on.
+inline constinit std::atomic<bool> dormant = false;
 
 // Runs `work` without the host noticing: errno is kept and no exception escapes. Does nothing when
 // the tracer's own work, or a signal that interrupted it, led here.
@@ -20,7 +22,7 @@ inline constinit thread_local bool inside_tracer = false;
 // a handler or a destructor. Real calls that can throw are therefore reached through a detour.
 template <class Work>
 void guarded(Work&& work) noexcept {
-  if (inside_tracer) return;
+  if (inside_tracer || dormant) return;
   inside_tracer = true;
   const int host_errno = errno;
   notice_fork();

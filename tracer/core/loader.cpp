@@ -106,6 +106,20 @@ std::string find_loaded_library(std::string_view prefix) {
   return "";
 }
 
+bool is_loaded_late() {
+  return !look_up(next_dlopen()(nullptr, RTLD_LAZY), "vramtrace_attach_v1");  // the global scope
+}
+
+void* find_own(const char* name, const char* version) {
+  static constinit std::atomic<void*> cache = nullptr;
+  void* self =
+      cached(cache, [] { return open_library(std::string(library_path_of(__ehdr_start))); });
+  if (!self) return nullptr;
+  void* address = version ? look_up(self, name, version) : nullptr;
+  if (!is_our_code(address)) address = look_up(self, name);
+  return is_our_code(address) ? address : nullptr;
+}
+
 size_t size_of_function(const void* exported) {
   Dl_info library{};
   Elf64_Sym* symbol = nullptr;

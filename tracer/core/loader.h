@@ -31,6 +31,12 @@ void* find_in(void* library, const char* name);
 // The path of a loaded library whose file name starts with `prefix`, or nothing.
 std::string find_loaded_library(std::string_view prefix);
 
+// Whether we were opened by a running process, and so stand in for nothing in it.
+bool is_loaded_late();
+
+// Our own export, in that symbol version if we have it. Null if there is none.
+void* find_own(const char* name, const char* version);
+
 size_t size_of_function(const void* exported);  // 0 if it is unknown
 bool is_our_code(const void* address);
 std::string_view library_path_of(const void* address);

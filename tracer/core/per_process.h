@@ -6,7 +6,7 @@
 
 namespace vramtrace {
 
-// Goes up by one in the child of each fork.
+// Goes up by one in the child of each fork, and at each attachment.
 inline constinit std::atomic<uint32_t> fork_generation = 0;
 
 // The process's one T, made on first use. It is never destroyed, since other threads allocate

@@ -181,6 +181,15 @@ void Recorder::finish(int exit_status) {
   file_.close();
 }
 
+void Recorder::detach() {
+  const std::lock_guard lock(mutex_);
+  if (state_.exchange(State::kStopped) != State::kOpen) return;
+  body_.clear();
+  Message<field::ProcessEnd>(body_).number(field::ProcessEnd::detached, true);
+  file_.append(encode(field::Record::process_end, body_, now_ns()));
+  file_.close();
+}
+
 void Recorder::stop(std::string_view reason) {
   const std::lock_guard lock(mutex_);
   if (state_.exchange(State::kStopped) == State::kStopped) return;

@@ -124,6 +124,8 @@ class Recorder {
   [[nodiscard]] bool has_file() const { return state_ == State::kOpen; }
 
   void finish(int exit_status);
+  // Ends the trace of a process that goes on. Nothing is recorded after it.
+  void detach();
   void stop(std::string_view reason);
 
  private:

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
@@ -67,11 +68,21 @@ Settings read_settings() {
   return result;
 }
 
+std::atomic<const Settings*>& current_settings() {
+  static std::atomic<const Settings*> instance = new Settings(read_settings());
+  return instance;
+}
+
 }  // namespace
 
-const Settings& settings() {
-  static const Settings* const instance = new Settings(read_settings());
-  return *instance;
+const Settings& settings() { return *current_settings(); }
+
+void use_settings_of_attachment(std::string_view directory, std::string_view run_specs) {
+  current_settings() = new Settings{.directory = std::string(directory),
+                                    .run_specs = split_specs(run_specs),
+                                    .cupti_library = settings().cupti_library,
+                                    .attached = true,
+                                    .most_bytes = settings().most_bytes};
 }
 
 }  // namespace vramtrace

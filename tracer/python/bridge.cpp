@@ -1,5 +1,7 @@
 // Starts the `vramtrace` package inside any CPython, with nothing installed and no PYTHONPATH, and
 // tells it what happens. An audit hook is the way in, because it works under -I and -S.
+#include "tracer/python/bridge.h"
+
 #include <cstring>
 #include <string>
 
@@ -21,20 +23,23 @@ constinit Object* on_out_of_memory = nullptr;
 
 constinit Object** exception_class = nullptr;
 constinit const char* package_parent = nullptr;
-constinit const char* run_specs = nullptr;
+constinit const char* run_specs = "";
 
 // Only the likes of KeyboardInterrupt get through to the program.
-int tell(Object* listener, Object* arguments) {
-  if (!listener) return 0;
-  Object* result = api.PyObject_CallObject(listener, arguments);
-  api.Py_DecRef(result);
-  if (result) return 0;
+int settle_error() {
   if (!api.PyErr_ExceptionMatches(*exception_class)) return -1;
   api.PyErr_Clear();
   guarded([] {
     recorder().gap("python-side", "The vramtrace package failed, so it may have missed runs.");
   });
   return 0;
+}
+
+int tell(Object* listener, Object* arguments) {
+  if (!listener) return 0;
+  Object* result = api.PyObject_CallObject(listener, arguments);
+  api.Py_DecRef(result);
+  return result ? 0 : settle_error();
 }
 
 // This is inside the allocator, where taking the GIL deadlocks. So Python is only asked to call
@@ -112,17 +117,69 @@ int on_audit_event(const char* event, Object* arguments, void*) {
   return tell(is_exec ? on_exec : on_uncaught, arguments);
 }
 
+std::string joined_run_specs() {
+  std::string specs;
+  for (const std::string& spec : settings().run_specs) specs += spec + format::kRunSpecSeparator;
+  return specs;
+}
+
+bool find_python() {
+  if (!api.bind()) return false;
+  exception_class = static_cast<Object**>(find_global("PyExc_Exception"));
+  package_parent = (new std::string(our_directory() + "/vramtrace/python"))->c_str();
+  return true;
+}
+
 [[gnu::constructor]] void wait_for_python() {
   guarded([] {
-    if (!api.bind()) return;
-    exception_class = static_cast<Object**>(find_global("PyExc_Exception"));
-    std::string specs;
-    for (const std::string& spec : settings().run_specs) specs += spec + format::kRunSpecSeparator;
-    run_specs = (new std::string(specs))->c_str();
-    package_parent = (new std::string(our_directory() + "/vramtrace/python"))->c_str();
+    if (is_loaded_late() || !find_python()) return;
+    run_specs = (new std::string(joined_run_specs()))->c_str();
     api.PySys_AddAuditHook(on_audit_event, nullptr);
   });
 }
 
+constinit std::atomic<int> errands_waiting = 0;
+constinit std::atomic<int> errands_running = 0;
+
+// Calls a function of vramtrace._attach. Python runs this between two instructions.
+int run_errand(void* function) {
+  ++errands_running;
+  --errands_waiting;
+  if (!std::exchange(started, true)) start_package();
+  std::string specs;
+  guarded([&] { specs = joined_run_specs(); });
+  Object* globals = api.Py_BuildValue("{}");
+  Object* listener = nullptr;
+  if (globals) {
+    Object* result = api.PyRun_StringFlags("from vramtrace._attach import begin, end", kFileInput,
+                                           globals, globals, nullptr);
+    if (result) listener = api.PyDict_GetItemString(globals, static_cast<const char*>(function));
+    api.Py_DecRef(result);
+  }
+  Object* arguments = listener ? api.Py_BuildValue("(y)", specs.c_str()) : nullptr;
+  const int status = arguments ? tell(listener, arguments) : settle_error();
+  api.Py_DecRef(arguments);
+  api.Py_DecRef(globals);
+  --errands_running;
+  return status;
+}
+
+void send_errand(const char* function) {
+  static const bool is_python = find_python();
+  if (!is_python || !api.Py_IsInitialized()) return;
+  ++errands_waiting;
+  if (api.Py_AddPendingCall(run_errand, const_cast<char*>(function)) != 0) --errands_waiting;
+}
+
 }  // namespace
+
+void begin_attachment() { send_errand("begin"); }
+
+void end_attachment() { send_errand("end"); }
+
+Errands errands() {
+  const bool waiting = errands_waiting > 0;  // first, as an errand leaves this state for the other
+  return errands_running > 0 ? Errands::kRunning : waiting ? Errands::kWaiting : Errands::kDone;
+}
+
 }  // namespace vramtrace::python

@@ -50,7 +50,7 @@ Releasing::Releasing(const CudaResource& resource, Handle handle)
 Releasing::Releasing(const Release& release)
     : outer_release_(std::exchange(being_released, release.name)) {
   if (release.name.address == 0 || release.name == outer_release_) return;
-  guarded([&] { record_ = recorder().free(release, sample_stacks()); });
+  guarded([&] { last_release = record_ = recorder().free(release, sample_stacks()); });
   if (release.name.space == Space::kCudaMemory) start_ = cupti::time_of_call();
 }
 

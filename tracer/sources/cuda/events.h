@@ -43,6 +43,9 @@ class Acquiring {
   uint64_t start_;
 };
 
+// For a caller that learns only later whether the call failed.
+inline constinit thread_local RecordIndex last_release = 0;
+
 // Make one before the real call, and pass that call's result through it.
 class Releasing {
  public:

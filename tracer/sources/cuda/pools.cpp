@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "tracer/core/loader.h"
+#include "tracer/core/settings.h"
 #include "tracer/sources/cuda/contexts.h"
 #include "tracer/sources/cuda/driver.h"
 
@@ -43,6 +44,8 @@ Place current_place() {
   if (const std::optional<Place> known = place_of(context)) return *known;
   CUdevice device = 0;
   driver().context_device(&device);
+  // An attachment begins by noting the primary contexts, so this is another that was there already.
+  if (context && settings().attached) return {device, Handle(context).value};
   return Place::primary(device);
 }
 

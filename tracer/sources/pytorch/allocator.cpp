@@ -4,6 +4,7 @@
 // is running. It does so under its own lock, which orders the events of each device.
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 
 #include "tracer/core/guard.h"
@@ -19,7 +20,9 @@ constexpr Resource kTensors{"PyTorch pool", Space::kPytorchBlocks, field::Layer:
 
 struct DevicePool {
   uint32_t id = 0;
-  int64_t allocated = 0;
+  // A forked child starts with its parent's total, and an attachment with whatever there was.
+  std::optional<int64_t> allocated =
+      fork_generation == 0 ? std::optional<int64_t>(0) : std::nullopt;
   uint64_t most_reserved = 0;
 };
 
@@ -53,8 +56,7 @@ void on_memory_usage(const Call& call) {
     recorder().free({{kTensors.space, address}}, sample_stacks());
   }
 
-  // A forked child starts with its parent's total.
-  if (pool.allocated + bytes != total_allocated && fork_generation == 0) {
+  if (pool.allocated && *pool.allocated + bytes != total_allocated) {
     recorder().gap("lost-events", "PyTorch's own total for GPU " + std::to_string(device.index) +
                                       " differs from the sum of the tensors that it reported.");
   }

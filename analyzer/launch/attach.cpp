@@ -1,0 +1,174 @@
+#include "analyzer/launch/attach.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <fstream>
+
+#include "analyzer/launch/injection.h"
+#include "analyzer/launch/installation.h"
+#include "analyzer/launch/run_spec.h"
+#include "analyzer/launch/trace_folder.h"
+#include "analyzer/symbols/symbolizer.h"
+#include "proto/format.h"
+#include "proto/printable.h"
+
+namespace vramtrace {
+namespace {
+
+namespace fs = std::filesystem;
+
+// How long the tracer may take to begin or to end. Ending includes a search for holders.
+constexpr uint64_t kPatienceNs = 60'000'000'000;
+
+// While this exists, the signals that would end us only cut a wait short.
+class Interruptions {
+ public:
+  Interruptions() {
+    sigemptyset(&signals_);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals_, signal);
+    sigprocmask(SIG_BLOCK, &signals_, &before_);
+  }
+  ~Interruptions() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
+  Interruptions(const Interruptions&) = delete;
+
+  template <class Condition>
+  void wait_until(Condition is_met, uint64_t most_ns) const {
+    using Clock = std::chrono::steady_clock;
+    constexpr timespec kPause{.tv_nsec = 5'000'000};
+    const Clock::time_point start = Clock::now();
+    while (!is_met() &&
+           std::cmp_less(std::chrono::nanoseconds(Clock::now() - start).count(), most_ns)) {
+      if (sigtimedwait(&signals_, nullptr, &kPause) > 0) return;
+    }
+  }
+
+ private:
+  sigset_t signals_{};
+  sigset_t before_{};
+};
+
+// Our side of the folder that proto/format.h describes.
+class Meeting {
+ public:
+  Meeting() {
+    const fs::path lock = path() / format::kAttachLockFile;
+    lock_ = open(lock.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock_ < 0 || flock(lock_, LOCK_EX) != 0) {
+      throw UserError("cannot lock {}: {}", lock.string(), strerror(errno));
+    }
+  }
+  ~Meeting() { close(lock_); }
+  Meeting(const Meeting&) = delete;
+
+  [[nodiscard]] fs::path path() const { return fs::absolute(folder_.path()); }
+  void end() const { flock(lock_, LOCK_UN); }
+
+  [[nodiscard]] std::optional<std::string> reply(std::string_view name) const {
+    std::ifstream file(path() / name);
+    std::string line;
+    std::getline(file, line);
+    return file.is_open() ? std::optional(line) : std::nullopt;
+  }
+
+ private:
+  ScratchFolder folder_;
+  int lock_;
+};
+
+void check_can_attach(const Target& target, const std::vector<Target::Code>& code) {
+  const int pid = target.pid();
+  if (const std::string tracer = target.status("TracerPid"); tracer != "0") {
+    throw UserError("process {} is being debugged by process {}: detach that first", pid, tracer);
+  }
+  if (target.status("State").starts_with('T')) {
+    throw UserError("process {0} is stopped: continue it first, with kill -CONT {0}", pid);
+  }
+  const auto is_driver = [](const Target::Code& each) {
+    return each.file_name.starts_with("libcuda.so");
+  };
+  if (!code.empty() && std::ranges::none_of(code, is_driver)) {
+    throw UserError(
+        "process {} has not loaded the CUDA driver. Check the pid, as the work may be a child's",
+        pid);
+  }
+}
+
+// The process writes into folders of ours, so under sudo they must be its user's.
+void act_as_owner_of(const Target& target) {
+  const auto effective = [&](const char* ids) {
+    const std::string all = target.status(ids);  // the real one comes first
+    return static_cast<uid_t>(strtoul(all.c_str() + all.find('\t') + 1, nullptr, 10));
+  };
+  const uid_t user = effective("Uid");
+  if (user != geteuid() && (setegid(effective("Gid")) != 0 || seteuid(user) != 0)) {
+    throw UserError("process {} belongs to user {}: attach as that user, or with sudo",
+                    target.pid(), user);
+  }
+}
+
+// A process that was killed leaves the status unset, which is a gap.
+void complete_attachment(const TraceFolder& folder, Recording& recording) {
+  const Trace trace = open_trace({folder.path()});
+  for (const auto& image : trace.images) {
+    if (image->source.path().extension() != format::kTraceExtension) continue;
+    recording.files.push_back(image->source.path().filename());
+    if (image->exited) recording.exit_status = image->exit_status;
+  }
+  recording.symbols = resolve_unsaved(trace);
+  write_recording(folder.recording_path(), recording);
+}
+
+}  // namespace
+
+fs::path attach(const AttachOptions& options) {
+  for (const std::string& spec : options.run_specs) {
+    check_run_spec(spec);
+    if (spec.starts_with("nvtx:")) {
+      throw UserError("--runs {}: NVTX takes no listener once it runs. Use vramtrace mark", spec);
+    }
+  }
+  const Target target(options.pid);
+  const std::vector<Target::Code> code = target.code();
+  check_can_attach(target, code);
+  const fs::path library = fs::canonical(Installation().tracer());
+  act_as_owner_of(target);
+
+  const Interruptions interruptions;
+  Recording recording{
+      .host = this_host(), .arguments = target.arguments(), .run_specs = options.run_specs};
+  if (std::error_code error; options.folder && is_directory(*options.folder, error) &&
+                             !trace_files_in(*options.folder).empty()) {
+    throw UserError("{} already holds a trace: choose another folder", options.folder->string());
+  }
+  TraceFolder folder(options.folder, false, recording);
+  const Meeting meeting;
+  const std::string separator(1, format::kRunSpecSeparator);
+  inject(target, code,
+         {library, meeting.path(), fs::absolute(folder.path()),
+          fmt::format("{}", fmt::join(options.run_specs, separator)), options.use_cupti});
+
+  const auto await = [&](std::string_view reply, uint64_t most_ns) {
+    interruptions.wait_until([&] { return meeting.reply(reply) || !target.is_alive(); }, most_ns);
+    return meeting.reply(reply);
+  };
+  const std::optional<std::string> refusal = await(format::kAttachAnswerFile, kPatienceNs);
+  if (!refusal || !refusal->empty()) {
+    throw UserError("cannot attach to process {}: {}", options.pid,
+                    refusal.value_or("the tracer did not begin"));
+  }
+  folder.keep();
+  fmt::print(stderr, "vramtrace: recording process {} into {}; Ctrl-C stops and reports\n",
+             options.pid, printable(folder.path().string()));
+  await(format::kAttachDoneFile, options.duration_ns.value_or(UINT64_MAX));
+  meeting.end();
+  await(format::kAttachDoneFile, kPatienceNs);
+  complete_attachment(folder, recording);
+  return folder.path();
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,31 @@
+// Boundaries that `vramtrace mark` sets from outside: a file each, in the trace's folder.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "analyzer/trace/trace.h"
+
+namespace vramtrace {
+
+struct OutsideMark {
+  std::string host;
+  std::string boot_id;
+  std::string name;
+  uint64_t time;
+};
+
+// Throws a UserError unless this user owns the folder.
+void write_mark(const std::filesystem::path& folder, const OutsideMark& mark);
+
+// Adds to `marks` those that the folder's owner made. Read them before the processes' files, which
+// then reach at least as far, even while they are written.
+void read_marks(const std::filesystem::path& folder, std::vector<OutsideMark>& marks,
+                Notices& notices);
+
+// Each host's marks become the runs of an image with pid 0, an ancestor of that host's processes.
+// Call it once all of those are added, and before the trace is arranged.
+void add_marked_runs(Trace& trace, std::vector<OutsideMark> marks);
+
+}  // namespace vramtrace

@@ -1,0 +1,294 @@
+"""Reports on a live trace, `vramtrace mark` and `vramtrace attach`."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import DEVICE, ON_HARDWARE, PROGRAMS, SOURCES, Outcome, line_of, needs_tool
+
+SERVER = PROGRAMS / "server"
+LEAK_LINE = line_of(SOURCES / "server.cpp", "// the leak")
+TORCH_SERVER = SOURCES / "torch_server.py"
+needs_gdb = needs_tool("gdb")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give files to a user")
+NOBODY = 65534
+
+
+@contextmanager
+def serving(vramtrace, *command, **environment):
+    """A process of ours that has begun its work, and must finish it with its right output."""
+    process = vramtrace.started(*command, stdin=subprocess.PIPE, **environment)
+    try:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+        process.stdin.close()
+        assert (process.stdout.read(), process.stderr.read()) == ("finished\n", "")
+        assert process.wait() == 0
+    finally:
+        process.kill()
+        process.wait()
+
+
+def untraced(vramtrace, *command):
+    libraries = sorted(vramtrace.simulator.glob("*.so.*"), reverse=True)
+    device = {"LD_LIBRARY_PATH": vramtrace.simulator, "LD_PRELOAD": ":".join(map(str, libraries))}
+    return serving(vramtrace, *command, **({} if ON_HARDWARE else device))
+
+
+def recorded(vramtrace, *command):
+    return serving(vramtrace, vramtrace.program, "record", *DEVICE, "--trace", "t", "--", *command)
+
+
+def ask(server, requests=1):
+    for _ in range(requests):
+        server.stdin.write("\n")
+        server.stdin.flush()
+        assert server.stdout.readline() == "served\n"
+
+
+def leaks(outcome):
+    return [(each["verdict"], each["site"]["line"]) for each in outcome.findings if each["fails"]]
+
+
+def outcome_of_attach(status, stdout, stderr):
+    if "ptrace of process" in stderr:
+        pytest.skip("needs permission to use ptrace")
+    assert stdout, stderr
+    return Outcome(status, stdout, stderr, json.loads(stdout), None)
+
+
+def attach(vramtrace, process, *options, duration="0.4s"):
+    result = vramtrace("attach", process.pid, "--duration", duration, "--format", "json", *options)
+    return outcome_of_attach(result.returncode, result.stdout, result.stderr)
+
+
+@contextmanager
+def attached(vramtrace, process):
+    command = "attach", process.pid, "--trace", "t", "--format", "json"
+    launcher = vramtrace.started(vramtrace.program, *command)
+    try:
+        if "recording process" not in (line := launcher.stderr.readline()):
+            outcome_of_attach(2, "", line)
+        yield launcher
+    finally:
+        launcher.kill()
+        launcher.communicate()
+
+
+def ended(launcher):
+    stdout, stderr = launcher.communicate(timeout=60)
+    return outcome_of_attach(launcher.returncode, stdout, stderr)
+
+
+@pytest.mark.parametrize("leaked", [0, 24])
+def test_a_trace_is_reported_while_it_is_written(vramtrace, leaked):
+    with recorded(vramtrace, SERVER, "busy", leaked):
+        time.sleep(0.2)
+        outcomes = [vramtrace.report("t") for _ in range(5)]
+    for outcome in outcomes:
+        assert (outcome.status, outcome.gaps) == (1 if leaked else 3, ["unfinished"])
+        assert "still running" in outcome.report["coverage"]["gaps"][0]["message"]
+        assert leaks(outcome) == ([("leak", LEAK_LINE)] if leaked else [])
+        assert "undecided" not in dict(outcome.verdicts)
+    assert outcomes[0].counts < outcomes[-1].counts
+    assert vramtrace.report("t").gaps == []
+
+
+@pytest.mark.parametrize("leaked", [0, 24])
+def test_marks_are_the_runs_of_a_server(vramtrace, leaked):
+    with recorded(vramtrace, SERVER, "asked", leaked) as server:
+        for _ in range(6):
+            assert vramtrace("mark", "--trace", "t", "batch").returncode == 0
+            ask(server, 3)
+        vramtrace("mark", "--trace", "t")
+        live = vramtrace.report("t")
+        ask(server)
+    vramtrace("mark", "--trace", "t")  # too late: the server's memory has gone with it
+    final = vramtrace.report("t")
+    assert (live.gaps, final.gaps, final.status) == (["unfinished"], [], 1 if leaked else 0)
+    for outcome in live, final:
+        assert outcome.run_names == ["batch"] * 6
+        assert [run["live_bytes_at_end"] for run in outcome.report["runs"]] == [
+            512 + 3 * leaked * batches for batches in range(1, 7)
+        ]
+        assert leaks(outcome) == ([("leak", LEAK_LINE)] if leaked else [])
+
+
+def test_a_traced_shell_script_marks_with_no_options(vramtrace):
+    script = 'for name in a b; do "$0" mark $name; printf ... | "$1" asked 24; done; "$0" mark'
+    outcome = vramtrace.run("sh", "-c", script, vramtrace.program, SERVER)
+    assert (outcome.status, outcome.run_names, outcome.gaps) == (0, ["a", "b"], [])
+    assert [run["peak_bytes"] for run in outcome.report["runs"]] == [256 + 512 + 64 + 3 * 24] * 2
+
+
+@needs_root
+def test_only_the_folders_owner_can_mark(vramtrace):
+    with recorded(vramtrace, SERVER, "asked", 24) as server:
+        for _ in range(5):
+            vramtrace("mark", "--trace", "t", "theirs")
+            ask(server, 2)
+    for mark in (vramtrace.folder / "t").glob("*.vtmark"):
+        os.chown(mark, NOBODY, -1)
+    outcome = vramtrace.report("t")
+    assert [run["inferred"] for run in outcome.report["runs"]] == [True] * 10
+    assert "owner did not make were ignored" in outcome.notes
+
+    os.chown(vramtrace.folder / "t", NOBODY, -1)
+    refused = vramtrace("mark", "--trace", "t")
+    assert refused.returncode == 2
+    assert "only that user can mark it" in refused.stderr
+
+
+def test_a_damaged_mark_is_a_gap(vramtrace):
+    with recorded(vramtrace, SERVER, "asked", 0) as server:
+        ask(server, 5)
+    vramtrace.write("t/mark-1-1.vtmark", "nonsense")
+    assert vramtrace.report("t").gaps == ["damaged-trace"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["mark"], "--trace"),
+        (["mark", "--trace", "nowhere"], "No such file"),
+        (["attach", 2**22 + 1], "no running process"),
+        (["attach", "0"], "no running process"),
+        (["attach", os.getpid()], "has not loaded the CUDA driver"),
+        (["attach", os.getpid(), "--runs", "nvtx:step"], "NVTX takes no listener"),
+        (["attach", os.getpid(), "--duration", "soon"], "--duration"),
+    ],
+    ids=range(7),
+)
+def test_wrong_usage_is_explained_and_leaves_nothing(vramtrace, words, message):
+    result = vramtrace(*words)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert list(vramtrace.folder.iterdir()) == []
+
+
+def check_finds_cpp_leak(vramtrace, how, attaches=1):
+    with untraced(vramtrace, SERVER, how, 24) as server:
+        for _ in range(attaches):
+            outcome = attach(vramtrace, server)
+            assert (outcome.status, leaks(outcome), outcome.gaps) == (1, [("leak", LEAK_LINE)], [])
+            assert "earlier allocations are unknown" in outcome.notes
+
+
+@needs_gdb
+@pytest.mark.parametrize("how", ["paced", "busy"])
+def test_attaching_twice_finds_a_cpp_leak_twice(vramtrace, how):
+    check_finds_cpp_leak(vramtrace, how, attaches=2)
+
+
+@needs_gdb
+def test_attaching_to_a_healthy_loop_passes(vramtrace):
+    with untraced(vramtrace, SERVER, "busy", 0) as server:
+        outcome = attach(vramtrace, server)
+    assert (outcome.status, outcome.gaps) == (0, [])
+
+
+@needs_gdb
+def test_ctrl_c_ends_an_attachment_that_counted_each_call_once(vramtrace):
+    with untraced(vramtrace, SERVER, "asked", 24) as server:
+        ask(server, 2)
+        with attached(vramtrace, server) as launcher:
+            again = vramtrace("attach", server.pid)
+            for _ in range(5):
+                vramtrace("mark", "--trace", "t")
+                ask(server)
+            vramtrace("mark", "--trace", "t")
+            os.killpg(launcher.pid, signal.SIGINT)
+            outcome = ended(launcher)
+        ask(server, 2)
+    assert (again.returncode, "already being traced" in again.stderr) == (2, True)
+    assert (outcome.counts, outcome.gaps) == ((5 * 4, 5 * 3 - 1), [])
+    assert ("leak", 5 * 24) in outcome.verdicts
+    assert vramtrace.report("t").counts == outcome.counts
+
+
+@needs_gdb
+def test_the_tracer_lets_go_when_attach_is_killed(vramtrace):
+    with untraced(vramtrace, SERVER, "paced", 24) as server:
+        threads = os.listdir(f"/proc/{server.pid}/task")
+        with attached(vramtrace, server) as launcher:
+            launcher.kill()
+        deadline = time.monotonic() + 30
+        while os.listdir(f"/proc/{server.pid}/task") != threads:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        assert ".vtrace" not in Path(f"/proc/{server.pid}/maps").read_text()
+
+
+@needs_gdb
+def test_an_attachment_ends_with_its_process(vramtrace):
+    with (
+        untraced(vramtrace, SERVER, "asked", 24) as server,
+        attached(vramtrace, server) as launcher,
+    ):
+        ask(server, 8)
+        server.stdin.close()
+        outcome = ended(launcher)
+    assert (leaks(outcome), outcome.gaps) == ([("leak", LEAK_LINE)], [])
+
+
+@needs_gdb
+def test_attaching_without_cupti_sees_linked_calls_and_is_a_gap(vramtrace):
+    with untraced(vramtrace, SERVER, "paced", 24) as server:
+        outcome = attach(vramtrace, server, "--cupti", "off")
+    assert (outcome.status, outcome.gaps) == (3, ["attached-without-cupti"])
+    assert outcome.counts[0] // len(outcome.run_names) == 3
+
+
+@needs_gdb
+def test_a_preloaded_process_is_already_traced(vramtrace):
+    device = {} if ON_HARDWARE else {"LD_LIBRARY_PATH": vramtrace.simulator}
+    tracer = {"LD_PRELOAD": vramtrace.tracer, "VRAMTRACE_DIR": "t"}
+    with serving(vramtrace, SERVER, "paced", 0, **device, **tracer) as server:
+        result = vramtrace("attach", server.pid)
+    if "ptrace of process" in result.stderr:
+        pytest.skip("needs permission to use ptrace")
+    assert (result.returncode, "already being traced" in result.stderr) == (2, True)
+
+
+def test_attach_says_what_to_do_without_gdb_or_ptrace(vramtrace):
+    refusing_gdb = vramtrace.write("mock/gdb", "#!/bin/sh\necho 'ptrace: Operation not permitted.'")
+    refusing_gdb.chmod(0o755)
+    with untraced(vramtrace, SERVER, "asked", 0) as server:
+        missing = vramtrace("attach", server.pid, PATH=vramtrace.folder)
+        refused = vramtrace("attach", server.pid, PATH=refusing_gdb.parent)
+    assert (missing.returncode, refused.returncode) == (2, 2)
+    assert "needs gdb" in missing.stderr
+    assert all(cure in refused.stderr for cure in ("ptrace_scope", "CAP_SYS_PTRACE", "LD_PRELOAD"))
+
+
+def check_finds_torch_leak(vramtrace, server, *options):
+    outcome = attach(vramtrace, server, *options, duration="1s")
+    line = line_of(TORCH_SERVER, "# the leak")
+    assert (outcome.status, leaks(outcome), outcome.gaps) == (1, [("leak", line)], [])
+    assert "HISTORY" in outcome.findings[0]["holders"][0]
+    return outcome
+
+
+@needs_gdb
+def test_attaching_to_pytorch_passes_and_then_finds_a_leak(vramtrace, torch_python):
+    with untraced(vramtrace, torch_python, TORCH_SERVER) as server:
+        healthy = attach(vramtrace, server)
+        vramtrace.write("leak", "")
+        leaking = check_finds_torch_leak(vramtrace, server, "--runs", "py:__main__:step")
+    assert (healthy.status, healthy.gaps) == (0, [])
+    assert set(leaking.run_names) == {"step"}
+
+
+@needs_gdb
+@pytest.mark.slow
+@pytest.mark.parametrize("attempt", range(20))
+def test_attaching_works_every_time(vramtrace, torch_python, attempt):
+    check_finds_cpp_leak(vramtrace, "busy" if attempt % 2 else "paced")
+    vramtrace.write("leak", "")
+    with untraced(vramtrace, torch_python, TORCH_SERVER) as server:
+        check_finds_torch_leak(vramtrace, server)
