@@ -22,7 +22,7 @@
 namespace vramtrace {
 namespace {
 
-constexpr std::chrono::seconds kWaitForSafeMoment(15);
+constexpr std::chrono::seconds kWaitForSafeMoment(10);
 constexpr int kGdbNotFound = 127;
 
 // A thread may call dlopen if it is inside neither the allocator nor the loader. That holds for one
@@ -63,20 +63,22 @@ define inject
   end
 end
 attach {pid}
+define hook-stop
+  delete
+  echo \nvramtrace-safe\n
+end
 sharedlibrary /lib(c|dl|pthread)[-.]
 set language c
 set $sleeper = 0
 thread apply all -ascending -q consider
 if $sleeper
   thread $sleeper
+  echo \nvramtrace-safe\n
 else
 {breakpoints}
-  continue
-  delete
+  continue &
 end
-if $_thread
-  echo \nvramtrace-safe\n
-end
+echo \nvramtrace-armed\n
 )";
 
 // Every byte is escaped, so that no text is read as a command.
@@ -159,15 +161,12 @@ class Gdb {
     return status_ && WIFEXITED(*status_) && WEXITSTATUS(*status_) == kGdbNotFound;
   }
 
-  // At the end of its input it lets go of the process and quits, as it does at SIGTERM.
+  // At the end of its input it lets go of the process and quits. A signal would make it leave
+  // its breakpoints behind.
   void finish_with(std::string_view command) {
     send(input_, command.data(), command.size(), MSG_NOSIGNAL);
     shutdown(input_, SHUT_WR);
     has_ended(0);
-  }
-  void give_up() {
-    if (!has_ended()) kill(pid_, SIGTERM);
-    finish_with("");
   }
 
  private:
@@ -239,9 +238,13 @@ void inject(const Target& target, const std::vector<Target::Code>& code,
             const Injection& injection) {
   Gdb gdb(script_for(target.pid(), code, injection));
   const auto deadline = std::chrono::steady_clock::now() + kWaitForSafeMoment;
-  while (!gdb.has_said("vramtrace-waiting") && !gdb.has_ended()) {
+  const auto has_failed = [&] {
+    return gdb.has_ended() || !target.is_alive() ||
+           (gdb.has_said("vramtrace-waiting") && !gdb.has_said("vramtrace-armed"));
+  };
+  while (!gdb.has_said("vramtrace-safe") && !has_failed()) {
     if (std::chrono::steady_clock::now() > deadline) {
-      gdb.give_up();
+      gdb.finish_with("delete\n");
       throw UserError(
           "process {} neither slept nor called malloc for {} s, so there was no safe "
           "moment to attach. It is unharmed: try again, or use vramtrace run",

@@ -51,6 +51,13 @@ def ask(server, requests=1):
         assert server.stdout.readline() == "served\n"
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def leaks(outcome):
     return [(each["verdict"], each["site"]["line"]) for each in outcome.findings if each["fails"]]
 
@@ -217,11 +224,22 @@ def test_the_tracer_lets_go_when_attach_is_killed(vramtrace):
         threads = os.listdir(f"/proc/{server.pid}/task")
         with attached(vramtrace, server) as launcher:
             launcher.kill()
-        deadline = time.monotonic() + 30
-        while os.listdir(f"/proc/{server.pid}/task") != threads:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        wait_until(lambda: os.listdir(f"/proc/{server.pid}/task") == threads)
         assert ".vtrace" not in Path(f"/proc/{server.pid}/maps").read_text()
+
+
+@needs_gdb
+@pytest.mark.slow
+@pytest.mark.parametrize("patient", [True, False], ids=["gives up", "is killed"])
+def test_waiting_in_vain_for_a_safe_moment_leaves_no_breakpoint(vramtrace, patient):
+    with untraced(vramtrace, SERVER, "spinning", 0) as server:
+        launcher = vramtrace.started(vramtrace.program, "attach", server.pid)
+        if not patient:
+            time.sleep(3)
+            launcher.kill()
+        assert ("no safe moment" in launcher.communicate()[1]) == patient
+        wait_until(lambda: "TracerPid:\t0" in Path(f"/proc/{server.pid}/status").read_text())
+        server.send_signal(signal.SIGUSR1)
 
 
 @needs_gdb

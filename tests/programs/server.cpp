@@ -2,6 +2,7 @@
 //   asked    one request for each line of input
 //   paced    requests without end, with a sleep between them
 //   busy     the same on three threads, none of which ever sleeps
+//   spinning no work and no call of any function, until SIGUSR1
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <poll.h>
@@ -9,6 +10,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <string>
 #include <thread>
 #include <vector>
@@ -70,7 +72,10 @@ int main(int count, char** words) {
       while (!done) churn_heap(100);
     });
   }
+  static std::atomic<bool> spinning = how == "spinning";
+  signal(SIGUSR1, [](int) { spinning = false; });
   puts("ready");
+  while (spinning) continue;
   for (int number = 0; how == "asked" ? getchar() != EOF : !input_has_ended(); ++number) {
     handle_request(number);
     if (how == "asked") puts("served");
