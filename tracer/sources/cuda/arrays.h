@@ -11,7 +11,7 @@
 
 namespace vramtrace::cuda {
 
-inline const CUDA_ARRAY3D_DESCRIPTOR& in_3d(const CUDA_ARRAY3D_DESCRIPTOR& shape) { return shape; }
+inline CUDA_ARRAY3D_DESCRIPTOR in_3d(const CUDA_ARRAY3D_DESCRIPTOR& shape) { return shape; }
 inline CUDA_ARRAY3D_DESCRIPTOR in_3d(const CUDA_ARRAY_DESCRIPTOR& shape) {
   return {shape.Width, shape.Height, 0, shape.Format, shape.NumChannels, 0};
 }
