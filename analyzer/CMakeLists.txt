@@ -1,6 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB subcommands CONFIGURE_DEPENDS cli/*.cpp)
-list(REMOVE_ITEM subcommands ${CMAKE_CURRENT_SOURCE_DIR}/cli/quantities.cpp)
 list(REMOVE_ITEM sources ${subcommands})
 
 foreach(data known_causes.json opaque_pools.json)

@@ -28,7 +28,7 @@ class Progress {
 
   [[gnu::noinline]] void look_at_the_clock() {
     static const bool on_terminal = isatty(STDERR_FILENO) != 0;
-    next_look_ = done_ + std::min<uint64_t>(total_ / 200, 4096) + 1;
+    next_look_ = done_ + std::min<uint64_t>(total_ / 200, 1 << 16) + 1;
     if (!on_terminal || Clock::now() < next_showing_) return;
     next_showing_ = Clock::now() + std::chrono::milliseconds(100);
     fmt::print(stderr, "\rvramtrace: {} {}%\033[K", work_,

@@ -1,7 +1,7 @@
 #include "analyzer/launch/attach.h"
 
 #include "analyzer/cli/commands.h"
-#include "analyzer/cli/quantities.h"
+#include "analyzer/quantities.h"
 
 namespace vramtrace {
 
@@ -23,7 +23,7 @@ void add_attach_command(CLI::App& program, Invocation& invocation) {
           [options](Text time) { options->duration_ns = parse_duration(time, "--duration"); },
           "How long to record (default: until Ctrl-C)")
       ->type_name("TIME");
-  command.add_option("--runs", options->run_specs, "What a run is: py:MODULE:FUNCTION or process")
+  command.add_option("--runs", options->run_specs, "What a run is: py:MODULE:FUNCTION")
       ->type_name("SPEC")
       ->allow_extra_args(false);
   command

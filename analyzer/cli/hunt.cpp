@@ -5,8 +5,8 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
-#include "analyzer/cli/quantities.h"
 #include "analyzer/compare/comparison.h"
+#include "analyzer/quantities.h"
 #include "analyzer/reports/text_page.h"
 #include "analyzer/user_error.h"
 
@@ -30,6 +30,7 @@ class Hunt {
   }
 
   int run() {
+    std::string doubt;
     for (int number = 1; number <= request_.attempts; ++number) {
       const Recorded recorded = attempt();
       if (recorded.interrupted) {
@@ -44,6 +45,9 @@ class Hunt {
                  !failure.empty()                 ? failure
                  : report.result == Result::kPass ? "passed"
                                                   : "passed, but was inconclusive");
+      if (failure.empty() && report.result != Result::kPass)
+        doubt = report.notices.gaps.empty() ? headline_text(report)
+                                            : report.notices.gaps.front().message;
       if (request_.report.output)
         write_output(request_.report.render(report), request_.report.output);
       if (!failure.empty())
@@ -53,6 +57,7 @@ class Hunt {
     }
     fmt::print("Nothing failed in {}.{}\n", count_text(request_.attempts, "attempt"),
                where_the_last_passed());
+    if (!doubt.empty()) fmt::print("But some were inconclusive. {}\n", printable(doubt));
     return 0;
   }
 

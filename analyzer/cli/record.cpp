@@ -1,5 +1,5 @@
 #include "analyzer/cli/commands.h"
-#include "analyzer/cli/quantities.h"
+#include "analyzer/quantities.h"
 
 namespace vramtrace {
 

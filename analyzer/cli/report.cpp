@@ -4,8 +4,9 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
-#include "analyzer/cli/quantities.h"
+#include "analyzer/quantities.h"
 #include "analyzer/user_error.h"
+#include "proto/printable.h"
 
 namespace vramtrace {
 namespace {
@@ -51,7 +52,14 @@ void add_gate_options(CLI::App& command, ReportOptions& options) {
   command
       .add_option_function<std::string>(
           "--baseline",
-          [&](Text trace) { options.baseline.emplace(Report(open_trace({trace}), {}).findings); },
+          [&](Text trace) {
+            const Report earlier(open_trace({trace}), {});
+            options.baseline.emplace(earlier.trace, earlier.findings);
+            if (!earlier.notices.gaps.empty()) {
+              fmt::print(stderr, "vramtrace: the baseline may lack findings: {}\n",
+                         printable(earlier.notices.gaps.front().message));
+            }
+          },
           "Fail only on findings that are new or have grown since this trace")
       ->type_name("TRACE");
   command

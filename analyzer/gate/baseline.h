@@ -9,9 +9,9 @@ namespace vramtrace {
 class Baseline {
  public:
   // It keeps nothing that points into their trace.
-  explicit Baseline(const std::vector<Finding>& findings);
+  Baseline(const Trace& trace, const std::vector<Finding>& findings);
 
-  void excuse(std::vector<Finding>& findings) const;
+  void excuse(const Trace& trace, std::vector<Finding>& findings) const;
 
  private:
   struct Pace {
@@ -20,8 +20,9 @@ class Baseline {
   };
 
   static Pace pace_of(const Finding& finding);
-  [[nodiscard]] bool has_grown(const Finding& finding, size_t place) const;
+  [[nodiscard]] bool has_grown(const Finding& finding, size_t place, size_t ranks) const;
 
+  size_t ranks_;
   std::vector<Identity> identities_;
   std::vector<Pace> paces_;
 };

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "analyzer/cli/quantities.h"
 #include "analyzer/gate/pattern.h"
 #include "analyzer/gate/text_file.h"
+#include "analyzer/quantities.h"
 #include "analyzer/symbols/names.h"
 #include "analyzer/user_error.h"
 

@@ -128,6 +128,9 @@ void complete_attachment(const TraceFolder& folder, Recording& recording) {
 fs::path attach(const AttachOptions& options) {
   for (const std::string& spec : options.run_specs) {
     check_run_spec(spec);
+    if (spec == "process") {
+      throw UserError("--runs process needs the whole life of a process. Use vramtrace run");
+    }
     if (spec.starts_with("nvtx:")) {
       throw UserError("--runs {}: NVTX takes no listener once it runs. Use vramtrace mark", spec);
     }

@@ -1,6 +1,7 @@
 #include "analyzer/launch/command.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,7 +9,10 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <set>
 #include <sstream>
+#include <utility>
 
 #include "analyzer/launch/group_witness.h"
 #include "analyzer/user_error.h"
@@ -41,6 +45,32 @@ std::string find_program(const std::string& name) {
 Ending ending_of(int status) {
   return WIFSIGNALED(status) ? Ending{128 + WTERMSIG(status), WTERMSIG(status)}
                              : Ending{WEXITSTATUS(status), 0};
+}
+
+std::set<pid_t> own_children() {
+  std::set<pid_t> children;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
+    std::string stat;  // "pid (name) state parent ...", where the name can hold anything
+    std::getline(std::ifstream(entry.path() / "stat"), stat, '\0');
+    const size_t name_end = stat.rfind(") ");
+    if (name_end != stat.npos && name_end + 4 < stat.size() &&
+        atoi(&stat[name_end + 4]) == getpid()) {
+      children.insert(atoi(stat.c_str()));
+    }
+  }
+  return children;
+}
+
+// A command's orphans become our children, whatever their session, and theirs do once they are
+// dead.
+void end_orphans(const std::set<pid_t>& earlier_children) {
+  for (bool found = true; std::exchange(found, false);) {
+    for (const pid_t child : own_children()) {
+      if (earlier_children.contains(child) || kill(child, SIGKILL) != 0) continue;
+      found = waitpid(child, nullptr, 0) > 0 || found;
+    }
+  }
 }
 
 // In the child. Returns whether it worked.
@@ -144,6 +174,8 @@ Ending Command::run(const std::map<std::string, std::string>& environment,
 
   const HeldSignals signals;
   const GroupWitness group;
+  if (unattended) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const std::set<pid_t> earlier_children = unattended ? own_children() : std::set<pid_t>();
   int failure[2];  // a pipe that a successful exec closes
   const pid_t child = pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1;
   if (child < 0) throw UserError("cannot run {}: {}", arguments_[0], strerror(errno));
@@ -161,6 +193,7 @@ Ending Command::run(const std::map<std::string, std::string>& environment,
   close(failure[0]);
   const Ending ending = unattended ? signals.wait_for_group(child, unattended->most_nanoseconds)
                                    : signals.wait_for(child, group);
+  if (ending.timed_out || ending.interrupted) end_orphans(earlier_children);
   if (failed) throw UserError("cannot run {}: {}", arguments_[0], strerror(error));
   return ending;
 }

@@ -48,7 +48,12 @@ void complete(const TraceFolder& folder, Recording& recording) {
       if (file.extension() == format::kTraceExtension) recording.files.push_back(file.filename());
     }
     write_recording(folder.recording_path(), recording);  // first, in case we are interrupted
-    recording.symbols = resolve_unsaved(open_trace({folder.path()}));
+    const Trace trace = open_trace({folder.path()});
+    std::map<std::string, uint64_t> records;
+    for (const auto& image : trace.images)
+      records[image->source.path().filename()] = image->records;
+    for (const std::string& name : recording.files) recording.file_records.push_back(records[name]);
+    recording.symbols = resolve_unsaved(trace);
     write_recording(folder.recording_path(), recording);
   } catch (const std::exception& error) {
     fmt::print(stderr, "vramtrace: symbols were not saved: {}\n", printable(error.what()));

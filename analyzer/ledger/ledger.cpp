@@ -12,7 +12,8 @@ namespace {
 
 uint64_t records_in(const Trace& trace) {
   uint64_t records = 0;
-  for (const auto& image : trace.images) records += image->records;
+  for (const auto& image : trace.images)
+    records += image->records + image->inferred_boundaries.size();
   return records;
 }
 

@@ -134,11 +134,11 @@ std::string advice_for(const Finding& finding) {
       return "There are too few runs to tell warm-up from a leak. Record more: at least four, and\n"
              "enough for this site to stay quiet through the last two.";
     case Verdict::kFreedLate:
-      return python
-                 ? "It was freed after its run had ended, as when a reference cycle waits for the\n"
-                   "garbage collector. Until then it takes room from later runs."
-                 : "It was freed after its run had ended. Until then it takes room from later "
-                   "runs.";
+      return python ? "It was freed after its run had ended: by later code, or by the garbage "
+                      "collector\n"
+                      "if it was in a cycle. Until then it takes room from later runs."
+                    : "It was freed after its run had ended. Until then it takes room from later "
+                      "runs.";
     default: return "";
   }
 }

@@ -249,12 +249,12 @@ void survey(ProcessImage& image) {
   RecordReader reader(image.source);
   Surveyor surveyor(image);
   const Record* record = nullptr;
-  constexpr uint64_t kUsualRecord = 16;
+  constexpr uint64_t kUsualEnvelope = 7;
   std::error_code no_file;
   const uint64_t size = file_size(image.source.path(), no_file);
-  Progress progress("reading", size / kUsualRecord);
+  Progress progress("reading", size);
   while ((record = reader.next()) && surveyor.take(*record)) {
-    progress.advance();
+    progress.advance(record->body.size() + kUsualEnvelope);
     image.records = record->index;
     image.last_time = record->time;
   }

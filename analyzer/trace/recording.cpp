@@ -24,7 +24,8 @@ std::optional<Recording> read_recording(const std::filesystem::path& path) {
                       .run_specs = {saved.run_specs().begin(), saved.run_specs().end()},
                       .simulated = saved.simulated(),
                       .signal = static_cast<int>(saved.signal()),
-                      .files = {saved.files().begin(), saved.files().end()}};
+                      .files = {saved.files().begin(), saved.files().end()},
+                      .file_records = {saved.file_records().begin(), saved.file_records().end()}};
   if (saved.has_exit_status()) recording.exit_status = saved.exit_status();
   for (const proto::ModuleSymbols& module : saved.symbols()) {
     ModuleSymbols& locations = recording.symbols[{module.path(), module.build_id()}];
@@ -48,6 +49,7 @@ void write_recording(const std::filesystem::path& path, const Recording& recordi
   if (recording.exit_status) saved.set_exit_status(*recording.exit_status);
   saved.set_signal(recording.signal);
   for (const std::string& name : recording.files) saved.add_files(name);
+  for (const uint64_t records : recording.file_records) saved.add_file_records(records);
   for (const auto& [key, locations] : recording.symbols) {
     proto::ModuleSymbols& module = *saved.add_symbols();
     module.set_path(key.first);

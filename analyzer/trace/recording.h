@@ -30,6 +30,7 @@ struct Recording {
   int signal = 0;
   Symbols symbols;
   std::vector<std::string> files;
+  std::vector<uint64_t> file_records;  // of each, if known
 };
 
 // Nothing if the file is ours but damaged.

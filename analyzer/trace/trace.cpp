@@ -46,10 +46,21 @@ size_t generation_of(const ProcessImage& image) {
 }
 
 void check_nothing_is_missing(Trace& trace, size_t first_recording, const fs::path& folder) {
+  std::map<fs::path, const ProcessImage*> images;
+  for (const auto& image : trace.images) images[image->source.path()] = image.get();
   for (const Recording& recording : std::span(trace.recordings).subspan(first_recording)) {
-    for (const std::string& name : recording.files) {
-      if (std::error_code error; fs::exists(folder / name, error)) continue;
-      trace.notices.gap("damaged-trace", fmt::format("{} is missing from the trace.", name));
+    for (size_t place = 0; const std::string& name : recording.files) {
+      const uint64_t records =
+          place < recording.file_records.size() ? recording.file_records[place] : 0;
+      ++place;
+      const auto image = images.find(folder / name);
+      if (std::error_code error; !fs::exists(folder / name, error)) {
+        trace.notices.gap("damaged-trace", fmt::format("{} is missing from the trace.", name));
+      } else if (image != images.end() && image->second->records < records &&
+                 image->second->notices.gaps.empty()) {
+        trace.notices.gap("damaged-trace",
+                          fmt::format("{} has lost records since it was written.", name));
+      }
     }
   }
 }

@@ -7,8 +7,12 @@ namespace vramtrace {
 namespace {
 
 History::Sample joined(const History::Sample& earlier, const History::Sample& later) {
-  return {later.step, later.live, std::min(earlier.fewest_blocks, later.fewest_blocks),
-          std::max(earlier.most_blocks, later.most_blocks)};
+  return {later.step,
+          later.live,
+          {std::min(earlier.least.bytes, later.least.bytes),
+           std::min(earlier.least.blocks, later.least.blocks)},
+          {std::max(earlier.most.bytes, later.most.bytes),
+           std::max(earlier.most.blocks, later.most.blocks)}};
 }
 
 }  // namespace
@@ -37,7 +41,7 @@ void History::sample(Step step, size_t most_samples) {
   pile_dropped |= most_cohorts >= 2 && cohorts.size() <= most_cohorts / 2;
   if (live == live_at(step)) return;
 
-  const Sample now{step, live, live.blocks, live.blocks};
+  const Sample now{step, live, live, live};
   if (changes_in_last_ < changes_per_sample_) {
     samples.back() = joined(samples.back(), now);
     ++changes_in_last_;
@@ -65,9 +69,9 @@ Amount History::live_at(Step step) const {
 
 std::pair<uint64_t, uint64_t> History::range_of_blocks(Step first, Step last) const {
   std::pair range(live_at(first).blocks, live_at(first).blocks);
-  for (const auto& [step, amount, fewest, most] : samples) {
+  for (const auto& [step, amount, least, most] : samples) {
     if (step < first || step > last) continue;
-    range = {std::min(range.first, fewest), std::max(range.second, most)};
+    range = {std::min(range.first, least.blocks), std::max(range.second, most.blocks)};
   }
   return range;
 }

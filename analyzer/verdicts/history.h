@@ -17,8 +17,8 @@ struct History {
     Step step;
     Amount live;
     // A sample can stand for several, of which it is the last.
-    uint64_t fewest_blocks;
-    uint64_t most_blocks;
+    Amount least;
+    Amount most;
   };
 
   // The blocks that are still live, by the step at which they first survived.

@@ -96,7 +96,7 @@ bool is_growing(const History& history, std::span<const Run* const> runs) {
   // The last stretch in which the number of blocks is level must be at least half of the runs.
   std::span<const History::Sample> level(history.samples);
   const auto change = std::find_if(level.rbegin(), level.rend(), [&](const auto& sample) {
-    return sample.fewest_blocks != history.live.blocks || sample.most_blocks != history.live.blocks;
+    return sample.least.blocks != history.live.blocks || sample.most.blocks != history.live.blocks;
   });
   level = level.last(change - level.rbegin());
   if (level.empty() || level.front().step > (runs.size() + 1) / 2) return false;
@@ -109,8 +109,8 @@ bool is_growing(const History& history, std::span<const Run* const> runs) {
   std::set<Step> gaps;
   int records = 0;
   for (const History::Sample& sample : level) {
-    if (sample.live.bytes <= record.live.bytes / 2) return false;
-    if (sample.live.bytes <= record.live.bytes) continue;
+    if (sample.least.bytes <= record.most.bytes / 2 && sample.step != first.step) return false;
+    if (sample.most.bytes <= record.most.bytes) continue;
     if (records++ > 0) gaps.insert(sample.step - record.step);
     record = sample;
   }

@@ -96,6 +96,24 @@ def events():
         )
 
 
+def cupti():
+    """Much of this is the simulated CUPTI's own work, so it says little of a real one."""
+    count = EVENTS // 5
+    command = [WORKLOAD, "cuda", count, 1, 100]
+    plain, off, on = least(
+        2,
+        lambda: measure(*command, **SIMULATED),
+        lambda: record(*command, options=["--simulate-gpu", "--cupti=off"]),
+        lambda: record(*command, options=["--simulate-gpu"]),
+    )
+    off, on = ((each.cpu - plain.cpu) / count * 1e9 for each in (off, on))
+    row(
+        "Added CPU per event on the simulator, with its CUPTI",
+        f"{on:.0f} ns",
+        f"without {off:.0f} ns",
+    )
+
+
 def tensors():
     script = [PYTORCH, "-W", "ignore", HERE / "tensors.py"]
     jobs = (
@@ -209,7 +227,8 @@ def ranks():
 
 
 PARTS = {
-    each.__name__: each for each in (events, tensors, suite, analysis, size, startup, scale, ranks)
+    each.__name__: each
+    for each in (events, cupti, tensors, suite, analysis, size, startup, scale, ranks)
 }
 
 if __name__ == "__main__":

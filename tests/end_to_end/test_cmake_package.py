@@ -24,6 +24,8 @@ PROJECT = r"""
     add_test(NAME skips COMMAND sh -c "exit 77")
     add_test(NAME arguments COMMAND printf "[%s]" "a b" "" "c;d" "\${e}'\"")
     add_test(NAME matches_but_leaks COMMAND app leak)
+    add_test(NAME crashes COMMAND sh -c "echo done; kill -SEGV $$")
+    set_tests_properties(crashes PROPERTIES PASS_REGULAR_EXPRESSION done)
     set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)
     set_tests_properties(arguments PROPERTIES
       PASS_REGULAR_EXPRESSION [=[^.a b....c.d..\${e}'".
@@ -101,6 +103,7 @@ def test_one_call_traces_every_test(ctest):
         **dict.fromkeys([*passing, "Fixture.First"], "Passed"),
         **dict.fromkeys(["before_the_call", "matches_but_leaks", "Forgets.Four", "last"], "Failed"),
         "skips": "Skipped",
+        "crashes": "Exception",
     }, output
     assert "made by Forgets.Four\n" in output
     assert "1.205 KiB in 1 block on GPU 0, made by app\n" in output

@@ -61,7 +61,7 @@ def test_fail_on_replaces_the_failing_verdicts(vramtrace):
         (["run", "--runs", "py:train", "--", "true"], "py:MODULE:FUNCTION"),
         (["run", "--runs", "py:train.py:step", "--", "true"], "__main__"),
         (["run", "--fail-on", "leaks", "--", "true"], "'leaks' is not a verdict"),
-        (["run", "--format", "xml", "--", "true"], "json, text"),
+        (["run", "--format", "xml", "--", "true"], "json, junit"),
         (["run", "--simulate-gpu", "--sim-memory", "lots", "--", "true"], "'lots'"),
         (["run", "--sim-devices", "2", "--", "true"], "--simulate-gpu"),
         (["run", "--no-such-option", "--", "true"], "--no-such-option"),

@@ -66,9 +66,8 @@ def test_hunt_keeps_the_failure_and_the_last_pass(vramtrace, gpu_module):
 
 
 def test_hunt_ends_a_hang_and_its_children(vramtrace, gpu_module):
-    action = (
-        "child = subprocess.Popen(['sleep', '100']); print(child.pid, flush=True); child.wait()"
-    )
+    action = "child = subprocess.Popen(['setsid', 'sleep', '100'])\n"
+    action += "print(child.pid, flush=True); child.wait()"
     result = hunt(vramtrace, action, "--trace", "hunt", "--timeout", "3s")
     assert (result.returncode, "attempt 3 hung" in result.stdout) == (1, True)
     assert "(only) never ended" in result.stdout

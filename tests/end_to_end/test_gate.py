@@ -121,7 +121,7 @@ def test_a_baseline_survives_moves_and_fails_what_is_new_or_grown(vramtrace, tra
 
 
 def test_a_baseline_compares_a_leaks_pace(vramtrace, gpu_module):
-    def loop(runs, size, *options):
+    def loop(runs, size, *options, ranks=1):
         script = f"""
             import gpu, vramtrace
             kept = []
@@ -129,10 +129,15 @@ def test_a_baseline_compares_a_leaks_pace(vramtrace, gpu_module):
                 with vramtrace.run("step"):
                     kept.append(gpu.Block({size}))
         """
-        return vramtrace.run(sys.executable, vramtrace.write("loop.py", script), options=options)
+        launch = f'for rank in $(seq {ranks}); do RANK=$rank "$@"; done'
+        command = ["sh", "-c", launch, "sh", sys.executable, vramtrace.write("loop.py", script)]
+        return vramtrace.run(*command, options=options)
 
     baseline = ["--baseline", loop(10, 100).trace]
     assert [loop(30, 100, *baseline).status, loop(5, 200, *baseline).status] == [0, 1]
+    assert loop(10, 100, *baseline, ranks=3).status == 0
+    assert loop(10, 150, "--baseline", loop(10, 100, ranks=2).trace).status == 1
+    assert loop(10, 100, "--baseline", loop(1, 100_000).trace).status == 1
 
 
 def test_budgets(vramtrace, gpu_module):

@@ -43,5 +43,5 @@ def test_progress_is_shown_on_a_terminal_and_then_erased(vramtrace, endless_rese
     shown = os.read(screen, 1 << 16).decode()
     os.close(screen)
     os.close(terminal)
-    assert "\rvramtrace: replaying 5" in shown
+    assert "\rvramtrace: replaying 7" in shown  # the resets are the last quarter of the events
     assert "%\x1b[K\r\x1b[Kvramtrace: the trace has" in shown

@@ -2,9 +2,11 @@
 
 import json
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
-from harness import ROOT, SOURCES, execute
+from harness import ROOT, SOURCES, execute, needs_tool
 
 pytestmark = pytest.mark.usefixtures("gpu_module")
 
@@ -165,3 +167,24 @@ def test_spawned_workers_have_function_runs(vramtrace):
     """
     outcome = vramtrace.run(sys.executable, vramtrace.write("pool.py", script), runs="py:pool:step")
     assert (outcome.verdicts, outcome.gaps) == ([("leak", 24)], [])
+
+
+@needs_tool("cc")
+def test_python_that_is_loaded_late_gives_its_stacks(vramtrace, gpu_module):
+    library = Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("INSTSONAME"))
+    if ".so" not in library.name or not library.exists():
+        pytest.skip("needs a shared libpython")
+    source = """
+        #include <dlfcn.h>
+        int main(int count, char** words) {
+          void* block;
+          ((int (*)())dlsym(dlopen("libcudart.so", RTLD_NOW), "cudaMalloc"))(&block, 8L);
+          void* python = dlopen(words[1], RTLD_NOW | RTLD_GLOBAL);
+          ((void (*)())dlsym(python, "Py_Initialize"))();
+          return ((int (*)())dlsym(python, "PyRun_SimpleString"))("import plugin");
+        }
+    """
+    execute("cc", vramtrace.write("host.c", source), "-o", vramtrace.folder / "host", "-ldl")
+    vramtrace.write("plugin.py", "import gpu\nkept = gpu.Block(1000)")
+    outcome = vramtrace.run("./host", library, runs="process", PYTHONPATH=".")
+    assert outcome.findings[0]["site"]["file"].endswith("plugin.py")

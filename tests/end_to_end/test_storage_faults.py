@@ -114,3 +114,12 @@ def test_a_process_that_cannot_reach_the_folder_is_a_gap_beside_one_that_passes(
     outcome = vramtrace.run("sh", "-c", script + "rm trace1; mv away trace1", runs="process")
     assert_stopped(outcome, "cannot create")
     assert vramtrace.report(outcome.trace).gaps == ["damaged-trace"]
+
+
+def test_a_file_that_lost_its_end_to_zeros_is_a_gap(vramtrace):
+    trace = vramtrace.run(HOST, "churns", runs="process").trace
+    [file] = trace.glob("*.vtrace")
+    whole = file.read_bytes()
+    exit_record = whole.rindex(b"\x1a", 0, len(whole) - 3)
+    file.write_bytes(whole[:exit_record] + bytes(64))
+    assert "damaged-trace" in vramtrace.report(trace).gaps

@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "analyzer/cli/quantities.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/scratch_folder.h"
+#include "analyzer/quantities.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"

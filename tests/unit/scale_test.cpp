@@ -61,6 +61,10 @@ TEST(History, IsJudgedAlikeWhenThinnedOut) {
   EXPECT_EQ(thinned_verdict(any_size, just(SIZE_MAX)), Verdict::kLeak);
   EXPECT_EQ(thinned_verdict(any_size, [](Step step) { return 1 + step / 2; }), Verdict::kLeak);
   EXPECT_EQ(thinned_verdict([](Step step) { return step; }, just(1)), Verdict::kGrowing);
+  for (Step period = 60; period < 70; ++period) {
+    const auto sawtooth = [=](Step step) { return 1 + step % period; };
+    EXPECT_EQ(thinned_verdict(sawtooth, just(1)), Verdict::kRolling) << period;
+  }
 }
 
 TEST(History, ACacheThatEvictsAtRandomIsNoLeak) {

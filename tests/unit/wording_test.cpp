@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "analyzer/cli/quantities.h"
+#include "analyzer/quantities.h"
 #include "analyzer/symbols/names.h"
 #include "analyzer/user_error.h"
 

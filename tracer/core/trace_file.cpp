@@ -95,7 +95,8 @@ void TraceFile::append_last_words(std::string_view record) noexcept {
   } catch (const std::exception&) {
     stored = false;
   }
-  const uint64_t end = stored ? size_ + 1 : std::max<uint64_t>(size_, 1) - 1;  // a zero ends it
+  // A tail of zeros says that nothing was cut off.
+  const uint64_t end = stored ? size_ + 8 : std::max<uint64_t>(size_, 1) - 1;
   unmap();
   if (exists()) (void)!truncate(path_.c_str(), static_cast<off_t>(end));
 }

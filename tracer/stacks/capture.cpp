@@ -15,6 +15,7 @@ struct Stacks {
   StackTable table;
   std::atomic<uint32_t> unloads_seen = unload_count.load() - 1;
   std::atomic<uint32_t> times_forgotten = 0;
+  std::atomic<uint32_t> looked_for_python_at = 0;  // a native stack's id
 
   // Entries of the cache from before a fork, or before code was unloaded, no longer match.
   [[nodiscard]] Fingerprint start_fingerprint(Language language, uint32_t caller) const {
@@ -75,10 +76,15 @@ StackIds capture_stacks() {
   catch_up_with_unloads(stacks);
   const StackIds caller =
       handed_over_in_generation == fork_generation ? handed_over_by : StackIds{};
+  if (stacks.looked_for_python_at == 0) notice_new_python();
   const uint32_t python = capture_python(stacks, caller.python);
-  return {
-      capture_native(stacks, caller.native, python != 0 ? python_evaluation_code() : CodeRange{}),
-      python};
+  const uint32_t native =
+      capture_native(stacks, caller.native, python != 0 ? python_evaluation_code() : CodeRange{});
+  // A stack through a newly loaded Python is a new one, so only those need the look.
+  const bool is_new = python == 0 && native > stacks.looked_for_python_at;
+  if (is_new && notice_new_python()) return capture_stacks();
+  if (native > stacks.looked_for_python_at) stacks.looked_for_python_at = native;
+  return {native, python};
 }
 
 StackIds sample_stacks() {

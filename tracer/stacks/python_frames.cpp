@@ -55,7 +55,7 @@ struct Interpreter {
   uint32_t (*character_of)(Object text, ssize_t index) = nullptr;
   char* code_type = nullptr;
   CodeRange evaluation;
-  std::string unreadable_version;
+  const char* unreadable_version = nullptr;
 };
 
 template <class Pointer>
@@ -82,25 +82,16 @@ Interpreter find_interpreter() {
     void* loop = find_global("_PyEval_EvalFrameDefault");
     python.evaluation = {reinterpret_cast<uint64_t>(loop), size_of_function(loop)};
   } else {
-    python.unreadable_version = version.substr(0, version.find(' '));
+    python.unreadable_version = get_version();
   }
   return python;
 }
 
-const Interpreter& interpreter() {
-  // Not a guarded static: its lock would be held while we wait for the loader's.
-  static constinit std::atomic<const Interpreter*> known = nullptr;
-  if (const Interpreter* python = known) return *python;
+// Not a guarded static: its lock would be held while we wait for the loader's.
+constinit const Interpreter no_interpreter;
+constinit std::atomic<const Interpreter*> known_interpreter = &no_interpreter;
 
-  const auto* found = new Interpreter(find_interpreter());
-  const Interpreter* other = nullptr;
-  if (!known.compare_exchange_strong(other, found)) {
-    delete found;
-    return *other;
-  }
-  if (found->layout) code_deaths::watch(found->code_type);
-  return *found;
-}
+const Interpreter& interpreter() { return *known_interpreter; }
 
 std::string utf8(const Interpreter& python, Object text) {
   std::string bytes;
@@ -198,9 +189,10 @@ Object innermost_frame(const Interpreter& python) {
 
 bool fingerprint_python_frames(Fingerprint& fingerprint) {
   const Interpreter& python = interpreter();
-  if (!python.unreadable_version.empty()) {
+  if (python.unreadable_version) {
+    const std::string version = python.unreadable_version;
     recorder().note("python-stacks", "No Python stacks from this Python " +
-                                         python.unreadable_version +
+                                         version.substr(0, version.find(' ')) +
                                          ": they need an ordinary build of CPython 3.10 to 3.14.");
   }
   Object frame = python.layout ? innermost_frame(python) : nullptr;
@@ -215,6 +207,18 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
     }
   }
   return any;
+}
+
+bool notice_new_python() {
+  if (known_interpreter != &no_interpreter || !find_global("Py_GetVersion")) return false;
+  const auto* found = new Interpreter(find_interpreter());
+  const Interpreter* none = &no_interpreter;
+  if (!known_interpreter.compare_exchange_strong(none, found)) {
+    delete found;
+  } else if (found->layout) {
+    code_deaths::watch(found->code_type);
+  }
+  return true;
 }
 
 CodeRange python_evaluation_code() { return interpreter().evaluation; }

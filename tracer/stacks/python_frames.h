@@ -13,6 +13,9 @@ namespace vramtrace {
 // this thread changes its own frames, and they keep their code objects alive.
 void walk_python_frames(RawStack& stack);
 
+// A program can load Python at any time. Until this has found it, there are no Python frames.
+bool notice_new_python();
+
 // The interpreter's loop. From there outwards, the Python frames say all that the native ones do.
 CodeRange python_evaluation_code();
 

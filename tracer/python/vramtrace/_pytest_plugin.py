@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import pytest
 
 from . import _failures, _searches, _tracer
-from ._test_frameworks import CurrentTest, is_marked_slow, watch_collections
+from ._test_frameworks import CurrentTest, is_marked_slow
 
 
 def _release_last_failure() -> None:
@@ -63,7 +63,6 @@ class Boundaries:
             _tracer.mark_phase(_tracer.SHARED_SETUP, end=True)
 
     def pytest_sessionfinish(self) -> None:
-        watch_collections()
         _searches.after_runs()
         atexit.register(_release_last_failure)
 

@@ -18,10 +18,12 @@ class CurrentTest:
 
     def begin(self, name: str, *, slow: bool = False) -> None:
         self.end()
+        _watch_collections(False)
         self._handle = _tracer.begin_test(name, slow)
 
     def end(self) -> None:
         if self._handle:
+            _watch_collections(True)  # this may be the last test
             _tracer.end_run(self._handle)
             self._handle = 0
 
@@ -36,14 +38,16 @@ def _mark_collection(phase: str, _: object) -> None:
     _tracer.mark_phase(_tracer.COLLECTION, end=phase == "stop")
 
 
-def watch_collections() -> None:
+def _watch_collections(watch: bool) -> None:
     """The last test's garbage is no worse than any other's, though it goes after the tests end.
 
     No collection is forced. Python makes one by itself before it exits.
     """
     import gc
 
-    if _mark_collection not in gc.callbacks:
+    if _mark_collection in gc.callbacks:
+        gc.callbacks.remove(_mark_collection)
+    if watch:
         gc.callbacks.append(_mark_collection)
 
 
@@ -122,7 +126,6 @@ def _mark_tests_of(suite_class: Any) -> None:
         finally:
             if outermost:
                 current.end()
-                watch_collections()
                 _searches.after_runs()
 
     suite_class.run = run_to_the_end

@@ -1,4 +1,4 @@
-#include "analyzer/cli/quantities.h"
+#include "analyzer/quantities.h"
 
 #include <charconv>
 #include <cmath>
