@@ -1,5 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
+# Only their headers: Debian's opencl-c-headers and libze-dev.
+find_path(OPENCL_HEADERS CL/cl_icd.h REQUIRED)
+find_path(LEVEL_ZERO_HEADERS level_zero/layers/zel_tracing_register_cb.h REQUIRED)
+
 add_library(tracer SHARED ${sources})
 vramtrace_unit_per_folder(tracer)
 set_target_properties(tracer PROPERTIES
@@ -11,6 +15,7 @@ set_target_properties(tracer PROPERTIES
 # With the second, NVIDIA's headers declare every ABI of a function and rename none.
 target_compile_definitions(tracer PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}"
                                           __CUDA_API_VERSION_INTERNAL)
+target_include_directories(tracer SYSTEM PRIVATE ${OPENCL_HEADERS} ${LEVEL_ZERO_HEADERS})
 # Initial-exec thread-locals never allocate, and never take the loader's lock.
 target_compile_options(tracer PRIVATE -ftls-model=initial-exec -ffunction-sections -fno-lto)
 target_link_libraries(tracer PRIVATE trace_fields cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

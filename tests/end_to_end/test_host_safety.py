@@ -70,6 +70,7 @@ def test_the_library_exports_only_hooks_and_needs_only_glibc(vramtrace):
     hook = r"cu[A-Z]|cuda(Malloc|Free)@|_ZN(3c10|5torch)|vramtrace_.*_v1$"
     hook += r"|dl(open|sym|close)$|_[eE]xit$"
     hook += r"|(getenv|getaddrinfo|socket|connect|write)$|InitializeInjectionNvtx(2|Extension)$"
+    hook += r"|secure_getenv$|zeInit(Drivers)?$|ur(USM|EnqueueUSM|Mem)"
     assert [name for name in names if not re.match(hook, name)] == ["__asan_default_options"]
 
     needed = re.findall(r"NEEDED.*\[(\w+)", execute("readelf", "-d", vramtrace.tracer).stdout)

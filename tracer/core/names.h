@@ -20,6 +20,13 @@ enum class Space : uint32_t {
   kCudaPools,
   kCudaStreams,
   kCupyBlocks,
+  kOpenclBuffers,
+  kOpenclMemory,
+  kOpenclObjects,
+  kSyclMemory,
+  kSyclBuffers,
+  kLevelZeroMemory,
+  kLevelZeroObjects,
 };
 
 // Those from here on belong to the pools that a program announces.

@@ -1,6 +1,10 @@
-// GoogleTest and NVTX look for their listeners in the environment. Answering getenv reaches only
-// the code that asks, and leaves the environment of the program and of its children as it was.
+// GoogleTest, NVTX and the loaders of OpenCL and Level Zero look for their listeners in the
+// environment. Answering getenv reaches only the code that asks, and leaves the environment of the
+// program and of its children as it was.
 #include "tracer/runs/environment.h"
+
+#include <sys/auxv.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -8,23 +12,38 @@
 #include "tracer/core/loader.h"
 #include "tracer/runs/googletest.h"
 #include "tracer/runs/nvtx_injection.h"
+#include "tracer/sources/level_zero/start.h"
+#include "tracer/sources/opencl/layer.h"
 
 namespace vramtrace {
 namespace {
 
 // Looked up early, and never on demand: allocators call getenv as they start, and dlsym allocates.
 void* const next_getenv = find_next("getenv");
+void* const next_secure_getenv = find_next("secure_getenv");
 
-auto* real_getenv() {
-  return next_getenv ? reinterpret_cast<decltype(&getenv)>(next_getenv) : secure_getenv;
+// Serves until those two are known.
+char* search_environment(const char* name) noexcept {
+  for (char** entry = environ; entry && *entry; ++entry) {
+    size_t length = 0;
+    while (name[length] && name[length] == (*entry)[length]) ++length;
+    if (!name[length] && (*entry)[length] == '=') return *entry + length + 1;
+  }
+  return nullptr;
 }
 
-// Not strcmp, which a sanitizer may not be ready to intercept.
-bool is_named(const char* name, const char* wanted) {
-  for (; *name == *wanted; ++name, ++wanted) {
-    if (!*name) return true;
+auto* real_getenv() {
+  return next_getenv ? reinterpret_cast<decltype(&getenv)>(next_getenv) : search_environment;
+}
+
+// Khronos's OpenCL loader asks in this way.
+void* choose_secure_getenv(const Call& call) {
+  char* (*const nothing)(const char*) = [](const char*) -> char* { return nullptr; };
+  if (getauxval(AT_SECURE) != 0) return reinterpret_cast<void*>(nothing);
+  if (is_named(call.argument<const char*>(0), opencl::kLayersVariable)) {
+    return reinterpret_cast<void*>(opencl::answer_getenv);
   }
-  return false;
+  return next_secure_getenv ? next_secure_getenv : reinterpret_cast<void*>(search_environment);
 }
 
 void* choose_getenv(const Call& call) {
@@ -33,13 +52,25 @@ void* choose_getenv(const Call& call) {
     return reinterpret_cast<void*>(googletest::answer_getenv);
   }
   if (is_named(name, nvtx::kToolVariable)) return reinterpret_cast<void*>(nvtx::answer_getenv);
+  if (is_named(name, opencl::kLayersVariable)) return reinterpret_cast<void*>(opencl::answer_getenv);
+  if (is_named(name, level_zero::kLayerVariable)) {
+    return reinterpret_cast<void*>(level_zero::answer_getenv);
+  }
   return reinterpret_cast<void*>(real_getenv());
 }
 
 }  // namespace
+
+bool is_named(const char* name, const char* wanted) {
+  for (; *name == *wanted; ++name, ++wanted) {
+    if (!*name) return true;
+  }
+  return false;
+}
 
 const char* true_value_of(const char* variable) { return real_getenv()(variable); }
 
 }  // namespace vramtrace
 
 VRAMTRACE_DETOUR(getenv, vramtrace::choose_getenv)
+VRAMTRACE_DETOUR(secure_getenv, vramtrace::choose_secure_getenv)

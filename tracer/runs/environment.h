@@ -5,4 +5,7 @@ namespace vramtrace {
 // What getenv would return if we did not answer for some variables.
 const char* true_value_of(const char* variable);
 
+// Not strcmp, which a sanitizer may not be ready to intercept.
+bool is_named(const char* name, const char* wanted);
+
 }  // namespace vramtrace

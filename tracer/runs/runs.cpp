@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tracer/core/recorder.h"
+#include "tracer/sources/devices/untraced.h"
 
 namespace vramtrace {
 namespace {
@@ -82,6 +83,7 @@ void end_run(RunHandle run) {
     open.end(static_cast<uint32_t>(run));
   }
   announce(Moment::kAfter);
+  devices::report_untraced_runtimes();  // now too, as a worker may end without destructors
 }
 
 void end_innermost_run() {

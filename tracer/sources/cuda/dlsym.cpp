@@ -4,6 +4,7 @@
 #include "tracer/core/detour.h"
 #include "tracer/core/loader.h"
 #include "tracer/sources/cuda/interposition.h"
+#include "tracer/sources/devices/lookup.h"
 
 namespace vramtrace::cuda {
 namespace {
@@ -28,6 +29,7 @@ void* hooking_dlsym(void* handle, const char* name) {
 
 // What dlsym finds depends on who calls it, so every other look-up must reach it by a jump.
 void* choose_dlsym(const Call& call) {
+  if (void* stand_in = devices::stand_in_for_dlsym(call)) return stand_in;
   const bool ours = call.argument<void*>(0) != RTLD_NEXT && wrap_for(call.argument<const char*>(1));
   return reinterpret_cast<void*>(ours ? hooking_dlsym : next_dlsym());
 }

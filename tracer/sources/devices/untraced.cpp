@@ -1,0 +1,101 @@
+#include "tracer/sources/devices/untraced.h"
+
+#include <link.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "tracer/core/forks.h"
+#include "tracer/core/guard.h"
+#include "tracer/core/recorder.h"
+#include "tracer/sources/opencl/layer.h"
+
+namespace vramtrace::devices {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+bool has_loaded_more() {
+  struct Loads {
+    std::atomic<uint64_t> seen = 0;
+  };
+  uint64_t loads = 0;
+  visit_libraries(
+      [](dl_phdr_info* library, size_t, void* count) {
+        *static_cast<uint64_t*>(count) = library->dlpi_adds;
+        return 1;
+      },
+      &loads);
+  return per_process<Loads>().seen.exchange(loads) != loads;
+}
+
+// The loaded libraries whose file names start with one of `prefixes`.
+Paths loaded(std::initializer_list<std::string_view> prefixes) {
+  struct Search {
+    std::initializer_list<std::string_view> prefixes;
+    Paths found;
+  } search{prefixes, {}};
+  visit_libraries(
+      [](dl_phdr_info* library, size_t, void* data) {
+        auto& search = *static_cast<Search*>(data);
+        const std::string_view name = base_name(library->dlpi_name);
+        try {
+          for (const std::string_view prefix : search.prefixes) {
+            if (name.starts_with(prefix)) search.found.emplace_back(library->dlpi_name);
+          }
+          return 0;
+        } catch (const std::bad_alloc&) {
+          return 1;  // an exception must not cross the loader, which holds its lock
+        }
+      },
+      &search);
+  return search.found;
+}
+
+void report(const std::string& path, const char* problem) {
+  recorder().gap("untraced-runtime", std::string(base_name(path)) + problem);
+}
+
+// Many programs link an OpenCL loader and never call it. It loads a driver only once it is used.
+void check_opencl() {
+  const Paths drivers = loaded({"libpocl.", "libigdrcl", "libintelocl", "libnvidia-opencl",
+                                "libamdocl", "libRusticlOpenCL", "libMesaOpenCL"});
+  if (drivers.empty()) return;
+  bool is_explained = opencl::is_attached();
+  for (const std::string& loader : loaded({"libOpenCL"})) {
+    const std::string content = read_file(loader);
+    if (content.empty() || content.find("clInitLayer") != std::string::npos) continue;
+    report(loader,
+           " is an OpenCL loader without layers, so its allocations are not seen. Use ocl-icd "
+           "2.3.0 or later, or Khronos's loader from April 2021 on.");
+    is_explained = true;
+  }
+  if (is_explained) return;
+  report(drivers.front(),
+         " is an OpenCL driver that no loader with layers started, so its allocations are not "
+         "seen. Link the program to libOpenCL.so.1.");
+}
+
+void check_level_zero() {
+  const Paths drivers = loaded({"libze_intel_gpu"});
+  if (drivers.empty() || !loaded({"libze_loader"}).empty()) return;
+  report(drivers.front(),
+         " is a Level Zero driver that was loaded without the loader, so its allocations are not "
+         "seen. Link the program to libze_loader.so.1.");
+}
+
+[[gnu::destructor]] void report_at_exit() { guarded(report_untraced_runtimes); }
+
+}  // namespace
+
+void report_untraced_runtimes() {
+  if (!has_loaded_more()) return;
+  for (const std::string& path : loaded({"libamdhip64"})) {
+    report(path, " was loaded. That is HIP, whose allocations are not traced.");
+  }
+  check_opencl();
+  check_level_zero();
+}
+
+}  // namespace vramtrace::devices

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace vramtrace::devices {
+
+// Records a gap for each loaded GPU runtime whose allocations we cannot see. It is cheap until
+// another library is loaded. Call it only from `guarded` work, and under no lock.
+void report_untraced_runtimes();
+
+}  // namespace vramtrace::devices
