@@ -24,6 +24,8 @@ int run(int argc, char** argv) {
   vramtrace::add_report_command(program, invocation);
   vramtrace::add_diff_command(program, invocation);
   vramtrace::add_hunt_command(program, invocation);
+  vramtrace::add_attach_command(program, invocation);
+  vramtrace::add_mark_command(program, invocation);
   vramtrace::add_doctor_command(program, invocation);
   try {
     program.parse(argc, argv);

@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <algorithm>
 
+#include "analyzer/hash_map.h"
 #include "analyzer/progress.h"
 
 namespace vramtrace {
@@ -39,12 +40,17 @@ const std::vector<SourceFrame>& Symbolizer::frames_at(const NativeFrame& frame) 
 }
 
 std::vector<NativeFrame> distinct_native_frames(const Trace& trace) {
-  std::set<NativeFrame> frames;
+  HashMap<std::pair<size_t, uint64_t>, NativeFrame> by_key;
   for (const auto& image : trace.images) {
-    for (const auto& [id, stack] : image->stacks)
-      frames.insert(stack.native.begin(), stack.native.end());
+    for (const auto& [id, stack] : image->stacks) {
+      for (const NativeFrame& frame : stack.native) by_key.try_emplace(frame.key(), frame);
+    }
   }
-  return {frames.begin(), frames.end()};
+  std::vector<NativeFrame> frames;
+  frames.reserve(by_key.size());
+  for (const auto& [key, frame] : by_key) frames.push_back(frame);
+  std::ranges::sort(frames);
+  return frames;
 }
 
 Symbols resolve_unsaved(const Trace& trace) {

@@ -43,6 +43,7 @@ class Surveyor {
       case Type::sighting: return image_.has_sightings = true;
       case Type::source_status: return parse<proto::SourceStatus>(record);
       case Type::final_state: return parse<proto::FinalState>(record);
+      case Type::relabel:
       case Type::process: return parse<proto::Process>(record);
       case Type::process_end: return parse<proto::ProcessEnd>(record);
       case Type::out_of_memory: return parse<proto::OutOfMemory>(record);
@@ -90,13 +91,16 @@ class Surveyor {
   }
 
   void add(const proto::Process& process, const Record& record) {
+    if (process.has_rank()) image_.rank = process.rank();
+    image_.rank_is_own = process.rank_is_own();
+    image_.worker = process.worker();
+    if (record.type == field::Record::relabel) return;
     image_.host = process.host();
     image_.boot_id = process.boot_id();
     image_.pid = process.pid();
     image_.ancestors.assign(process.ancestors().begin(), process.ancestors().end());
     image_.arguments.assign(process.arguments().begin(), process.arguments().end());
     image_.directory = process.directory();
-    if (process.has_rank()) image_.rank = process.rank();
     image_.run_specs.assign(process.run_specs().begin(), process.run_specs().end());
     image_.forked = process.forked();
     image_.start_time = record.time;
@@ -107,6 +111,7 @@ class Surveyor {
 
   void add(const proto::ProcessEnd& end, const Record&) {
     image_.exited = true;
+    image_.detached = end.detached();
     image_.exit_status = end.exit_status();
   }
 
@@ -246,7 +251,8 @@ void survey(ProcessImage& image) {
   const Record* record = nullptr;
   constexpr uint64_t kUsualRecord = 16;
   std::error_code no_file;
-  Progress progress("reading", file_size(image.source.path(), no_file) / kUsualRecord);
+  const uint64_t size = file_size(image.source.path(), no_file);
+  Progress progress("reading", size / kUsualRecord);
   while ((record = reader.next()) && surveyor.take(*record)) {
     progress.advance();
     image.records = record->index;
@@ -255,9 +261,11 @@ void survey(ProcessImage& image) {
   surveyor.finish();
 
   const std::string file = image.source.path().filename();
-  // Unused room reaches to the end of the file. Zeros that do not are a hole.
-  const bool has_hole =
-      !image.exited && reader.ending() == Ending::kUnusedRoom && !image.source.ends_in_zeros();
+  // Unused room reaches to the end of the file. Zeros that do not are a hole, unless a
+  // writer has closed the file meanwhile.
+  const bool has_hole = !image.exited && reader.ending() == Ending::kUnusedRoom &&
+                        !image.source.ends_in_zeros() &&
+                        size == file_size(image.source.path(), no_file);
   if (record || reader.ending() == Ending::kDamage || has_hole || image.records == 0) {
     image.exited = false;
     image.notices.gap("damaged-trace", fmt::format("{} is damaged or cut short after {} records. "
@@ -270,6 +278,7 @@ void survey(ProcessImage& image) {
   for (RecordedRun& run : image.runs) {
     if (run.whole_process && image.exited && !run.end_time) run.end_time = image.last_time;
   }
+  if (image.detached) std::erase_if(image.runs, [](const auto& run) { return !run.end_time; });
 }
 
 }  // namespace vramtrace

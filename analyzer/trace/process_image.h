@@ -19,6 +19,7 @@ namespace vramtrace {
 struct Module {
   std::string path;
   std::string build_id;
+  size_t key = std::hash<std::string>()(path + build_id);  // the same in every process
 };
 
 inline bool is_python_interpreter(std::string_view module_path) {
@@ -31,12 +32,16 @@ struct NativeFrame {
   uint64_t return_address;  // in the module's ELF file
 
   auto operator<=>(const NativeFrame&) const = default;
+  [[nodiscard]] std::pair<size_t, uint64_t> key() const {
+    return {module ? module->key : 0, return_address};
+  }
 };
 
 struct PythonFrame {
   std::string function;
   std::string file;
   uint32_t line;
+  size_t key = std::hash<std::string>()(file + '\0' + function);
 };
 
 // One of the two lists is empty.
@@ -139,7 +144,9 @@ struct ProcessImage {
   std::vector<uint32_t> ancestors;
   std::vector<std::string> arguments;
   std::string directory;
-  std::optional<uint32_t> rank;
+  std::optional<uint32_t> rank;  // once the trace is arranged, only if it is that rank
+  bool rank_is_own = false;      // see Process in trace.proto
+  std::string worker;
   std::vector<std::string> run_specs;
   bool forked = false;
   bool simulated = false;
@@ -148,6 +155,7 @@ struct ProcessImage {
   uint64_t last_time = 0;
   RecordIndex records = 0;  // those that were whole when the file was first read
   bool exited = false;
+  bool detached = false;  // instead of exiting, it went on without the tracer
   uint32_t exit_status = 0;
 
   std::map<uint32_t, Device> devices;

@@ -66,6 +66,7 @@ class SiteTable {
       lines_;  // by file and function
   std::deque<Origin> origins_;
   HashMap<std::tuple<const Pool*, uint32_t, uint32_t>, const Origin*> by_stacks_;
+  HashMap<size_t, const Origin*> by_frames_;  // ranks run the same code
   std::unordered_map<std::string, Site> sites_;
 };
 
