@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(bench)
+add_subdirectory(devices)
 add_subdirectory(frameworks)
 add_subdirectory(fuzz)
 add_subdirectory(programs)

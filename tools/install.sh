@@ -58,6 +58,7 @@ install_build_tools() {
   install_packages ca-certificates cmake g++ ninja-build pkg-config python3 python3-venv xz-utils \
     catch2 libbenchmark-dev libcli11-dev libdw-dev libfmt-dev libgtest-dev libprotobuf-dev \
     libprotozero-dev libunwind-dev nlohmann-json3-dev protobuf-compiler robin-map-dev zlib1g-dev
+  install_packages libze-dev opencl-c-headers
   install_wheels folder cuda13
   install_wheels folder cuda12
 }

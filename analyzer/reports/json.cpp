@@ -232,7 +232,7 @@ Json over_budget_json(const std::vector<Spending>& spendings) {
 }
 
 Json finding_json(const Report& report, const Finding& finding) {
-  const KnownCause* cause = finding.site().cause;
+  const KnownCause* cause = finding.site().explanation;
   return {{"id", finding.id},
           {"verdict", name_of(finding.verdict)},
           {"fails", finding.fails},

@@ -90,7 +90,7 @@ class FindingsText : TextPage {
       const auto same = std::ranges::find_if(groups, [&](const Group& group) {
         const Finding& other = *group.front();
         return !stands_alone(finding) && !stands_alone(other) && other.verdict == finding.verdict &&
-               other.site().cause == finding.site().cause &&
+               other.site().explanation == finding.site().explanation &&
                other.site().kind == finding.site().kind &&
                other.site().object == finding.site().object;
       });
@@ -115,7 +115,7 @@ class FindingsText : TextPage {
   void write_group(const Group& group) {
     const Finding& first = *group.front();
     line("{}  {}, {}", heading_of(first.verdict), group_amount_text(group), story_of(group));
-    if (first.site().cause) line("  {}", first.site().cause->cause);
+    if (first.site().explanation) line("  {}", first.site().explanation->cause);
     stands_alone(first) ? write_stack(first) : write_sites(group);
     if (first.caused_out_of_memory)
       line("  Without it, the request that was refused would have fitted.");

@@ -109,7 +109,7 @@ std::string_view name_of(field::MemoryKind kind) {
 }
 
 std::string advice_for(const Finding& finding) {
-  if (finding.site().cause) return finding.site().cause->advice;
+  if (finding.site().explanation) return finding.site().explanation->advice;
   if (const std::string_view reason = reason_to_only_warn(finding); !reason.empty()) {
     return finding.verdict <= Verdict::kUndecided ? std::string(reason) : "";
   }

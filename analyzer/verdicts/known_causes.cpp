@@ -1,5 +1,7 @@
 #include "analyzer/verdicts/known_causes.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -7,17 +9,43 @@
 
 namespace vramtrace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownCause, id, functions, applies_to, cause, advice,
-                                   most_blocks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCause, id, modules, api, functions, applies_to,
+                                                cause, advice, most_blocks)
 
-const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
+namespace {
+
+const std::vector<KnownCause>& known_causes() {
   static const std::vector<KnownCause> causes = nlohmann::json::parse(
 #include "known_causes.json.inc"
   );
-  const std::string what = !pool.object.empty()                       ? pool.object
-                           : pool.layer == field::Layer::LAYER_DRIVER ? "driver"
-                                                                      : "pool";
-  for (const KnownCause& cause : causes) {
+  return causes;
+}
+
+std::string kind_of_block(const Pool& pool) {
+  if (!pool.object.empty()) return pool.object;
+  return pool.layer == field::Layer::LAYER_DRIVER ? "driver" : "pool";
+}
+
+}  // namespace
+
+const KnownCause* likely_cause_of(const CallStack& stack, const Pool& pool) {
+  const std::string what = kind_of_block(pool);
+  for (const KnownCause& cause : known_causes()) {
+    if (cause.applies_to != what || cause.modules.empty()) continue;
+    for (const Frame& frame : stack.frames) {
+      const std::string module(frame.module);
+      const auto matches = [&](auto& glob) {
+        return fnmatch(glob.c_str(), module.c_str(), 0) == 0;
+      };
+      if (cause.api == pool.source && std::ranges::any_of(cause.modules, matches)) return &cause;
+    }
+  }
+  return nullptr;
+}
+
+const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
+  const std::string what = kind_of_block(pool);
+  for (const KnownCause& cause : known_causes()) {
     if (cause.applies_to != what && cause.applies_to != "any") continue;
     for (const Frame& frame : stack.frames) {
       if (std::ranges::count(cause.functions, frame.function) > 0) return &cause;

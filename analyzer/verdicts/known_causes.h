@@ -16,8 +16,10 @@ struct KnownCause {
   std::string applies_to;              // "pool" blocks, "driver" memory, an object's name, or "any"
   std::string cause;
   std::string advice;
-  uint64_t most_blocks;  // a pile of more than this is a leak
+  uint64_t most_blocks = 0;  // a pile of more than this is a leak
   bool is_opaque_pool = false;
+  std::vector<std::string> modules;  // globs, instead of `functions`: see likely_cause_of
+  std::string api;                   // with those: the source of the blocks
 
   // Otherwise the program makes and releases each itself, and its own line is the site.
   [[nodiscard]] bool is_cache() const { return most_blocks > 0 || is_opaque_pool; }
@@ -26,5 +28,9 @@ struct KnownCause {
 // Null if no frame identifies one. Of several the earliest in the file wins, so PyTorch's pool of
 // handles is listed before the NVIDIA function that it calls.
 const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool);
+
+// For a stripped library, whose pool no frame tells from the blocks that the program keeps. It is
+// known by the module that called, so it only explains a finding and excuses none.
+const KnownCause* likely_cause_of(const CallStack& stack, const Pool& pool);
 
 }  // namespace vramtrace

@@ -76,6 +76,7 @@ Origin SiteTable::trace_origin(const Block& block) {
   const Pool& pool = *block.pool;
   Site site{sites_.size(), pool.kind, pool.object, known_cause_of(origin.stack, pool),
             is_inside_nvidia_library(origin.stack)};
+  site.explanation = site.cause ? site.cause : likely_cause_of(origin.stack, pool);
   std::string key;
   if (site.cause && site.cause->is_cache()) {
     key = site.stable_name = site.cause->id + (origin.stack.handed_over ? " on a worker" : "");

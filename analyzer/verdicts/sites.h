@@ -24,7 +24,8 @@ struct Site {
   bool inside_nvidia_library;
   // The same from one build or checkout to the next, as it has no line and no folder.
   std::string stable_name;
-  uint64_t line;  // or the address, without debug information
+  uint64_t line;                  // or the address, without debug information
+  const KnownCause* explanation;  // `cause`, or else a likely one
 
   [[nodiscard]] bool is_object() const { return kind == field::MemoryKind::MEMORY_OBJECT; }
 };

@@ -27,6 +27,12 @@ bool is_cupy(std::string_view path) {
   return contains_any(path, {"-packages/cupy/", "-packages/cupyx/", "-packages/cupy_backends/"});
 }
 
+// Packages that stand between the user's code and OpenCL or SYCL.
+bool is_device_package(std::string_view path) {
+  return contains_any(path, {"-packages/pyopencl/", "-packages/pytools/", "-packages/cv2/",
+                             "-packages/dpctl/", "-packages/dpnp/"});
+}
+
 // "libcudart" for ".../libcudart-45da57e3.so.12".
 std::string_view library_name(std::string_view path) {
   const std::string_view name = base_name(path);
@@ -45,21 +51,28 @@ bool is_nvidia_library(std::string_view path) {
                           "libnvinfer", "libnvjpeg", "libnvrtc", "libnvshmem"});
 }
 
+bool is_device_runtime(std::string_view path) {
+  return starts_with_any(library_name(path), {"libOpenCL", "libpocl", "libintelocl", "libigdrcl",
+                                              "libsycl", "libur_", "libumf", "libxpti", "libze_",
+                                              "libDPCTL", "libmkl_", "libonedal", "libopencv_"});
+}
+
 bool is_platform_module(std::string_view path) {
   const Words runtimes = {"libc",   "libpthread", "libstdc++", "libc++", "libgcc_s", "libgomp",
                           "libffi", "libdl",      "ld",        "python", "python3",  "libpython3"};
   const std::string_view name = library_name(path);
   return std::ranges::count(runtimes, name) > 0 || is_cuda_itself(path) ||
          is_nvidia_library(path) || starts_with_any(name, {"libc10", "libtorch", "libvramtrace"}) ||
-         contains_any(path, {"/lib-dynload/"}) || is_cupy(path);
+         contains_any(path, {"/lib-dynload/"}) || is_cupy(path) || is_device_runtime(path) ||
+         is_device_package(path);
 }
 
 // Library code that was compiled or linked into the user's own binary.
 bool is_platform_code(const Frame& frame) {
-  if (starts_with_any(
-          frame.function,
-          {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "at::", "c10::", "torch::",
-           "rmm::", "__cuda", "libcudart_static", "__device_stub", "nvtxMem", "vramtrace_pool_"})) {
+  if (starts_with_any(frame.function,
+                      {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "at::", "c10::",
+                       "torch::", "rmm::", "sycl::", "__cuda", "libcudart_static", "__device_stub",
+                       "nvtxMem", "vramtrace_pool_"})) {
     return true;
   }
   if (frame.file.empty()) {
@@ -69,16 +82,18 @@ bool is_platform_code(const Frame& frame) {
   }
   return starts_with_any(frame.file, {"/usr/include/", "/usr/lib/"}) ||
          starts_with_any(base_name(frame.file), {"cuda_runtime"}) ||
-         contains_any(frame.file, {"/include/c++/", "/include/thrust/", "/include/cub/",
-                                   "/include/cuda/", "/include/cccl/", "/include/ATen/",
-                                   "/include/c10/", "/include/torch/", "/include/pybind11/",
-                                   "/include/nvtx3/", "/include/rmm/", "/include/vramtrace.h"});
+         contains_any(frame.file,
+                      {"/include/c++/", "/include/thrust/", "/include/cub/", "/include/cuda/",
+                       "/include/cccl/", "/include/ATen/", "/include/c10/", "/include/torch/",
+                       "/include/pybind11/", "/include/nvtx3/", "/include/rmm/", "/include/sycl/",
+                       "/include/CL/", "/include/opencv2/", "/include/vramtrace.h"});
 }
 
 Ownership python_ownership(std::string_view file) {
   if (is_installed(file)) {
-    return contains_any(file, {"-packages/torch/"}) || is_cupy(file) ? Ownership::kPlatform
-                                                                     : Ownership::kInstalledPackage;
+    return contains_any(file, {"-packages/torch/"}) || is_cupy(file) || is_device_package(file)
+               ? Ownership::kPlatform
+               : Ownership::kInstalledPackage;
   }
   const bool standard = contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen "});
   return standard ? Ownership::kPlatform : Ownership::kUser;

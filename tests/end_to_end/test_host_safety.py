@@ -71,7 +71,7 @@ def test_the_library_exports_only_hooks_and_needs_only_glibc(vramtrace):
     hook += r"|dl(open|sym|close)$|_[eE]xit$"
     hook += r"|((get|set|put)env|getaddrinfo|socket|connect|write)$"
     hook += r"|InitializeInjectionNvtx(2|Extension)$"
-    hook += r"|secure_getenv$|zeInit(Drivers)?$|ur(USM|EnqueueUSM|Mem)"
+    hook += r"|secure_getenv$|zeInit(Drivers)?$"
     assert [name for name in names if not re.match(hook, name)] == ["__asan_default_options"]
 
     needed = re.findall(r"NEEDED.*\[(\w+)", execute("readelf", "-d", vramtrace.tracer).stdout)

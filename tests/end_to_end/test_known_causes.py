@@ -24,12 +24,14 @@ def function_in(symbol):
 def test_each_entry_is_whole_and_fits_a_screen():
     assert len({cause["id"] for cause in CAUSES}) == len(CAUSES)
     for cause in CAUSES:
-        assert all(cause[key] for key in ("functions", "cause", "advice", "source")), cause["id"]
+        assert cause.get("functions") or (cause["modules"] and cause["api"]), cause["id"]
+        assert all(cause[key] for key in ("cause", "advice", "source")), cause["id"]
         assert max(map(len, cause["advice"].splitlines())) <= 98, cause["id"]
 
 
 def test_each_function_exists_in_the_real_libraries(torch_python):
-    wanted = {function for cause in CAUSES for function in cause["functions"]}
+    for_cuda = [cause for cause in CAUSES if not cause["id"].startswith("sycl-")]
+    wanted = {function for cause in for_cuda for function in cause.get("functions", [])}
     last_words = re.compile("|".join(function.split("::")[-1] for function in wanted))
     found = set()
     for library in torch_python.parents[1].glob("lib/*/site-packages/**/lib/lib*.so*"):

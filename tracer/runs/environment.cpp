@@ -1,4 +1,4 @@
-// GoogleTest, NVTX and the loaders of OpenCL and Level Zero look for their listeners in the
+// GoogleTest, NVTX and OpenCL, SYCL and Level Zero look for their listeners in the
 // environment. Answering getenv reaches only the code that asks, and leaves the environment of the
 // program and of its children as it was.
 #include "tracer/runs/environment.h"
@@ -14,6 +14,7 @@
 #include "tracer/runs/nvtx_injection.h"
 #include "tracer/sources/level_zero/start.h"
 #include "tracer/sources/opencl/layer.h"
+#include "tracer/sources/sycl/subscriber.h"
 
 namespace vramtrace {
 namespace {
@@ -52,10 +53,12 @@ void* choose_getenv(const Call& call) {
     return reinterpret_cast<void*>(googletest::answer_getenv);
   }
   if (is_named(name, nvtx::kToolVariable)) return reinterpret_cast<void*>(nvtx::answer_getenv);
-  if (is_named(name, opencl::kLayersVariable)) return reinterpret_cast<void*>(opencl::answer_getenv);
+  if (is_named(name, opencl::kLayersVariable))
+    return reinterpret_cast<void*>(opencl::answer_getenv);
   if (is_named(name, level_zero::kLayerVariable)) {
     return reinterpret_cast<void*>(level_zero::answer_getenv);
   }
+  if (sycl::is_our_variable(name)) return reinterpret_cast<void*>(sycl::answer_getenv);
   return reinterpret_cast<void*>(real_getenv());
 }
 

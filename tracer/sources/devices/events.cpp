@@ -14,8 +14,9 @@ struct Known {
   std::mutex mutex;
   std::map<const void*, uint32_t> ordinals;
   std::map<std::pair<const Resource*, uint32_t>, uint32_t> pools;
-  std::atomic<uint32_t> latest = kFirstOrdinal;
 };
+
+constinit thread_local uint32_t latest = kFirstOrdinal;
 
 uint64_t number(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
 
@@ -31,11 +32,11 @@ uint32_t pool_for(const Resource& resource, uint32_t device) {
 }  // namespace
 
 uint32_t ordinal_of(const void* handle, const std::function<Description()>& describe) {
-  if (number(handle) < kFirstOrdinal) return number(handle);  // SYCL on CUDA: it is the ordinal
   auto& known = per_process<Known>();
   std::unique_lock lock(known.mutex);
-  const auto [entry, is_new] = known.ordinals.emplace(handle, kFirstOrdinal + known.ordinals.size());
-  const uint32_t ordinal = known.latest = entry->second;
+  const auto [entry, is_new] =
+      known.ordinals.emplace(handle, kFirstOrdinal + known.ordinals.size());
+  const uint32_t ordinal = latest = entry->second;
   lock.unlock();
   if (!is_new) return ordinal;
 
@@ -48,7 +49,7 @@ uint32_t ordinal_of(const void* handle, const std::function<Description()>& desc
   return ordinal;
 }
 
-uint32_t latest_ordinal() { return per_process<Known>().latest; }
+uint32_t latest_ordinal() { return latest; }
 
 void made(const Resource& resource, uint32_t device, const void* address, uint64_t bytes) {
   if (!address) return;

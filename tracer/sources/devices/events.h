@@ -27,9 +27,9 @@ struct Description {
 
 // Call these four only from `guarded` work.
 
-// A device is known by its handle in the lowest API, so that the layers of one memory agree.
+// A device is known by its handle in the lowest API.
 uint32_t ordinal_of(const void* handle, const std::function<Description()>& describe);
-uint32_t latest_ordinal();  // for what belongs to no one device
+uint32_t latest_ordinal();  // of the device that this thread used last
 void made(const Resource& resource, uint32_t device, const void* address, uint64_t bytes = 0);
 void refused(const Resource& resource, uint32_t device, uint64_t bytes);
 

@@ -10,6 +10,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/recorder.h"
 #include "tracer/sources/opencl/layer.h"
+#include "tracer/sources/sycl/subscriber.h"
 
 namespace vramtrace::devices {
 namespace {
@@ -73,8 +74,8 @@ void check_opencl() {
   }
   if (is_explained) return;
   report(drivers.front(),
-         " is an OpenCL driver that no loader with layers started, so its allocations are not "
-         "seen. Link the program to libOpenCL.so.1.");
+         " is an OpenCL driver that was started without our layer, so its allocations are not "
+         "seen. Link the program to libOpenCL.so.1, and trace it from its start.");
 }
 
 void check_level_zero() {
@@ -83,6 +84,15 @@ void check_level_zero() {
   report(drivers.front(),
          " is a Level Zero driver that was loaded without the loader, so its allocations are not "
          "seen. Link the program to libze_loader.so.1.");
+}
+
+// Only this adapter keeps a pool. Without one, the layer beneath sees every block.
+void check_sycl() {
+  const Paths adapters = loaded({"libur_adapter_level_zero", "libpi_level_zero"});
+  if (adapters.empty() || sycl::is_attached() || loaded({"libze_intel_gpu"}).empty()) return;
+  report(adapters.front(),
+         " keeps a pool for SYCL whose inside is not seen. Use SYCL 2025 or later, with its "
+         "libxptifw.so, and leave XPTI_TRACE_ENABLE unset.");
 }
 
 [[gnu::destructor]] void report_at_exit() { guarded(report_untraced_runtimes); }
@@ -96,6 +106,7 @@ void report_untraced_runtimes() {
   }
   check_opencl();
   check_level_zero();
+  check_sycl();
 }
 
 }  // namespace vramtrace::devices

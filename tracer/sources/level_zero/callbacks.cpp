@@ -76,9 +76,10 @@ class Callbacks {
   template <const Resource& Kind, auto Released>
   void releases(const char* function) {
     add(function, ZEL_REGISTER_PROLOGUE, before_releasing<Kind, Released>(Released));
-    add(function, ZEL_REGISTER_EPILOGUE, +[](void*, ze_result_t result, void*, void** release) {
-      devices::released(reinterpret_cast<RecordIndex>(*release), result);
-    });
+    add(
+        function, ZEL_REGISTER_EPILOGUE, +[](void*, ze_result_t result, void*, void** release) {
+          devices::released(reinterpret_cast<RecordIndex>(*release), result);
+        });
   }
 
   [[nodiscard]] bool are_complete() const { return complete_; }

@@ -6,6 +6,7 @@
 
 #include "tracer/core/loader.h"
 #include "tracer/runs/environment.h"
+#include "tracer/sources/devices/lookup.h"
 #include "tracer/sources/opencl/memory.h"
 
 namespace vramtrace::opencl {
@@ -16,7 +17,8 @@ constexpr cl_uint kLayerApiVersion = 0x4240, kVersion100 = 100;
 
 template <auto Handler, class Function>
 void replace(Function& function) {
-  function = reinterpret_cast<Function>(devices::hooked<Handler>(reinterpret_cast<void*>(function)));
+  function =
+      reinterpret_cast<Function>(devices::hooked<Handler>(reinterpret_cast<void*>(function)));
 }
 
 template <template <class...> class Family, class Result, class... Arguments>
@@ -99,7 +101,8 @@ void hook_objects(cl_icd_dispatch& cl) {
 }
 
 cl_int get_layer_info(cl_uint question, size_t room, void* answer, size_t* bytes) {
-  if (question != kLayerApiVersion || (answer && room < sizeof kVersion100)) return CL_INVALID_VALUE;
+  if (question != kLayerApiVersion || (answer && room < sizeof kVersion100))
+    return CL_INVALID_VALUE;
   if (answer) memcpy(answer, &kVersion100, sizeof kVersion100);
   if (bytes) *bytes = sizeof kVersion100;
   return CL_SUCCESS;
@@ -127,27 +130,22 @@ cl_int init_layer(cl_uint entries, const cl_icd_dispatch* target, cl_uint* our_e
   return result;
 }
 
-std::string our_path() { return std::string(library_path_of(reinterpret_cast<void*>(init_layer))); }
+cl_int deinit_layer() { return CL_SUCCESS; }
 
 }  // namespace
 
 const char* answer_getenv(const char* variable) {
   const char* layers = true_value_of(variable);
-  guarded([&] {
-    const std::string theirs = layers ? layers : "";
-    if (std::ranges::count(split(theirs, ':'), our_path()) > 0) return;
-    // Never freed, as the caller may keep it.
-    layers = (new std::string(theirs + (theirs.empty() ? "" : ":") + our_path()))->c_str();
-  });
+  guarded([&] { layers = devices::list_with(layers, ':', devices::our_path()); });
   return layers;
 }
 
-void* answer_dlsym(void* library, const char* name) {
-  bool is_us = false;
-  guarded([&] { is_us = library == open_library(our_path()); });
-  if (!is_us) return next_dlsym()(library, name);
-  return is_named(name, "clInitLayer") ? reinterpret_cast<void*>(init_layer)
-                                       : reinterpret_cast<void*>(get_layer_info);
+void* entry_point(const char* name) {
+  if (is_named(name, "clGetLayerInfo")) return reinterpret_cast<void*>(get_layer_info);
+  if (is_named(name, "clDeinitLayer")) return reinterpret_cast<void*>(deinit_layer);
+  // The second has one more argument, of properties that we have no use for.
+  const bool is_init = is_named(name, "clInitLayer") || is_named(name, "clInitLayerWithProperties");
+  return is_init ? reinterpret_cast<void*>(init_layer) : nullptr;
 }
 
 bool is_attached() { return beneath != nullptr; }

@@ -8,8 +8,7 @@ inline constexpr char kLayersVariable[] = "OPENCL_LAYERS";
 // The user's layers, and then ours.
 const char* answer_getenv(const char* variable);
 
-// A layer's two entry points are not exported, as they would displace those of the user's layers.
-void* answer_dlsym(void* library, const char* name);
+void* entry_point(const char* name);  // null if a layer has none of that name
 
 bool is_attached();
 

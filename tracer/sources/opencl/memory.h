@@ -10,8 +10,8 @@ namespace vramtrace::opencl {
 
 inline constexpr auto kOnHost = field::MemoryKind::MEMORY_HOST;
 
-inline constexpr Resource
-    kBuffer{.source = "OpenCL", .space = Space::kOpenclBuffers, .by_handle = true},
+inline constexpr Resource kBuffer{
+    .source = "OpenCL", .space = Space::kOpenclBuffers, .by_handle = true},
     kHostBuffer{.source = "OpenCL", .space = kBuffer.space, .kind = kOnHost, .by_handle = true},
     kView = devices::object("OpenCL", kBuffer.space, "buffer view"),
     kMemory{.source = "OpenCL", .space = Space::kOpenclMemory},
