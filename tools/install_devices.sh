@@ -8,7 +8,7 @@ install_opencl() {
   install_wheels venv opencl
 }
 
-# Intel's runtime is a download of 1 GB, so only --all asks for it.
+# Intel's runtime is a download of about 1 GB, so only --all asks for it.
 install_sycl() {
   [[ ${VRAMTRACE_TEST_ALL:-} == 1 ]] || return 0
   install_wheels venv sycl

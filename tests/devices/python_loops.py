@@ -50,6 +50,18 @@ def dpnp():
     return work
 
 
+def new_kernels():
+    import dpnp
+
+    ones = dpnp.ones(10, dtype="float32")
+    types = iter(["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"])
+
+    def work():
+        assert ones.astype(next(types)).asnumpy().sum() == 10
+
+    return work
+
+
 def dpctl():
     import dpctl.memory
 

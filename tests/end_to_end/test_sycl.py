@@ -15,7 +15,10 @@ ON_CPU = {
     "OCL_ICD_FILENAMES": INTEL / "lib/libintelocl.so",
     "ONEAPI_DEVICE_SELECTOR": "opencl:*",
 }
-LEAKY_LINE = line_of(SOURCES / "sycl_loops.cpp", "// leaks: memory")
+
+
+def leaky_line():
+    return line_of(SOURCES / "sycl_loops.cpp", "// leaks: memory")
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +45,7 @@ def test_a_usm_leak_is_found_and_counted_once(vramtrace, sycl_loops):
     assert len(clean.report["devices"]) == 1
 
     leaky = record(vramtrace, sycl_loops, "memory", **ON_CPU)
-    assert failures(leaky) == [("leak", LEAKY_LINE, None, RUNS, RUNS * 1000)]
+    assert failures(leaky) == [("leak", leaky_line(), None, RUNS, RUNS * 1000)]
 
 
 def test_a_small_leak_shows_inside_the_pool_on_level_zero(vramtrace, sycl_loops):
@@ -53,7 +56,7 @@ def test_a_small_leak_shows_inside_the_pool_on_level_zero(vramtrace, sycl_loops)
     }
     need(CACHE / "level-zero/lib", "conda-forge's Level Zero loader, and so micromamba")
     outcome = record(vramtrace, sycl_loops, "memory", **settings)
-    assert failures(outcome) == [("leak", LEAKY_LINE, None, RUNS, RUNS * 1000)]
+    assert failures(outcome) == [("leak", leaky_line(), None, RUNS, RUNS * 1000)]
     assert (outcome.gaps, outcome.counts) == ([], (3 * RUNS, 2 * RUNS))
     assert {"Level Zero", "SYCL"} <= set(outcome.report["coverage"]["sources"])
     assert int(outcome.stdout.split()[0]) < 3 * RUNS  # by the driver's books, so they were pooled
@@ -76,7 +79,14 @@ def test_dbscan_passes_in_any_order(vramtrace, python, order):
     outcome = record(vramtrace, python, SOURCES / "sklearn_fits.py", *order, **ON_CPU, **as_gpu)
     assert (outcome.status, outcome.gaps) == (0, [])
     assert outcome.counts[0] >= 12  # its CPU path makes none
-    assert "SYCL's cache of kernels" in {finding["cause"] for finding in outcome.findings}
+    assert (outcome.counts[0], outcome.findings) == (outcome.counts[1], [])
+
+
+def test_a_new_kernel_in_every_run_is_no_leak(vramtrace, python):
+    outcome = record(vramtrace, python, LOOPS, "new_kernels", runs=STEP, **ON_CPU)
+    objects = [run["objects_at_end"] for run in outcome.report["runs"]]
+    assert objects == sorted(set(objects))
+    assert outcome.status == 0
 
 
 def test_the_functions_of_the_known_causes_exist(python):
