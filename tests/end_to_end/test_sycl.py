@@ -57,7 +57,10 @@ def test_a_small_leak_shows_inside_the_pool_on_level_zero(vramtrace, sycl_loops)
     need(CACHE / "level-zero/lib", "conda-forge's Level Zero loader, and so micromamba")
     outcome = record(vramtrace, sycl_loops, "memory", **settings)
     assert failures(outcome) == [("leak", leaky_line(), None, RUNS, RUNS * 1000)]
-    assert (outcome.gaps, outcome.counts) == ([], (3 * RUNS, 2 * RUNS))
+    assert outcome.gaps == []
+    # Each byte counts once. Calls are not compared, as the runtime makes some of its own.
+    peaks = [run["peak_bytes"] for run in outcome.report["runs"]]
+    assert peaks == [3000 + 1000 * earlier for earlier in range(RUNS)]
     assert {"Level Zero", "SYCL"} <= set(outcome.report["coverage"]["sources"])
     assert int(outcome.stdout.split()[0]) < 3 * RUNS  # by the driver's books, so they were pooled
     assert outcome.report["summary"]["pool_reserve_bytes"] > 0
