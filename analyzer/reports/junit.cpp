@@ -33,7 +33,7 @@ class JunitReport {
  public:
   explicit JunitReport(const Report& report) : report_(report) {
     for (const Run& run : report.runs.runs()) {
-      if (&case_run(run) == &run) case_of(&run).nanoseconds += run.duration();
+      if (case_run(&run) == &run) case_of(&run).nanoseconds += run.duration();
     }
     for (const OutOfMemory& failure : report.out_of_memory) add(failure);
     for (const Finding& finding : report.findings) add(finding);
@@ -90,16 +90,16 @@ class JunitReport {
   };
 
   // Runs inside a test belong to its case.
-  static const Run& case_run(const Run& run) {
-    for (const Run* each = &run; each; each = each->parent) {
-      if (each->recorded->test) return *each;
+  static const Run* case_run(const Run* run) {
+    for (const Run* each = run; each; each = each->parent) {
+      if (each->recorded->test) return each;
     }
     return run;
   }
 
   // Null for what concerns no one run.
   Case& case_of(const Run* run) {
-    const Run* own = run ? &case_run(*run) : nullptr;
+    const Run* own = case_run(run);
     const bool repeats = own && own->series && own->series->kind == Series::Kind::kRepetitions;
     const std::string name = !own ? "the whole trace" : repeats ? own->series->name : own->name();
     Case*& found = by_name_[name];

@@ -8,13 +8,13 @@
 
 namespace vramtrace {
 
-// Each text is the whole of a string that the trace or the symbolizer owns, and so ends in a zero.
+// The trace or the symbolizer owns the texts.
 struct Frame {
-  std::string_view function = "";
-  std::string_view file = "";
+  std::string_view function;
+  std::string_view file;
   uint32_t line = 0;
-  std::string_view module = "";  // empty for Python
-  uint64_t address = 0;          // the return address in the module
+  std::string_view module;  // empty for Python
+  uint64_t address = 0;     // the return address in the module
   bool python = false;
 };
 

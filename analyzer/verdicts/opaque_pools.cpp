@@ -16,9 +16,9 @@ namespace {
 using Globs = std::vector<std::string>;
 
 bool any_matches(const Globs& globs, std::string_view frame_text) {
-  return std::ranges::any_of(globs, [&](const std::string& glob) {
-    return fnmatch(glob.c_str(), frame_text.data(), 0) == 0;
-  });
+  const std::string text(frame_text);
+  return std::ranges::any_of(
+      globs, [&](const std::string& glob) { return fnmatch(glob.c_str(), text.c_str(), 0) == 0; });
 }
 
 struct OpaquePool {

@@ -58,6 +58,7 @@ class Shares {
   std::vector<OutOfMemory::Share> by(Figure figure, const HolderBook& holders) {
     constexpr size_t kMost = 20;
     std::vector<OutOfMemory::Share> shares;
+    shares.reserve(by_site_.size());
     for (const auto& [site, entry] : by_site_) shares.push_back(entry.first);
     std::ranges::stable_sort(shares, std::greater(), figure);
     shares.resize(std::min(shares.size(), kMost));

@@ -174,6 +174,7 @@ void SeriesJudge::judge_tested(const Site& site, SiteStrands& strands,
   }
   const auto add = [&](std::vector<Survivor>& survivors, Verdict if_few) {
     if (survivors.empty()) return;
+    const bool aftermath = &survivors == &by_victims;
     Verdict verdict = distinct_runs(survivors) >= 3 ? Verdict::kLeak : if_few;
     if (is_excused(site, whole.history, verdict) ||
         (verdict == Verdict::kLeftBehind && std::ranges::all_of(survivors, is_from_warm_up))) {
@@ -191,7 +192,7 @@ void SeriesJudge::judge_tested(const Site& site, SiteStrands& strands,
                     {},
                     {},
                     trend_of(site, whole.history, runs_, detail()),
-                    &survivors == &by_victims});
+                    aftermath});
   };
   add(by_tests, Verdict::kLeftBehind);
   add(by_victims, Verdict::kLeftBehind);

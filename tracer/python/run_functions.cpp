@@ -47,7 +47,8 @@ Object* py_mark_failure(Object*, Object* arguments) {
   if (!api.PyArg_ParseTuple(arguments, "iy", &cause, &numbers)) return nullptr;
   return perform([&] {
     std::vector<uint32_t> fixtures;
-    for (const std::string_view each : split(numbers, ' ')) fixtures.push_back(atoi(each.data()));
+    for (const std::string_view each : split(numbers, ' '))
+      fixtures.push_back(atoi(std::string(each).c_str()));
     mark_failure(static_cast<field::FailureCause>(cause), fixtures);
   });
 }
