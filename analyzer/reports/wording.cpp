@@ -121,8 +121,9 @@ std::string advice_for(const Finding& finding) {
   const bool python = finding.origin->user_frame.python;
   switch (finding.verdict) {
     case Verdict::kLeak:
-      return python ? "Something keeps a reference to what this line makes. Drop it, or keep only\n"
-                      ".item() or .detach().cpu() of a result."
+      return python ? "Something keeps a reference to what this line makes. Drop it, or keep only "
+                      "a copy\n"
+                      "on the host, as PyTorch's .item() and .detach().cpu() make."
                     : "Nothing releases what this line allocates. Release it before the run ends.";
     case Verdict::kGrowing:
       return "Each run replaces this block with a larger one. Bound it, or reset it between runs.";

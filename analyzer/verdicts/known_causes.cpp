@@ -9,8 +9,8 @@
 
 namespace vramtrace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCause, id, modules, api, functions, applies_to,
-                                                cause, advice, most_blocks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCause, id, files, modules, api, functions,
+                                                applies_to, cause, advice, most_blocks)
 
 namespace {
 
@@ -26,18 +26,26 @@ std::string kind_of_block(const Pool& pool) {
   return pool.layer == field::Layer::LAYER_DRIVER ? "driver" : "pool";
 }
 
+bool matches_any(const std::vector<std::string>& globs, std::string_view path) {
+  return std::ranges::any_of(globs, [&](const std::string& glob) {
+    return fnmatch(glob.c_str(), std::string(path).c_str(), 0) == 0;
+  });
+}
+
+bool identifies(const KnownCause& cause, const Frame& frame) {
+  const bool by_name = std::ranges::count(cause.functions, frame.function) > 0;
+  if (cause.files.empty()) return by_name;
+  return (by_name || cause.functions.empty()) && matches_any(cause.files, frame.file);
+}
+
 }  // namespace
 
 const KnownCause* likely_cause_of(const CallStack& stack, const Pool& pool) {
   const std::string what = kind_of_block(pool);
   for (const KnownCause& cause : known_causes()) {
-    if (cause.applies_to != what || cause.modules.empty()) continue;
+    if (cause.applies_to != what || cause.api != pool.source) continue;
     for (const Frame& frame : stack.frames) {
-      const std::string module(frame.module);
-      const auto matches = [&](auto& glob) {
-        return fnmatch(glob.c_str(), module.c_str(), 0) == 0;
-      };
-      if (cause.api == pool.source && std::ranges::any_of(cause.modules, matches)) return &cause;
+      if (matches_any(cause.modules, frame.module)) return &cause;
     }
   }
   return nullptr;
@@ -48,7 +56,7 @@ const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
   for (const KnownCause& cause : known_causes()) {
     if (cause.applies_to != what && cause.applies_to != "any") continue;
     for (const Frame& frame : stack.frames) {
-      if (std::ranges::count(cause.functions, frame.function) > 0) return &cause;
+      if (identifies(cause, frame)) return &cause;
     }
   }
   return what == "driver" ? opaque_pool_of(stack, pool.kind) : nullptr;

@@ -18,6 +18,7 @@ struct KnownCause {
   std::string advice;
   uint64_t most_blocks = 0;  // a pile of more than this is a leak
   bool is_opaque_pool = false;
+  std::vector<std::string> files;    // globs: if any, the frame must be in such a file
   std::vector<std::string> modules;  // globs, instead of `functions`: see likely_cause_of
   std::string api;                   // with those: the source of the blocks
 

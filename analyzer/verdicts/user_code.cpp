@@ -95,7 +95,8 @@ Ownership python_ownership(std::string_view file) {
                ? Ownership::kPlatform
                : Ownership::kInstalledPackage;
   }
-  const bool standard = contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen "});
+  const bool standard =
+      contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ", "<generated: "});
   return standard ? Ownership::kPlatform : Ownership::kUser;
 }
 

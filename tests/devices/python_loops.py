@@ -24,6 +24,15 @@ def pyopencl():
     return work
 
 
+def pyopencl_in_place():
+    import pyopencl as cl
+    import pyopencl.array
+
+    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    array = cl.array.zeros(queue, 100, "float32")
+    return lambda: array.fill(1).queue.finish()
+
+
 def opencv():
     import cv2
 

@@ -24,13 +24,13 @@ def function_in(symbol):
 def test_each_entry_is_whole_and_fits_a_screen():
     assert len({cause["id"] for cause in CAUSES}) == len(CAUSES)
     for cause in CAUSES:
-        assert cause.get("functions") or (cause["modules"] and cause["api"]), cause["id"]
+        assert cause.keys() & {"functions", "files"} or cause["modules"], cause["id"]
         assert all(cause[key] for key in ("cause", "advice", "source")), cause["id"]
         assert max(map(len, cause["advice"].splitlines())) <= 98, cause["id"]
 
 
 def test_each_function_exists_in_the_real_libraries(torch_python):
-    for_cuda = [cause for cause in CAUSES if not cause["id"].startswith("sycl-")]
+    for_cuda = [cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-"))]
     wanted = {function for cause in for_cuda for function in cause.get("functions", [])}
     last_words = re.compile("|".join(function.split("::")[-1] for function in wanted))
     found = set()

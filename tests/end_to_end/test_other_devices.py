@@ -120,6 +120,16 @@ def test_a_pooled_loop_passes_until_it_leaks(vramtrace, pocl, library, name):
     assert 4096 <= size / RUNS < 4096 * 1.1  # a pool may round up
 
 
+def test_the_events_that_an_array_keeps_are_no_leak(vramtrace, pocl):
+    python = need(CACHE / "opencl/bin/python", "pyopencl, which ./dev test installs")
+    settings = pocl | {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors"}
+    outcome = record(vramtrace, python, LOOPS, "pyopencl_in_place", runs=STEP, **settings)
+    assert outcome.status == 0
+    assert (
+        outcome.report["runs"][-1]["objects_at_end"] > outcome.report["runs"][0]["objects_at_end"]
+    )
+
+
 def test_cuda_and_opencl_devices_have_their_own_numbers(vramtrace, pocl, gpu_module):
     script = """
         import ctypes, gpu, vramtrace

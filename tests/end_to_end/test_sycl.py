@@ -92,6 +92,17 @@ def test_a_new_kernel_in_every_run_is_no_leak(vramtrace, python):
     assert outcome.status == 0
 
 
+def test_dpnps_first_test_is_not_blamed(vramtrace, python):
+    script = """
+        import dpnp, vramtrace
+        for size in (100, 200):
+            with vramtrace.run(f"test {size}"):
+                assert float(dpnp.ones(size).sum()) == size
+    """
+    outcome = record(vramtrace, python, vramtrace.write("tests.py", script), **ON_CPU)
+    assert (outcome.status, failures(outcome)) == (0, [])
+
+
 def test_the_functions_of_the_known_causes_exist(python):
     causes = json.loads((ROOT / "analyzer/verdicts/known_causes.json").read_text())
     wanted = {name for c in causes if c["id"].startswith("sycl-") for name in c["functions"]}
