@@ -11,6 +11,8 @@ endforeach()
 
 add_library(analyzer STATIC ${sources})
 vramtrace_unit_per_folder(analyzer)
+# It is only ever part of a program, so its functions may be inlined into one another.
+target_compile_options(analyzer PRIVATE -fno-semantic-interposition)
 vramtrace_guide_fuzzer(analyzer)
 target_link_libraries(analyzer PUBLIC trace_messages fmt::fmt tsl::robin_map
                                PRIVATE nlohmann_json::nlohmann_json PkgConfig::libdw ZLIB::ZLIB)

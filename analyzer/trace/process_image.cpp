@@ -22,6 +22,7 @@ class Surveyor {
 
   // Returns false for a malformed record.
   bool take(const Record& record) {
+    if (record.time < image_.last_time) return false;  // the clock has overflowed
     const bool is_event =
         record.type == field::Record::allocation || record.type == field::Record::free;
     return (is_event && record.index > 1 && !shortages_.is_unanswered()) || take_any(record);
@@ -30,7 +31,6 @@ class Surveyor {
   [[gnu::noinline]] bool take_any(const Record& record) {
     using Type = field::Record;
     if ((record.index == 1) != (record.type == Type::process)) return false;
-    if (record.time < image_.last_time) return false;  // the clock has overflowed
     switch (record.type) {
       case Type::allocation: shortages_.allocated(record); return true;
       case Type::free:
@@ -67,6 +67,7 @@ class Surveyor {
     }
   }
 
+  [[nodiscard]] bool needs_events() const { return shortages_.is_unanswered(); }
   void finish() { shortages_.file_ended(); }
 
  private:
@@ -254,9 +255,10 @@ void survey(ProcessImage& image) {
   const uint64_t size = file_size(image.source.path(), no_file);
   Progress progress("reading", size);
   while ((record = reader.next()) && surveyor.take(*record)) {
-    progress.advance(record->body.size() + kUsualEnvelope);
-    image.records = record->index;
-    image.last_time = record->time;
+    const size_t skipped = surveyor.needs_events() ? 0 : reader.skip_events();
+    progress.advance(record->body.size() + kUsualEnvelope + skipped);
+    image.records = reader.last().index;
+    image.last_time = reader.last().time;
   }
   surveyor.finish();
 

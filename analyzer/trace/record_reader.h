@@ -35,7 +35,12 @@ class RecordReader {
   explicit RecordReader(const Source& source);
 
   // Null at the end.
-  const Record* next() { return take_short_record() ? &record_ : take_any_record(); }
+  [[gnu::always_inline]] const Record* next() {
+    return take_short_record() ? &record_ : take_any_record();
+  }
+  // Passes over some allocations and frees, much faster than `next`. Returns how many bytes.
+  size_t skip_events();
+  [[nodiscard]] const Record& last() const { return record_; }
   [[nodiscard]] Ending ending() const { return ending_; }
 
  private:
