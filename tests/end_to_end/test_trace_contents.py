@@ -60,7 +60,7 @@ def poison(vramtrace, trace):
     for file in trace.iterdir():
         message = "vramtrace.proto." + ("Trace" if file.suffix == ".vtrace" else "Recording")
         stopped = b"tracing stopped" in file.read_bytes()  # and so ends with unused room
-        text = protoc(f"--decode={message}", file.read_bytes().removesuffix(b"\0" * stopped))
+        text = protoc(f"--decode={message}", file.read_bytes().removesuffix(bytes(8) * stopped))
         text = field.sub(lambda match: match[1] + octal + b'"', text)
         file.write_bytes(protoc(f"--encode={message}", text))
 
