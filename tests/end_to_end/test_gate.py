@@ -27,7 +27,7 @@ SUITE = """
 def run_suite(vramtrace, text, *arguments, options=(), name="test_it.py"):
     path = vramtrace.write(name, text)
     command = [sys.executable, "-B", "-m", "pytest", "--rootdir", path.parent, path, *arguments]
-    return vramtrace.run(*command, options=options, PYTHONPATH=vramtrace.folder)
+    return vramtrace.run(*command, options=options)
 
 
 @pytest.fixture
