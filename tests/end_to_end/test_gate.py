@@ -182,6 +182,22 @@ def test_budgets(vramtrace, gpu_module):
     assert "test_named_big  (exempt)" in text.partition("Hungriest")[2].splitlines()[1]
 
 
+@pytest.mark.parametrize("runner", ["unittest", "pytest"])
+def test_pytorchs_mark_for_slow_tests_exempts(vramtrace, gpu_module, runner):
+    suite = """
+        import gpu, unittest
+        class Case(unittest.TestCase):
+            def test_marked(self):
+                gpu.Block(5000)
+            test_marked.slow_test = True  # what @slowTest leaves on the function
+            def test_plain(self):
+                gpu.Block(5000)
+    """
+    vramtrace.write("test_it.py", suite)
+    outcome = vramtrace.run(sys.executable, "-m", runner, options=["--max-run-peak", "1KB"])
+    assert [each["fails"] for each in outcome.report["over_budget"]] == [False, True]
+
+
 def test_junit_fails_only_the_culprits(vramtrace, trace):
     vramtrace.write("leaks.supp", "test:test_a")
     result = vramtrace("report", trace, "--format", "junit", "--suppressions", "leaks.supp")

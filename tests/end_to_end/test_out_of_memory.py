@@ -207,6 +207,17 @@ def test_a_failed_tests_traceback_can_starve_the_next(vramtrace, torch_python):
     )
 
 
+def test_a_cap_is_named_when_the_device_had_room(vramtrace, torch_python):
+    script = """
+    torch.cuda.set_per_process_memory_fraction(0.25)
+    buffer(400)
+    """
+    script = vramtrace.write("job.py", HELPERS + script)
+    failure = the_failure(vramtrace.run(torch_python, script, options=ONE_GIB))
+    assert failure["conclusion"] == "limit"
+    assert failure["free_bytes"] > failure["requested_bytes"] == 400 * MIB
+
+
 def test_a_pools_idle_reserve_can_starve_a_direct_request(vramtrace, torch_python):
     script = """
     import ctypes
