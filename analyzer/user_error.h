@@ -15,4 +15,10 @@ class UserError : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
 };
 
+// A file or folder that cannot be written, which need not stop a traced command.
+class Unwritable : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 }  // namespace vramtrace

@@ -35,7 +35,7 @@ void add_attach_command(CLI::App& program, Invocation& invocation) {
   add_report_options(command, *request);
   command.footer("Example: vramtrace attach 4242 --duration 30s");
   command.callback([options, request, &invocation] {
-    invocation.status = write_report({attach(*options)}, *request, stdout);
+    invocation.status = write_report(open_trace({attach(*options)}), *request, stdout);
   });
 }
 

@@ -33,7 +33,6 @@ struct ReportRequest {
 void add_record_options(CLI::App& command, RecordOptions& options, const Invocation& invocation);
 void add_report_options(CLI::App& command, ReportRequest& request);
 // Writes to `otherwise` if the request names no file. Returns the exit status.
-int write_report(const std::vector<std::filesystem::path>& traces, const ReportRequest& request,
-                 FILE* otherwise);
+int write_report(Trace trace, const ReportRequest& request, FILE* otherwise);
 
 }  // namespace vramtrace

@@ -113,9 +113,8 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
                    "Let a command that never touched a GPU pass");
 }
 
-int write_report(const std::vector<std::filesystem::path>& traces, const ReportRequest& request,
-                 FILE* otherwise) {
-  const Report report(open_trace(traces), request.options);
+int write_report(Trace trace, const ReportRequest& request, FILE* otherwise) {
+  const Report report(std::move(trace), request.options);
   write_output(request.render(report), request.output, otherwise);
   return static_cast<int>(report.result);
 }
@@ -129,7 +128,7 @@ void add_report_command(CLI::App& program, Invocation& invocation) {
       ->required();
   add_report_options(command, *request);
   command.callback([request, traces, &invocation] {
-    invocation.status = write_report({traces->begin(), traces->end()}, *request, stdout);
+    invocation.status = write_report(open_trace({traces->begin(), traces->end()}), *request, stdout);
   });
 }
 

@@ -7,7 +7,7 @@ namespace {
 int run(const RecordOptions& options, const ReportRequest& request) {
   const Recorded recorded = record(options);
   try {
-    const int verdict = write_report({recorded.folder}, request, stderr);
+    const int verdict = write_report(recorded.open(), request, stderr);
     return recorded.status != 0 ? recorded.status : verdict;
   } catch (const std::exception& error) {
     if (recorded.status == 0) throw;

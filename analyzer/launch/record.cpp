@@ -88,6 +88,13 @@ std::map<std::string, std::string> device_environment(const RecordOptions& optio
   return environment;
 }
 
+Trace Recorded::open() const {
+  if (!why_untraced) return open_trace({folder});
+  Trace nothing{.recordings = {{.exit_status = status}}};
+  nothing.notices.gap("tracing-stopped", *why_untraced);
+  return nothing;
+}
+
 Recorded record(const RecordOptions& options) {
   for (const std::string& spec : options.run_specs) check_run_spec(spec);
   const Command command(options.command);
@@ -98,7 +105,17 @@ Recorded record(const RecordOptions& options) {
                       .arguments = options.command,
                       .run_specs = options.run_specs,
                       .simulated = options.simulate_gpu};
-  TraceFolder folder(options.folder, options.append, recording);
+  std::optional<TraceFolder> claimed;
+  try {
+    claimed.emplace(options.folder, options.append, recording);
+  } catch (const Unwritable& error) {
+    if (options.unattended) throw;
+    const std::string reason = fmt::format("tracing stopped: {}", error.what());
+    fmt::print(stderr, "vramtrace: {}\n", printable(reason));
+    return {.status = command.run(device_environment(options, installation)).status,
+            .why_untraced = reason};
+  }
+  TraceFolder& folder = *claimed;
   if (!options.folder) fmt::print(stderr, "vramtrace: recording into {}\n", folder.path().string());
   environment["VRAMTRACE_DIR"] = fs::absolute(folder.path());
   const LostFiles lost_files;

@@ -10,6 +10,7 @@
 
 #include "analyzer/launch/command.h"
 #include "analyzer/launch/installation.h"
+#include "analyzer/trace/trace.h"
 
 namespace vramtrace {
 
@@ -32,6 +33,9 @@ struct Recorded {
   int status;  // the command's
   bool timed_out;
   bool interrupted;
+  std::optional<std::string> why_untraced;  // then there is no folder
+
+  [[nodiscard]] Trace open() const;
 };
 
 // The variables that put a program on the simulator, if the options ask for that, but not under the
@@ -39,6 +43,7 @@ struct Recorded {
 std::map<std::string, std::string> device_environment(const RecordOptions& options,
                                                       const Installation& installation);
 
+// If the folder cannot be written, an attended command runs untraced, after a warning.
 Recorded record(const RecordOptions& options);
 
 }  // namespace vramtrace

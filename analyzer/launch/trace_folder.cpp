@@ -24,7 +24,10 @@ constexpr size_t kSpareRoom = 64 << 10;
 bool make_folder(const fs::path& path) {
   std::error_code error;
   const bool made = fs::create_directories(path, error);
-  if (error) throw UserError("cannot make the folder {}: {}", path.string(), error.message());
+  if (std::error_code ignored; error && fs::exists(path, ignored)) {
+    throw UserError("cannot make the folder {}: it is a file", path.string());
+  }
+  if (error) throw Unwritable("cannot make the folder {}: {}", path.string(), error.message());
   return made;
 }
 
@@ -41,7 +44,7 @@ fs::path make_fresh_folder() {
 bool make_file(const fs::path& path) {
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file < 0 && errno != EEXIST) {
-    throw UserError("cannot write to {}: {}", path.parent_path().string(), strerror(errno));
+    throw Unwritable("cannot write to {}: {}", path.parent_path().string(), strerror(errno));
   }
   return file >= 0 && close(file) == 0;
 }
@@ -61,7 +64,12 @@ TraceFolder::TraceFolder(const std::optional<fs::path>& wanted, bool append,
     const fs::path file = path_ / fmt::format("launch-{}{}", launch, format::kRecordingExtension);
     if (make_file(file)) recording_path_ = file;
   }
-  write_recording(recording_path_, recording);
+  try {
+    write_recording(recording_path_, recording);
+  } catch (const Unwritable&) {
+    give_up();
+    throw;
+  }
   std::ofstream(spare_room_path()) << std::string(kSpareRoom, '\0');
 }
 
@@ -72,7 +80,10 @@ void TraceFolder::keep() {
 }
 
 TraceFolder::~TraceFolder() {
-  if (kept_) return;
+  if (!kept_) give_up();
+}
+
+void TraceFolder::give_up() {
   std::error_code ignored;
   fs::remove(spare_room_path(), ignored);
   fs::remove(recording_path_, ignored);

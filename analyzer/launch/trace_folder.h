@@ -11,7 +11,8 @@ namespace vramtrace {
 
 class TraceFolder {
  public:
-  // Makes a fresh folder if none is `wanted`, and writes `recording` into it.
+  // Makes a fresh folder if none is `wanted`, and writes `recording` into it. Throws Unwritable
+  // if the file system refuses.
   TraceFolder(const std::optional<std::filesystem::path>& wanted, bool append,
               const Recording& recording);
   // Gives the folder up, unless the command ran.
@@ -25,6 +26,7 @@ class TraceFolder {
   [[nodiscard]] const std::filesystem::path& recording_path() const { return recording_path_; }
 
  private:
+  void give_up();
   [[nodiscard]] std::string spare_room_path() const { return recording_path_.string() + ".room"; }
 
   std::filesystem::path path_;

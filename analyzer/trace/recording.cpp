@@ -80,7 +80,7 @@ void write_recording(const std::filesystem::path& path, const Recording& recordi
   if (!file || rename(draft.c_str(), path.c_str()) != 0) {
     const std::string reason = strerror(errno);
     remove(draft.c_str());
-    throw UserError("cannot write {}: {}", path.string(), reason);
+    throw Unwritable("cannot write {}: {}", path.string(), reason);
   }
 }
 

@@ -102,6 +102,16 @@ def test_an_unwritable_folder_does_not_stop_the_program(vramtrace):
     assert result.stderr.count("\n") == 1
 
 
+def test_a_folder_that_is_unwritable_from_the_start_is_a_gap(vramtrace):
+    into = [*DEVICE, "--trace", "/dev/null/trace"]
+    result = vramtrace("run", *into, "--format=json", "--output=out", "--allow-no-gpu", HOST, "throws")
+    report = json.loads((vramtrace.folder / "out").read_text())
+    outcome = Outcome(result.returncode, result.stdout, result.stderr, report, None)
+    assert_stopped(outcome, "/dev/null/trace")
+    assert (outcome.gaps, report["command_status"]) == (["tracing-stopped"], 0)
+    assert vramtrace("record", *into, "sh", "-c", "exit 7").returncode == 7
+
+
 @simulator_only
 def test_a_process_with_no_descriptor_left_is_a_gap(vramtrace):
     outcome = vramtrace.run(HOST, "has_no_descriptor_left", runs="process")

@@ -9,7 +9,9 @@ target_compile_options(analyzer_test PRIVATE -O0)
 target_link_libraries(analyzer_test PRIVATE analyzer GTest::gtest_main)
 gtest_discover_tests(analyzer_test DISCOVERY_MODE PRE_TEST)
 
-add_executable(unwinder_test unwinder_test.cpp ${PROJECT_SOURCE_DIR}/tracer/stacks/unwinder.cpp)
+set(stacks ${PROJECT_SOURCE_DIR}/tracer/stacks)
+add_executable(unwinder_test unwinder_test.cpp ${stacks}/frame_rule.cpp ${stacks}/known_paths.cpp
+                             ${stacks}/unwinder.cpp)
 target_include_directories(unwinder_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(unwinder_test PRIVATE -O2)
 # libgcc comes first, or libunwind's own _Unwind_* would stand in for it.

@@ -7,15 +7,20 @@
 #include <libunwind.h>
 
 #include <csignal>
+#include <map>
+#include <optional>
 #include <cstdlib>
 #include <random>
 #include <thread>
 #include <vector>
 
+#include "tracer/stacks/known_paths.h"
+
 namespace {
 
 std::vector<uint64_t> ours, theirs;
 bool truncated = false;
+std::optional<uint64_t> recognized;
 
 // The two calls return to different places, so each list leaves out its first address.
 [[gnu::noinline]] void capture() {
@@ -23,6 +28,9 @@ bool truncated = false;
   const vramtrace::Unwound result = vramtrace::unwind(addresses);
   ours.assign(addresses.data() + 1, addresses.data() + result.depth);
   truncated = result.truncated;
+  vramtrace::Fingerprint fingerprint(0);
+  const bool has_path = vramtrace::fingerprint_native_frames(fingerprint, {});
+  recognized = has_path ? std::optional(fingerprint.value()) : std::nullopt;
   const int depth = unw_backtrace(reinterpret_cast<void**>(addresses.data()), 512);
   theirs.assign(addresses.data() + 1, addresses.data() + depth);
 }
@@ -65,8 +73,36 @@ TEST(Unwinder, AgreesWithLibunwindOnRandomStacks) {
     ASSERT_GT(ours.size(), 20U);
     ASSERT_EQ(ours, theirs) << "seed " << seed;
     ASSERT_FALSE(truncated);
-    if (seed % 50 == 0) vramtrace::forget_unwind_rules();
+    if (seed % 50 == 0) vramtrace::forget_frame_rules();
   }
+}
+
+TEST(KnownPaths, GiveTheSameFingerprintExactlyForTheSameStack) {
+  std::map<std::vector<uint64_t>, uint64_t> fingerprints;
+  std::map<uint64_t, std::vector<uint64_t>> stacks;
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 5000; ++trial) {
+    descend(random, static_cast<int>(random() % 7), 3);
+    ASSERT_TRUE(recognized);
+    ASSERT_EQ(fingerprints.try_emplace(theirs, *recognized).first->second, *recognized);
+    ASSERT_EQ(stacks.try_emplace(*recognized, theirs).first->second, theirs);
+  }
+  EXPECT_GT(stacks.size(), 500U);
+  EXPECT_LT(stacks.size(), 2500U);  // so most were met again
+}
+
+TEST(KnownPaths, StayRightWhenThereIsNoRoomForMore) {
+  std::map<uint64_t, std::vector<uint64_t>> stacks;
+  std::mt19937 random(2);
+  int refused = 0;
+  for (int trial = 0; trial < 5000; ++trial) {
+    descend(random, 100, 3);
+    refused += !recognized;
+    if (!recognized) continue;
+    ASSERT_EQ(stacks.try_emplace(*recognized, theirs).first->second, theirs);
+  }
+  EXPECT_GT(stacks.size(), 1000U);
+  EXPECT_GT(refused, 0);
 }
 
 TEST(Unwinder, AgreesOnAnotherThreadAndThroughLibc) {
@@ -84,6 +120,7 @@ TEST(Unwinder, AgreesOnAnotherThreadAndThroughLibc) {
 TEST(Unwinder, CrossesASignalHandler) {
   signal(SIGUSR1, [](int) { capture(); });  // NOLINT(bugprone-signal-handler): raised just below
   raise(SIGUSR1);
+  EXPECT_FALSE(recognized);
   ASSERT_EQ(ours.size(), theirs.size());
   for (size_t frame = 0; frame < ours.size(); ++frame) {
     EXPECT_LE(ours[frame] - theirs[frame], 1U);  // we add one to the interrupted address

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tracer/core/loader.h"
+#include "tracer/stacks/known_paths.h"
 #include "tracer/stacks/modules.h"
 #include "tracer/stacks/python_frames.h"
 #include "tracer/stacks/stack_table.h"
@@ -18,10 +19,9 @@ struct Stacks {
   std::atomic<uint32_t> looked_for_python_at = 0;  // a native stack's id
 
   // Entries of the cache from before a fork, or before code was unloaded, no longer match.
-  [[nodiscard]] Fingerprint start_fingerprint(Language language, uint32_t caller) const {
-    Fingerprint fingerprint(static_cast<uint64_t>(language));
-    fingerprint.add(uint64_t{fork_generation} << 32 | times_forgotten, uint64_t{caller} << 1);
-    return fingerprint;
+  void add_circumstances(Fingerprint& fingerprint, Language language, uint32_t caller) const {
+    fingerprint.add(uint64_t{fork_generation} << 32 | times_forgotten,
+                    uint64_t{caller} << 1 | static_cast<uint64_t>(language));
   }
 };
 
@@ -32,7 +32,7 @@ constinit thread_local uint32_t handed_over_in_generation = 0;
 void catch_up_with_unloads(Stacks& stacks) {
   const uint32_t unloads = unload_count;
   if (unloads == stacks.unloads_seen) return;
-  forget_unwind_rules();
+  forget_frame_rules();
   if (forget_unloaded_modules()) {
     stacks.table.forget();
     ++stacks.times_forgotten;
@@ -40,33 +40,34 @@ void catch_up_with_unloads(Stacks& stacks) {
   stacks.unloads_seen = unloads;
 }
 
-// Not inlined, so that the two buffers are never on a small thread's stack together.
-[[gnu::noinline]] uint32_t capture_native(Stacks& stacks, uint32_t caller, CodeRange enough) {
+// Neither is inlined, so that the two buffers are never on a small thread's stack together.
+[[gnu::noinline]] uint32_t intern_native(Stacks& stacks, uint32_t caller, CodeRange enough) {
   RawStack stack(Language::kNative, caller);
   const Unwound unwound = unwind(stack.frames, enough);
-  Fingerprint fingerprint = stacks.start_fingerprint(Language::kNative, caller);
-  fingerprint.add(unwound.depth * 2 + unwound.truncated, unwound.depth % 2 ? stack.frames[0] : 0);
-  for (size_t frame = unwound.depth % 2; frame < unwound.depth; frame += 2) {
-    fingerprint.add(stack.frames[frame], stack.frames[frame + 1]);
-  }
-  return stack_cache.id_of(fingerprint, [&] {
-    const auto ours = [](uint64_t address) {
-      return is_our_code(reinterpret_cast<void*>(address));
-    };
-    stack.depth = std::remove_if(stack.frames, stack.frames + unwound.depth, ours) - stack.frames;
-    stack.truncated = unwound.truncated;
-    return stacks.table.intern(stack);
-  });
+  const auto ours = [](uint64_t address) { return is_our_code(reinterpret_cast<void*>(address)); };
+  stack.depth = std::remove_if(stack.frames, stack.frames + unwound.depth, ours) - stack.frames;
+  stack.truncated = unwound.truncated;
+  return stacks.table.intern(stack);
 }
 
-[[gnu::noinline]] uint32_t capture_python(Stacks& stacks, uint32_t caller) {
-  Fingerprint fingerprint = stacks.start_fingerprint(Language::kPython, caller);
+[[gnu::noinline]] uint32_t intern_python(Stacks& stacks, uint32_t caller) {
+  RawStack stack(Language::kPython, caller);
+  walk_python_frames(stack);
+  return stack.depth > 0 || caller != 0 ? stacks.table.intern(stack) : 0;
+}
+
+uint32_t capture_native(Stacks& stacks, uint32_t caller, CodeRange enough) {
+  Fingerprint fingerprint(stacks.unloads_seen);
+  if (!fingerprint_native_frames(fingerprint, enough)) return intern_native(stacks, caller, enough);
+  stacks.add_circumstances(fingerprint, Language::kNative, caller);
+  return stack_cache.id_of(fingerprint, [&] { return intern_native(stacks, caller, enough); });
+}
+
+uint32_t capture_python(Stacks& stacks, uint32_t caller) {
+  Fingerprint fingerprint(0);
   if (!fingerprint_python_frames(fingerprint) && caller == 0) return 0;
-  return stack_cache.id_of(fingerprint, [&] {
-    RawStack stack(Language::kPython, caller);
-    walk_python_frames(stack);
-    return stack.depth > 0 || caller != 0 ? stacks.table.intern(stack) : 0;
-  });
+  stacks.add_circumstances(fingerprint, Language::kPython, caller);
+  return stack_cache.id_of(fingerprint, [&] { return intern_python(stacks, caller); });
 }
 
 }  // namespace

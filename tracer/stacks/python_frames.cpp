@@ -197,7 +197,7 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
   }
   Object frame = python.layout ? innermost_frame(python) : nullptr;
   const bool any = frame != nullptr;
-  for (size_t depth = 0; frame && depth <= RawStack::kMaxDepth;
+  for (size_t depth = 0; frame && depth <= kMostFrames;
        frame = read<Object>(frame, python.layout->frame_previous)) {
     if (const std::optional<Position> position = position_of(frame, *python.layout)) {
       const uint64_t deaths = code_deaths::near(position->code);
@@ -234,7 +234,7 @@ void walk_python_frames(RawStack& stack) {
   for (; frame; frame = read<Object>(frame, python.layout->frame_previous)) {
     const std::optional<Position> position = position_of(frame, *python.layout);
     if (!position) continue;
-    stack.truncated = stack.depth == RawStack::kMaxDepth;
+    stack.truncated = stack.depth == kMostFrames;
     if (stack.truncated) return;
     stack.frames[stack.depth++] = table.id_of(python, *position);
   }

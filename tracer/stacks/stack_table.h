@@ -8,19 +8,19 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "tracer/stacks/frame_rule.h"
+
 namespace vramtrace {
 
 enum class Language : uint8_t { kNative, kPython };
 
 // Frames are return addresses or the ids of Python frames, innermost first.
 struct RawStack {
-  static constexpr size_t kMaxDepth = 256;
-
   uint32_t caller = 0;
   uint16_t depth = 0;
   Language language;
   bool truncated = false;
-  uint64_t frames[kMaxDepth];
+  uint64_t frames[kMostFrames];
 
   explicit RawStack(Language language, uint32_t caller) : caller(caller), language(language) {}
 

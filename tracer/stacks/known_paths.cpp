@@ -1,0 +1,87 @@
+// Unwinding is slow because each frame's rule can be looked up only once its address is loaded. A
+// known path has the rules in order, so the addresses need only be compared. Where a stack leaves
+// one path, that place leads to the path that it takes from there.
+//
+// Paths are only ever added, and never under a lock, so threads and forked children share them.
+#include "tracer/stacks/known_paths.h"
+
+#include <atomic>
+#include <iterator>
+
+namespace vramtrace {
+namespace {
+
+// A path is a heading and then its steps, the last of which leads nowhere.
+struct [[gnu::packed, gnu::aligned(4)]] PathStep {
+  uint64_t address;  // in a heading, the fingerprint of the way to the path
+  FrameRule rule;
+};
+
+constexpr size_t kProbes = 16;
+constinit PathStep path_steps[(8 << 20) / sizeof(PathStep)] = {};
+constinit std::atomic<size_t> path_steps_used = 1;  // so that no heading is at 0
+constinit std::atomic<uint32_t> headings[(1 << 16) + kProbes] = {};
+
+FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
+  const bool is_last = enough.contains(address) || depth > kMostFrames;
+  return is_last ? FrameRule{FrameRule::kOutermost} : rule_for(address);
+}
+
+// Returns the place of its heading, or 0 if there is no room.
+[[gnu::noinline]] uint32_t learn_path(uint64_t way, FrameCursor start, size_t depth,
+                                      CodeRange enough) {
+  if (path_steps_used >= std::size(path_steps)) return 0;
+  size_t count = 1;
+  for (FrameCursor frame = start;
+       frame.step_out(next_rule(frame.return_address(), depth + count, enough));) {
+    ++count;
+  }
+  const size_t heading = path_steps_used.fetch_add(1 + count);
+  if (heading + 1 + count > std::size(path_steps)) return 0;
+
+  path_steps[heading].address = way;
+  for (size_t step = 1; step <= count; ++step) {
+    const uint64_t address = start.return_address();
+    FrameRule rule = next_rule(address, depth + step, enough);
+    // A frame pointer that is wrong in this stack may be right in the next.
+    const bool leads_on = rule.kind == FrameRule::kFromRsp || rule.kind == FrameRule::kFromRbp;
+    if (leads_on && (step == count || !start.step_out(rule))) rule.kind = FrameRule::kComplex;
+    path_steps[heading + step] = {address, rule};
+  }
+  return heading;
+}
+
+[[gnu::always_inline]] inline const PathStep* path_at(uint64_t way, FrameCursor frame, size_t depth,
+                                                      CodeRange enough) {
+  std::atomic<uint32_t>* slot = &headings[way % (std::size(headings) - kProbes)];
+  for (const auto* end = slot + kProbes; slot != end; ++slot) {
+    uint32_t heading = slot->load(std::memory_order_acquire);  // pairs with the exchange below
+    if (heading == 0) [[unlikely]] {
+      const uint32_t learned = learn_path(way, frame, depth, enough);
+      if (learned == 0) break;
+      if (slot->compare_exchange_strong(heading, learned)) heading = learned;
+    }
+    if (path_steps[heading].address == way) return &path_steps[heading + 1];
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+[[gnu::noinline]] bool fingerprint_native_frames(Fingerprint& fingerprint, CodeRange enough) {
+  FrameCursor frame(__builtin_frame_address(0));
+  Fingerprint way = fingerprint;
+  way.add(enough.start, enough.size);
+  for (size_t depth = 0;;) {
+    way.add(frame.return_address(), depth);
+    const PathStep* step = path_at(way.value(), frame, depth, enough);
+    if (!step) return false;
+    for (; step->address == frame.return_address(); ++step, ++depth) {
+      if (frame.step_out(step->rule)) continue;
+      fingerprint = way;
+      return step->rule.kind == FrameRule::kOutermost || step->rule.kind == FrameRule::kNoTables;
+    }
+  }
+}
+
+}  // namespace vramtrace
