@@ -128,7 +128,8 @@ void add_report_command(CLI::App& program, Invocation& invocation) {
       ->required();
   add_report_options(command, *request);
   command.callback([request, traces, &invocation] {
-    invocation.status = write_report(open_trace({traces->begin(), traces->end()}), *request, stdout);
+    invocation.status =
+        write_report(open_trace({traces->begin(), traces->end()}), *request, stdout);
   });
 }
 

@@ -34,6 +34,7 @@ void Gauges::measured(const Usage& usage) {
 }
 
 void Gauges::run_began(Run& run) {
+  pass_peaks_to_runs();
   run.peak_bytes = run.live_bytes_at_begin = live_bytes_;
   for (const Device& device : devices_)
     run.devices.push_back({.peak_bytes = device.use.live_bytes()});
@@ -41,6 +42,7 @@ void Gauges::run_began(Run& run) {
 }
 
 void Gauges::run_ended(Run& run) {
+  pass_peaks_to_runs();
   std::erase(open_runs_, &run);
   run.live_bytes_at_end = live_bytes_;
   run.host_bytes_at_end = host_bytes_;
@@ -53,33 +55,26 @@ void Gauges::run_ended(Run& run) {
   std::ranges::sort(run.devices, {}, &DeviceUse::device);
 }
 
-void Gauges::change(const Block& block, bool is_segment, int sign) {
-  const Pool& pool = *block.pool;
-  const uint64_t bytes = block.bytes * sign;
-  const bool on_device = pool.kind == field::MemoryKind::MEMORY_DEVICE;
-  if (on_device) {
-    const size_t place = place_of(pool.device);
-    Device& device = devices_[place];
-    const bool pooled = pool.layer != field::Layer::LAYER_DRIVER;
-    device.segment_slack += (is_segment ? bytes : 0) - (pooled ? bytes : 0);
-    if (!is_segment) (pooled ? device.use.pooled_bytes : device.use.direct_bytes) += bytes;
-    for (Run* run : open_runs_) {
-      uint64_t& peak = run->devices[place].peak_bytes;
-      peak = std::max(peak, device.use.live_bytes());
-    }
-  }
-  if (is_segment) return;
+void Gauges::change_off_device(const Block& block, int sign) {
   for (Gauges* each = this; each; each = each->parent_) {
-    if (on_device) {
-      each->live_bytes_ += bytes;
-      for (Run* run : each->open_runs_)
-        run->peak_bytes = std::max(run->peak_bytes, each->live_bytes_);
-    } else if (pool.kind == field::MemoryKind::MEMORY_HOST) {
-      each->host_bytes_ += bytes;
+    if (block.pool->kind == field::MemoryKind::MEMORY_HOST) {
+      each->host_bytes_ += block.bytes * sign;
     } else {
       each->objects_ += sign;
     }
   }
+}
+
+void Gauges::pass_peaks_to_runs() {
+  for (Run* run : open_runs_) {
+    run->peak_bytes = std::max(run->peak_bytes, recent_peak_);
+    for (size_t place = 0; place < devices_.size(); ++place) {
+      uint64_t& peak = run->devices[place].peak_bytes;
+      peak = std::max(peak, devices_[place].recent_peak);
+    }
+  }
+  recent_peak_ = live_bytes_;
+  for (Device& device : devices_) device.recent_peak = device.use.live_bytes();
 }
 
 size_t Gauges::find_place(uint32_t device) {

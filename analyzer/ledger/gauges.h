@@ -1,6 +1,7 @@
 // One process's running totals, and the peaks of its open runs.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -14,8 +15,12 @@ class Gauges {
   // The totals of a process include those of its descendants.
   void set_parent(Gauges& parent) { parent_ = &parent; }
 
-  void add(const Block& block, bool is_segment) { change(block, is_segment, 1); }
-  void remove(const Block& block, bool is_segment) { change(block, is_segment, -1); }
+  [[gnu::always_inline]] void add(const Block& block, bool is_segment) {
+    change<1>(block, is_segment);
+  }
+  [[gnu::always_inline]] void remove(const Block& block, bool is_segment) {
+    change<-1>(block, is_segment);
+  }
   void set_static(const Pool& pool, uint64_t address, uint64_t bytes);
   void measured(const Usage& usage);
 
@@ -35,6 +40,7 @@ class Gauges {
   struct Device {
     DeviceUse use;               // without its reserve
     uint64_t segment_slack = 0;  // wraps below zero if a pool's segments were not seen
+    uint64_t recent_peak = 0;
     std::map<uint64_t, uint64_t> statics;
     std::map<uint64_t, uint64_t> driver_pools;  // the reserve of each
     std::map<uint64_t, uint64_t> sighted_pools;
@@ -42,7 +48,27 @@ class Gauges {
     [[nodiscard]] DeviceUse now() const;
   };
 
-  void change(const Block& block, bool is_segment, int sign);
+  template <int Sign>
+  [[gnu::always_inline]] void change(const Block& block, bool is_segment) {
+    const Pool& pool = *block.pool;
+    if (pool.kind != field::MemoryKind::MEMORY_DEVICE) {
+      if (!is_segment) change_off_device(block, Sign);
+      return;
+    }
+    const uint64_t bytes = block.bytes * Sign;
+    Device& device = devices_[place_of(pool.device)];
+    const bool pooled = pool.layer != field::Layer::LAYER_DRIVER;
+    if (pooled != is_segment) device.segment_slack += is_segment ? bytes : -bytes;
+    if (is_segment) return;
+    (pooled ? device.use.pooled_bytes : device.use.direct_bytes) += bytes;
+    if (Sign > 0) device.recent_peak = std::max(device.recent_peak, device.use.live_bytes());
+    for (Gauges* each = this; each; each = each->parent_) {
+      each->live_bytes_ += bytes;
+      if (Sign > 0) each->recent_peak_ = std::max(each->recent_peak_, each->live_bytes_);
+    }
+  }
+  void change_off_device(const Block& block, int sign);
+  void pass_peaks_to_runs();
   size_t place_of(uint32_t device) {
     return !devices_.empty() && devices_.front().use.device == device ? 0 : find_place(device);
   }
@@ -53,6 +79,7 @@ class Gauges {
   std::vector<Run*> open_runs_;
   std::vector<Measurement> measurements_;
   uint64_t live_bytes_ = 0;
+  uint64_t recent_peak_ = 0;  // since a run last began or ended
   uint64_t host_bytes_ = 0;
   uint64_t objects_ = 0;
 };

@@ -175,24 +175,23 @@ Hindsight read_ahead(const ProcessImage& image) {
   }
 
   std::multimap<uint32_t, RecordIndex> last_teardowns;  // by device
-  ImageEvents events(image);
-  while (const Event* event = events.next()) {
-    if (event->type == Event::Type::kAllocation && !event->pool->is_static) {
-      if (segments.is_needed()) segments.allocated(*event);
-      duplicates.allocated(*event);
-      if (event->pool->kind != field::MemoryKind::MEMORY_OBJECT)
-        last_teardowns.erase(event->pool->device);
-    } else if (event->type == Event::Type::kFree) {
-      segments.freed(*event);
-      duplicates.freed(*event);
-    } else if (event->type == Event::Type::kAlias) {
-      if (const auto alias = alias_in(*event)) segments.aliased(*alias);
-    } else if (event->type == Event::Type::kTeardown) {
-      segments.torn_down(*event);
-      duplicates.torn_down(event->address);
-      if (is_one_test) last_teardowns.emplace(device_of_owner(image, event->address), event->index);
+  ImageEvents(image).for_each([&](const Event& event) {
+    if (event.type == Event::Type::kAllocation && !event.pool->is_static) {
+      if (segments.is_needed()) segments.allocated(event);
+      duplicates.allocated(event);
+      if (event.pool->kind != field::MemoryKind::MEMORY_OBJECT)
+        last_teardowns.erase(event.pool->device);
+    } else if (event.type == Event::Type::kFree) {
+      segments.freed(event);
+      duplicates.freed(event);
+    } else if (event.type == Event::Type::kAlias) {
+      if (const auto alias = alias_in(event)) segments.aliased(*alias);
+    } else if (event.type == Event::Type::kTeardown) {
+      segments.torn_down(event);
+      duplicates.torn_down(event.address);
+      if (is_one_test) last_teardowns.emplace(device_of_owner(image, event.address), event.index);
     }
-  }
+  });
   for (const auto& [device, index] : last_teardowns) {
     hindsight.final_teardowns.insert(index);
     hindsight.implied_frees.erase(index);

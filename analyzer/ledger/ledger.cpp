@@ -36,15 +36,6 @@ Ledger::Ledger(const Trace& trace, RunTable& runs)
   }
 }
 
-void Ledger::replay(std::span<LedgerObserver* const> observers) {
-  observers_ = observers;
-  MergedEvents events(trace_);
-  for (Progress progress("replaying", records_in(trace_)); const Event* event = events.next();
-       progress.advance()) {
-    apply(processes_[event->image->number], *event);
-  }
-}
-
 void Ledger::for_each_live_block(const std::function<void(const Block&)>& visit) const {
   scans_.spend(blocks_.entries().size() / 4);
   for (const BlockStore::Entry& entry : blocks_.entries()) {
@@ -98,34 +89,19 @@ void Ledger::apply(Process& process, const Event& event) {
   }
 }
 
-void Ledger::allocate(Process& process, const Event& event) {
+[[gnu::always_inline]] inline void Ledger::allocate(Process& process, const Event& event) {
   const Pool& pool = *event.pool;
   if (pool.is_static) return process.gauges.set_static(pool, event.address, event.bytes);
 
-  // A small table is kept sparse, since a probe that goes on is a branch mispredicted.
-  if (const size_t wanted = std::min<size_t>(process.names.size() * 8, 1 << 14);
-      wanted > process.names.bucket_count()) {
-    process.names.rehash(wanted);
-  }
-  const auto [name, is_new] = process.names.try_emplace({event.space, event.address});
-  Named& named = name.value();
-  if (!is_new) {
-    if (event.index == 0) return;  // a sighting of what the hooks know in another way
-    if (pool.counted) {
-      ++named.references;
-      ++blocks_[named.place].references;
-      return;
-    }
-    if (!is_object(*blocks_[named.place].block.pool)) {
-      notices_.gap("lost-events", "An address was handed out twice, so a release was not seen.");
-    }
-    drop_references(process, named.place, named.references, false);
-  }
+  NameTable::Entry& named = process.names.find_or_add(event.space, event.address);
+  if (named.references != 0 && !reuse_name(process, event, named)) return;
 
   const auto& segments = process.hindsight.segments;
   const bool is_segment = !segments.empty() && segments.contains(event.index);
   const BlockStore::Reference reference = blocks_.add();
-  named = {reference.place, 1, 0, pool.owner};
+  named.place = reference.place;
+  named.references = 1;
+  named.owner = pool.owner;
   blocks_[reference.place].is_segment = is_segment;
   Block& block = blocks_[reference.place].block;
   block.bytes = event.bytes;
@@ -146,66 +122,80 @@ void Ledger::allocate(Process& process, const Event& event) {
   }
 }
 
-void Ledger::alias(Process& process, const Alias& alias) {
-  Names& names = process.names;
-  auto target = names.find({alias.target_space, alias.target});
-  if (target == names.end()) {
-    scans_.spend(names.bucket_count() / 4);
-    target = std::ranges::find_if(names, [&](const auto& entry) {
-      const auto& [name, named] = entry;
-      return name.first == alias.target_space && alias.target - name.second < named.extent;
-    });
+// For an allocation at a live name. Returns whether it is a new block.
+bool Ledger::reuse_name(Process& process, const Event& event, NameTable::Entry& named) {
+  if (event.index == 0) return false;  // a sighting of what the hooks know in another way
+  if (event.pool->counted) {
+    ++named.references;
+    ++blocks_[named.place].references;
+    return false;
   }
-  if (target == names.end()) return;
-  const BlockStore::Place place = target->second.place;
-  Named& named =
-      names.try_emplace({alias.space, alias.address}, Named{place, 0, alias.bytes, alias.owner})
-          .first.value();
-  ++named.references;
+  if (!is_object(*blocks_[named.place].block.pool)) {
+    notices_.gap("lost-events", "An address was handed out twice, so a release was not seen.");
+  }
+  drop_references(process, named.place, named.references, false);
+  named.extent = 0;
+  return true;
+}
+
+void Ledger::alias(Process& process, const Alias& alias) {
+  const NameTable::Entry* target = process.names.find(alias.target_space, alias.target);
+  if (!target) {
+    scans_.spend(process.names.capacity());
+    auto names = process.names.all();
+    const auto around = std::ranges::find_if(names, [&](const NameTable::Entry& each) {
+      return each.space == alias.target_space && alias.target - each.address < each.extent;
+    });
+    if (around == names.end()) return;
+    target = &*around;
+  }
+  const BlockStore::Place place = target->place;
+  NameTable::Entry& named = process.names.find_or_add(alias.space, alias.address);
+  if (named.references++ == 0) {
+    named.place = place;
+    named.extent = alias.bytes;
+    named.owner = alias.owner;
+  }
   ++blocks_[named.place].references;
 }
 
-void Ledger::free(Process& process, const Event& event) {
+[[gnu::always_inline]] inline void Ledger::free(Process& process, const Event& event) {
   if (event.pool && event.pool->is_static)
     return process.gauges.set_static(*event.pool, event.address, 0);
 
   uint64_t freed_extent = 0;
   do {
-    const auto name = process.names.find({event.space, event.address + freed_extent});
-    if (name == process.names.end()) {
+    NameTable::Entry* named = process.names.find(event.space, event.address + freed_extent);
+    if (!named) {
       if (!event.if_known && !event.image->forked) {
         notices_.gap("unseen-allocation", "Memory was released whose allocation was not seen.");
       }
       return;
     }
-    const Named named = name->second;
     if (event.native_stack != 0 || event.python_stack != 0) {
       for (LedgerObserver* observer : observers_) {
-        observer->freed_at(blocks_[named.place].block, event.native_stack, event.python_stack);
+        observer->freed_at(blocks_[named->place].block, event.native_stack, event.python_stack);
       }
     }
-    if (--name.value().references == 0)
-      process.names.erase(Name(name->first));  // by key is quicker
-    drop_references(process, named.place, 1, true);
-    if (named.extent == 0) return;
-    freed_extent += named.extent;
+    if (--named->references == 0) process.names.erase(*named);
+    drop_references(process, named->place, 1, true);
+    if (named->extent == 0) return;
+    freed_extent += named->extent;
   } while (freed_extent < event.bytes);
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
-  scans_.spend(process.names.bucket_count() / 4);
-  std::vector<std::pair<Name, Named>> owned;
-  for (const auto& entry : process.names) {
-    if (owner != 0 && entry.second.owner == owner) owned.push_back(entry);
-  }
-  for (const auto& [name, named] : owned) {
-    process.names.erase(name);
+  scans_.spend(process.names.capacity());
+  for (NameTable::Entry& named : process.names.all()) {
+    if (owner == 0 || named.owner != owner) continue;
     drop_references(process, named.place, named.references, true);
+    process.names.erase(named);
   }
 }
 
-void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t count,
-                             bool is_a_free) {
+[[gnu::always_inline]] inline void Ledger::drop_references(Process& process,
+                                                           BlockStore::Place place, uint32_t count,
+                                                           bool is_a_free) {
   BlockStore::Entry& entry = blocks_[place];
   entry.references -= count;
   if (entry.references > 0) return;
@@ -244,9 +234,8 @@ void Ledger::pass_on(Process& process, const Event& event) {
     const std::optional<HolderSearch> search = holder_search_in(event);
     search ? tell(&LedgerObserver::search_changed, *event.image, *search) : report_damage(event);
   } else if (const std::optional<Holder> holder = holder_in(event)) {
-    const auto name = process.names.find({holder->space, holder->address});
-    if (name == process.names.end()) return;
-    tell(&LedgerObserver::held, blocks_[name->second.place].block, *holder);
+    const NameTable::Entry* named = process.names.find(holder->space, holder->address);
+    if (named) tell(&LedgerObserver::held, blocks_[named->place].block, *holder);
   } else {
     report_damage(event);
   }
@@ -273,9 +262,23 @@ void Ledger::end_run(Process& process, Run& run) {
 void Ledger::exit(Process& process) {
   process.has_exited = true;
   while (Run* run = process.scopes.innermost()) end_run(process, *run);
-  for (const auto& [name, named] : std::exchange(process.names, Names())) {
+  for (const NameTable::Entry& named : process.names.all()) {
     drop_references(process, named.place, named.references, false);
   }
+  process.names = {};
+}
+
+void Ledger::replay(std::span<LedgerObserver* const> observers) {
+  observers_ = observers;
+  Progress progress("replaying", records_in(trace_));
+  MergedEvents(trace_).for_each([&](const Event& event) __attribute__((always_inline)) {
+    Process& process = processes_[event.image->number];
+    progress.advance();
+    if (event.type == Event::Type::kAllocation) return allocate(process, event);
+    const bool is_plain_free =
+        event.type == Event::Type::kFree && process.hindsight.implied_frees.empty();
+    is_plain_free ? free(process, event) : apply(process, event);
+  });
 }
 
 void Ledger::report_damage(const Event& event) {

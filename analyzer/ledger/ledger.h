@@ -9,6 +9,7 @@
 #include "analyzer/hash_map.h"
 #include "analyzer/ledger/gauges.h"
 #include "analyzer/ledger/hindsight.h"
+#include "analyzer/ledger/name_table.h"
 #include "analyzer/ledger/scan_budget.h"
 #include "analyzer/ledger/scopes.h"
 #include "analyzer/ledger/snapshot.h"
@@ -55,20 +56,11 @@ class Ledger {
   [[nodiscard]] const Notices& notices() const { return notices_; }
 
  private:
-  using Name = std::pair<uint32_t, uint64_t>;  // a space, and an address in it
-  struct Named {
-    BlockStore::Place place;
-    uint32_t references;
-    uint64_t extent;  // of an alias
-    uint64_t owner;
-  };
-  using Names = HashMap<Name, Named>;
-
   struct Process {
     Scopes scopes;
     Hindsight hindsight;
     Process* run_owner = nullptr;  // itself or the nearest ancestor that has runs, if any does
-    Names names;
+    NameTable names;
     Gauges gauges;
     Totals totals;
     bool has_begun_run = false;
@@ -79,6 +71,7 @@ class Ledger {
 
   void apply(Process& process, const Event& event);
   void allocate(Process& process, const Event& event);
+  bool reuse_name(Process& process, const Event& event, NameTable::Entry& named);
   void alias(Process& process, const Alias& alias);
   void free(Process& process, const Event& event);
   void tear_down(Process& process, uint64_t owner);

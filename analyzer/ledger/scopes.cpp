@@ -21,32 +21,19 @@ std::optional<Survivors> Scopes::end(const Run& run) {
   return survivors;
 }
 
-Run* Scopes::charge(BlockStore::Reference block, uint32_t thread) {
-  Scope& scope = open_.empty() ? outside_ : open_[place_of(thread)];
-  remember(scope.fresh, block);
-  return scope.run;
-}
-
 Run* Scopes::run_of(uint32_t thread) const {
   return open_.empty() ? nullptr : open_[place_of(thread)].run;
 }
 
-// A thread with no run of its own, such as a worker, works for the run that began last.
-size_t Scopes::place_of(uint32_t thread) const {
-  for (size_t place = open_.size(); place-- > 0;) {
-    const RecordedRun& run = *open_[place].run->recorded;
-    if (run.thread == thread && !run.whole_process) return place;
+// Before the list grows, so that its size follows the live blocks.
+void Scopes::drop_stale(References& list) const {
+  size_t kept = 0;
+  for (const BlockStore::Reference reference : list) {
+    list[kept] = reference;
+    kept += blocks_->is_live(reference);
   }
-  return open_.size() - 1;
-}
-
-// Stale references are dropped before the list grows, so its size follows the live blocks.
-void Scopes::remember(References& list, BlockStore::Reference block) const {
-  if (list.size() == list.capacity()) {
-    std::erase_if(list, [&](BlockStore::Reference old) { return !blocks_->is_live(old); });
-    list.reserve(8 * list.size() + 16);
-  }
-  list.push_back(block);
+  list.resize(kept);
+  list.reserve(4 * kept + 16);
 }
 
 void Scopes::collect(const References& list, std::vector<const Block*>& survivors, Scope& heir) {

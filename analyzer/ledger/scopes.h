@@ -23,7 +23,11 @@ class Scopes {
   std::optional<Survivors> end(const Run& run);
 
   // Charges a new block to a run, and returns that run, or null between runs.
-  Run* charge(BlockStore::Reference block, uint32_t thread);
+  [[gnu::always_inline]] Run* charge(BlockStore::Reference block, uint32_t thread) {
+    Scope& scope = open_.empty() ? outside_ : open_[open_.size() == 1 ? 0 : place_of(thread)];
+    remember(scope.fresh, block);
+    return scope.run;
+  }
 
   [[nodiscard]] Run* run_of(uint32_t thread) const;
   [[nodiscard]] Run* innermost() const { return open_.empty() ? nullptr : open_.back().run; }
@@ -39,8 +43,20 @@ class Scopes {
     bool has_ended_child = false;
   };
 
-  [[nodiscard]] size_t place_of(uint32_t thread) const;  // in `open_`, which is not empty
-  void remember(References& list, BlockStore::Reference block) const;
+  // In `open_`, which is not empty. A thread with no run of its own, such as a worker, works for
+  // the run that began last.
+  [[nodiscard]] size_t place_of(uint32_t thread) const {
+    for (size_t place = open_.size(); place-- > 0;) {
+      const RecordedRun& run = *open_[place].run->recorded;
+      if (run.thread == thread && !run.whole_process) return place;
+    }
+    return open_.size() - 1;
+  }
+  [[gnu::always_inline]] void remember(References& list, BlockStore::Reference block) const {
+    if (list.size() == list.capacity()) drop_stale(list);
+    list.emplace_back() = block;  // push_back would reload it whole from two stores, and stall
+  }
+  void drop_stale(References& list) const;
   void collect(const References& list, std::vector<const Block*>& survivors, Scope& heir);
 
   BlockStore* blocks_;

@@ -168,7 +168,8 @@ Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vect
     check_pool_reserve(runs, notices);
   } else if (!allow_no_gpu &&
              std::ranges::count(notices.gaps, "no-gpu-activity", &Gap::kind) == 0 &&
-             !(trace.images.empty() && std::ranges::count(notices.gaps, "tracing-stopped", &Gap::kind))) {
+             !(trace.images.empty() &&
+               std::ranges::count(notices.gaps, "tracing-stopped", &Gap::kind))) {
     notices.gap("no-gpu-activity",
                 fmt::format("No GPU allocation was seen: the command never touched a GPU, or did "
                             "not load the tracer, as happens when it clears LD_PRELOAD.{}",

@@ -49,14 +49,14 @@ struct GpuUse {
   }
 
   void read(const ProcessImage& image) {
-    for (ImageEvents events(image); const Event* event = events.next();) {
-      if (event->type != Event::Type::kAllocation) continue;
-      const std::optional<Gpu> gpu = gpu_of(image, event->pool->device);
-      if (gpu && is_working_memory(*event->pool)) ++allocations[*gpu];
-      if (gpu && is_context(*event->pool)) {
-        contexts.try_emplace({image.number, event->pool->device}, *gpu, *event);
+    ImageEvents(image).for_each([&](const Event& event) {
+      if (event.type != Event::Type::kAllocation) return;
+      const std::optional<Gpu> gpu = gpu_of(image, event.pool->device);
+      if (gpu && is_working_memory(*event.pool)) ++allocations[*gpu];
+      if (gpu && is_context(*event.pool)) {
+        contexts.try_emplace({image.number, event.pool->device}, *gpu, event);
       }
-    }
+    });
   }
 
   // Where it allocates most often.

@@ -19,23 +19,21 @@ using Occurrence =
 
 template <class Hooked, class Sighted>
 void read_both_sources(const ProcessImage& image, Hooked hooked, Sighted sighted) {
-  ImageEvents events(image);
-  while (const Event* event = events.next()) {
-    if (event->type == Event::Type::kAllocation || event->type == Event::Type::kFree) {
-      if (image.sightings_sifted) continue;
-      hooked(Occurrence(event->address, event->space, event->type == Event::Type::kFree),
-             event->time);
-    } else if (event->type == Event::Type::kAlias) {
-      if (const auto alias = alias_in(*event)) {
-        hooked(Occurrence(alias->address, alias->space, false), event->time);
+  ImageEvents(image).for_each([&](const Event& event) {
+    if (event.type == Event::Type::kAllocation || event.type == Event::Type::kFree) {
+      if (image.sightings_sifted) return;
+      hooked(Occurrence(event.address, event.space, event.type == Event::Type::kFree), event.time);
+    } else if (event.type == Event::Type::kAlias) {
+      if (const auto alias = alias_in(event)) {
+        hooked(Occurrence(alias->address, alias->space, false), event.time);
       }
-    } else if (event->type == Event::Type::kSighting) {
-      const auto seen = sighting_in(*event);
-      if (!seen) continue;
+    } else if (event.type == Event::Type::kSighting) {
+      const auto seen = sighting_in(event);
+      if (!seen) return;
       const Occurrence occurrence(seen->address, seen->pool->space, seen->free);
       seen->by_hooks ? hooked(occurrence, seen->time) : sighted(occurrence, *seen);
     }
-  }
+  });
 }
 
 struct Suspect {

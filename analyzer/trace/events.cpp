@@ -74,59 +74,16 @@ std::optional<Sighting> sighting_in(const Event& event) {
   return Sighting{time, seen.free(), seen.address(), seen.bytes(), pool, seen.by_hooks()};
 }
 
-// An allocation or free with the usual fields, in the usual order.
-[[gnu::always_inline]] inline bool ImageEvents::take_plain_event(const Record& record) {
-  const bool is_free = record.type == field::Record::free;
-  if ((!is_free && record.type != field::Record::allocation) || record.body.empty()) return false;
-  // Field by field, as building a whole Event and copying it costs as much as all the rest.
-  Wire wire(record.body);
-  event_.address = address_ + protozero::decode_zigzag64(wire.number(field::Free::address_delta));
-  if (is_free) {
-    event_.type = Event::Type::kFree;
-    event_.bytes = 0;
-    event_.pool = nullptr;
-    event_.space = wire.number(field::Free::space);
-    event_.native_stack = event_.python_stack = 0;
-  } else {
-    event_.type = Event::Type::kAllocation;
-    event_.bytes = wire.number(field::Allocation::bytes);
-    const uint32_t pool = wire.number(field::Allocation::pool);
-    if (std::exchange(last_pool_id_, pool) != pool) last_pool_ = image_.pool(pool);
-    if (!last_pool_) return false;
-    event_.pool = last_pool_;
-    event_.space = last_pool_->space;
-    event_.native_stack = wire.number(field::Allocation::native_stack);
-    event_.python_stack = wire.number(field::Allocation::python_stack);
-  }
-  if (wire.place() != record.body.data() + record.body.size()) return false;
-  event_.thread = record.thread;
-  event_.index = record.index;
-  event_.time = record.time;
-  event_.content = 0;
-  event_.if_known = event_.preexisting = false;
-  address_ = event_.address;
-  return true;
-}
-
 const Event* ImageEvents::next() {
-  if (!waiting_ && plain_until_ > 0) {
-    const Record* record = reader_.next();
-    if (record && record->index <= plain_until_ && take_plain_event(*record)) return &event_;
-    waiting_ = record;
-  }
-  return take_any_event();
-}
-
-const Event* ImageEvents::take_any_event() {
   if (event_.type == Event::Type::kExit) return nullptr;
   find_next_event();
-  const bool plain =
-      event_.type != Event::Type::kExit && sightings_taken_ == image_.only_sighted.size();
-  plain_until_ = plain ? image_.records : 0;
+  plain_until_ = waiting_ || event_.type == Event::Type::kExit ? 0 : image_.records;
+  const bool has_sighting = sightings_taken_ < image_.only_sighted.size();
+  plain_before_ = has_sighting ? image_.only_sighted[sightings_taken_].time : UINT64_MAX;
   if (boundaries_taken_ < image_.inferred_boundaries.size()) {
     plain_until_ = std::min(plain_until_, image_.inferred_boundaries[boundaries_taken_] - 1);
   }
-  const auto retracted = image_.retracted.upper_bound(event_.index);
+  const auto retracted = image_.retracted.upper_bound(reader_.last().index);
   if (retracted != image_.retracted.end()) plain_until_ = std::min(plain_until_, *retracted - 1);
   return &event_;
 }
@@ -250,8 +207,19 @@ void ImageEvents::decode_free(std::string_view body) {
 
 MergedEvents::MergedEvents(const Trace& trace) : trace_(trace) {}
 
+uint64_t MergedEvents::horizon() const {
+  uint64_t time = UINT64_MAX;
+  const auto stop_at = [&](const ProcessImage& other, uint64_t its_time) {
+    if (other.clock == heap_.back()->current().image->clock) time = std::min(time, its_time);
+  };
+  if (heap_.size() > 1) stop_at(*heap_.front()->current().image, heap_.front()->current().time);
+  if (started_ < trace_.images.size()) {
+    stop_at(*trace_.images[started_], trace_.images[started_]->start_time);
+  }
+  return time;
+}
+
 const Event* MergedEvents::next() {
-  if (heap_.size() == 1 && started_ == trace_.images.size()) return heap_.back()->next();
   if (!heap_.empty()) {
     if (heap_.back()->next()) {
       std::ranges::push_heap(heap_, is_later);

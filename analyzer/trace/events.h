@@ -1,8 +1,11 @@
 // A trace as one ordered stream of events.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <protozero/varint.hpp>
+#include <utility>
 #include <vector>
 
 #include "analyzer/trace/trace.h"
@@ -94,9 +97,62 @@ class ImageEvents {
   const Event* next();
   [[nodiscard]] const Event& current() const { return event_; }
 
+  // kOutline is much quicker, but gives no addresses, and of a free only its place and time.
+  enum class Detail { kFull, kOutline };
+
+  template <Detail Wanted = Detail::kFull, class Visit>
+  [[gnu::always_inline]] void for_each(Visit visit) {
+    while (const Event* event = next()) {
+      visit(*event);
+      visit_plain_events<Wanted>(UINT64_MAX, visit);
+    }
+  }
+
+  // Most of a trace is allocations and frees with the usual fields in the usual order. Those that
+  // come next, before the time `horizon`, are decoded here several times as fast as by `next`.
+  template <Detail Wanted = Detail::kFull, class Visit>
+  [[gnu::always_inline]] void visit_plain_events(uint64_t horizon, Visit& visit) {
+    horizon = std::min(horizon, plain_before_);
+    const RecordIndex last_index = plain_until_;
+    uint64_t address = address_;
+    Event made{.type = Event::Type::kAllocation, .image = &image_};
+    Event freed{.type = Event::Type::kFree, .image = &image_};
+    uint64_t pool = UINT64_MAX;
+    reader_.take_events([&](const Record& record) __attribute__((always_inline)) {
+      if (record.index > last_index || record.time >= horizon) return false;
+      Wire wire(record.body.data());
+      int64_t step = 0;
+      const auto is_read = [&] { return wire.place() == record.body.data() + record.body.size(); };
+      const auto finish = [&](Event& event) __attribute__((always_inline)) {
+        event.thread = record.thread;
+        event.index = record.index;
+        event.time = record.time;
+        event.address = address += step;
+        visit(std::as_const(event));
+        return true;
+      };
+      const bool is_free = record.type == field::Record::free;
+      if (is_free && Wanted == Detail::kOutline) return finish(freed);
+      step = protozero::decode_zigzag64(wire.number(field::Free::address_delta));
+      if (is_free) {
+        freed.space = wire.small_number(field::Free::space);
+        freed.native_stack = wire.small_number(field::Free::native_stack);
+        freed.python_stack = wire.small_number(field::Free::python_stack);
+        return is_read() && finish(freed);
+      }
+      made.bytes = wire.number(field::Allocation::bytes);
+      const uint64_t its_pool = wire.small_number(field::Allocation::pool);
+      if (std::exchange(pool, its_pool) != its_pool) made.pool = image_.pool(its_pool);
+      if (!made.pool) return false;
+      made.space = made.pool->space;
+      made.native_stack = wire.small_number(field::Allocation::native_stack);
+      made.python_stack = wire.small_number(field::Allocation::python_stack);
+      return is_read() && finish(made);
+    });
+    if (Wanted == Detail::kFull) address_ = address;
+  }
+
  private:
-  bool take_plain_event(const Record& record);
-  const Event* take_any_event();
   void find_next_event();
   bool take_inferred_boundary(RecordIndex index, uint64_t time);
   bool take_sighting_before(uint64_t time);
@@ -109,9 +165,9 @@ class ImageEvents {
   const Record* waiting_ = nullptr;  // behind a sighting or an inferred boundary
   size_t sightings_taken_ = 0;
   size_t boundaries_taken_ = 0;  // begins and ends
-  RecordIndex plain_until_ = 0;  // no record up to this one is retracted, or waits behind anything
-  uint32_t last_pool_id_ = 0;
-  const Pool* last_pool_ = nullptr;
+  // No record up to this index and before this time is retracted, or waits behind anything.
+  RecordIndex plain_until_ = 0;
+  uint64_t plain_before_ = 0;
   Event event_{};
   uint64_t address_ = 0;
 };
@@ -121,10 +177,18 @@ class MergedEvents {
  public:
   explicit MergedEvents(const Trace& trace);
 
-  // Null at the end.
-  const Event* next();
+  template <class Visit>
+  [[gnu::always_inline]] void for_each(Visit visit) {
+    while (const Event* event = next()) {
+      visit(*event);
+      heap_.back()->visit_plain_events(horizon(), visit);
+    }
+  }
 
  private:
+  const Event* next();                     // null at the end
+  [[nodiscard]] uint64_t horizon() const;  // until when no other image has an event
+
   const Trace& trace_;
   size_t started_ = 0;  // an image is opened only once its time has come
   std::vector<std::unique_ptr<ImageEvents>> heap_;  // the last is the one that is being read

@@ -2,9 +2,11 @@
 // most places share, and an iteration begins when the first of those places allocates.
 #include "analyzer/trace/inference.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "analyzer/hash_map.h"
@@ -15,6 +17,7 @@ namespace vramtrace {
 namespace {
 
 constexpr uint64_t kFewestIterations = 3;
+constexpr auto kOutline = ImageEvents::Detail::kOutline;
 
 bool is_in_package(const PythonFrame* frame) {
   return frame->file.find("-packages/") != std::string::npos;
@@ -23,54 +26,72 @@ bool is_in_package(const PythonFrame* frame) {
 // Gives a number to each place that allocates. One pass over the events needs one of these.
 class Places {
  public:
-  explicit Places(const ProcessImage& image) : image_(image) { by_ids_.max_load_factor(0.1F); }
+  explicit Places(const ProcessImage& image) : image_(image) {}
 
   // Nothing for a repeat within one call into a Python package: a network's layers are no
   // iterations.
-  std::optional<size_t> of(const Event& event) {
+  [[gnu::always_inline]] std::optional<size_t> of(const Event& event) {
+    Recent& recent = recent_[(event.native_stack + event.python_stack * 61) % recent_.size()];
     const std::pair ids(event.native_stack, event.python_stack);
-    auto known = by_ids_.find(ids);
-    if (known == by_ids_.end()) known = by_ids_.emplace(ids, describe(event)).first;
-    const Place& place = known->second;
-    if (std::exchange(callers_, place.callers) != place.callers) seen_in_call_.clear();
-    const bool repeated = place.in_package && !seen_in_call_.insert(place.number).second;
-    return repeated ? std::nullopt : std::optional(place.number);
+    if (recent.ids != ids || recent.place.number == kNone)
+      recent = {ids, look_up(ids, *event.pool)};
+    const Place& place = recent.place;
+    if (std::exchange(callers_, place.callers) != place.callers) ++calls_;
+    const bool repeated =
+        place.in_package && std::exchange(last_calls_[place.number], calls_) == calls_;
+    return repeated ? std::nullopt : std::optional<size_t>(place.number);
   }
 
  private:
+  using StackPair = std::pair<uint32_t, uint32_t>;
+  static constexpr uint32_t kNone = UINT32_MAX;
+
   struct Place {
-    size_t number;
-    size_t callers;  // a number for its Python frames outside packages
-    bool in_package;
+    uint32_t number = kNone;
+    uint32_t callers : 31 = 0;  // a number for its Python frames outside packages
+    bool in_package : 1 = false;
+  };
+  struct Recent {
+    StackPair ids;
+    Place place;
   };
 
-  [[gnu::noinline]] Place describe(const Event& event) {
+  [[gnu::noinline]] Place look_up(StackPair ids, const Pool& pool) {
+    const auto [known, is_new] = by_ids_.try_emplace(ids);
+    if (is_new) known.value() = describe(ids.first, ids.second, pool);
+    last_calls_.resize(by_frames_.size());
+    return known->second;
+  }
+
+  Place describe(uint32_t native_stack, uint32_t python_stack, const Pool& pool) {
     std::vector<NativeFrame> native;
-    if (const Stack* stack = image_.stack(event.native_stack)) native = stack->native;
+    if (const Stack* stack = image_.stack(native_stack)) native = stack->native;
     // An interpreter's own frames change as it optimizes the same Python line.
     const auto in_interpreter = [&](const NativeFrame& frame) {
-      return event.python_stack != 0 && frame.module && is_python_interpreter(frame.module->path);
+      return python_stack != 0 && frame.module && is_python_interpreter(frame.module->path);
     };
     native.erase(std::ranges::find_if(native, in_interpreter), native.end());
 
     std::vector<const PythonFrame*> python;
-    const Stack* stack = image_.stack(event.python_stack);
+    const Stack* stack = image_.stack(python_stack);
     for (int callers = 0; stack && callers < limits::kCallers; ++callers, stack = stack->caller) {
       python.insert(python.end(), stack->python.begin(), stack->python.end());
     }
     const bool in_package = !python.empty() && is_in_package(python.front()) &&
-                            event.pool->layer != field::Layer::LAYER_DRIVER;
+                            pool.layer != field::Layer::LAYER_DRIVER;
     std::erase_if(python, is_in_package);
-    return {by_frames_.try_emplace({event.python_stack, native}, by_frames_.size()).first->second,
+    return {by_frames_.try_emplace({python_stack, native}, by_frames_.size()).first->second,
             by_callers_.try_emplace(python, by_callers_.size()).first->second, in_package};
   }
 
   const ProcessImage& image_;
-  HashMap<std::pair<uint32_t, uint32_t>, Place> by_ids_;
-  std::map<std::pair<uint32_t, std::vector<NativeFrame>>, size_t> by_frames_;
-  std::map<std::vector<const PythonFrame*>, size_t> by_callers_;
-  size_t callers_ = 0;
-  std::set<size_t> seen_in_call_;
+  HashMap<StackPair, Place> by_ids_;
+  std::map<std::pair<uint32_t, std::vector<NativeFrame>>, uint32_t> by_frames_;
+  std::map<std::vector<const PythonFrame*>, uint32_t> by_callers_;
+  std::array<Recent, 2048> recent_;
+  uint32_t callers_ = 0;
+  uint64_t calls_ = 1;
+  std::vector<uint64_t> last_calls_;  // in which each place allocated
 };
 
 struct Activity {
@@ -79,24 +100,29 @@ struct Activity {
   uint64_t last = 0;
 };
 
-bool is_memory_allocation(const Event& event) {
+[[gnu::always_inline]] inline bool is_memory_allocation(const Event& event) {
   return event.type == Event::Type::kAllocation && event.index != 0 && !event.preexisting &&
          event.pool->kind != field::MemoryKind::MEMORY_OBJECT;
+}
+
+[[gnu::always_inline]] inline bool is_shutdown(const Event& event) {
+  return event.type == Event::Type::kPhase &&
+         static_cast<field::PhaseKind>(event.address) == field::PhaseKind::PHASE_SHUTDOWN;
 }
 
 // Places are numbered in the order that they first allocate.
 std::vector<Activity> activity_of_places(const ProcessImage& image) {
   Places places(image);
   std::vector<Activity> activities;
-  ImageEvents events(image);
-  for (uint64_t position = 0; const Event* event = events.next();) {
-    if (!is_memory_allocation(*event)) continue;
-    const std::optional<size_t> place = places.of(*event);
-    if (!place) continue;
+  uint64_t position = 0;
+  ImageEvents(image).for_each<kOutline>([&](const Event& event) __attribute__((always_inline)) {
+    const std::optional<size_t> place =
+        is_memory_allocation(event) ? places.of(event) : std::nullopt;
+    if (!place) return;
     if (*place == activities.size()) activities.push_back({.first = position});
     ++activities[*place].count;
     activities[*place].last = position++;
-  }
+  });
   return activities;
 }
 
@@ -145,37 +171,31 @@ std::vector<Mark> find_boundaries(const ProcessImage& image,
   Mark end{};
   Iteration previous, current;
   uint64_t frees_within = 0, frees_after = 0;
-  ImageEvents events(image);
-  while (const Event* event = events.next()) {
-    const auto phase = static_cast<field::PhaseKind>(event->address);
-    const bool in_last = marks.size() == activities[anchor].count;
-    if (in_last && event->type == Event::Type::kPhase && phase == field::PhaseKind::PHASE_SHUTDOWN)
-      break;
-
-    if (in_last && event->type == Event::Type::kShortage &&
-        image.fatal_shortages.contains(event->index)) {
-      end = {event->index + 1, event->time};
-      break;
-    }
-
-    if (is_memory_allocation(*event)) {
-      const std::optional<size_t> place = places.of(*event);
+  bool in_last = false, is_over = false;
+  ImageEvents(image).for_each<kOutline>([&](const Event& event) __attribute__((always_inline)) {
+    if (is_over) return;
+    if (is_memory_allocation(event)) {
+      const std::optional<size_t> place = places.of(event);
       if (place == anchor) {
-        marks.push_back({event->index, event->time});
+        marks.push_back({event.index, event.time});
+        in_last = marks.size() == activities[anchor].count;
         previous = std::exchange(current, {});
       } else if ((place && activities[*place].count < 2) ||
                  (in_last && current.allocations >= previous.allocations)) {
-        continue;
+        return;
       }
       current = {current.allocations + 1, 0};
-    } else if (event->type == Event::Type::kFree && event->index != 0 && !marks.empty()) {
+    } else if (event.type == Event::Type::kFree && event.index != 0 && !marks.empty()) {
       ++(in_last ? frees_after : frees_within);
-      if (++current.trailing_frees > previous.trailing_frees && in_last) continue;
+      if (++current.trailing_frees > previous.trailing_frees && in_last) return;
     } else {
-      continue;
+      const bool ran_out = event.type == Event::Type::kShortage &&
+                           image.fatal_shortages.contains(RecordIndex{event.index});
+      is_over = in_last && (ran_out || is_shutdown(event));
+      if (!in_last || !ran_out) return;
     }
-    end = {event->index + 1, event->time};
-  }
+    end = {event.index + 1, event.time};
+  });
   if (frees_within == 0 && frees_after >= marks.size()) return {};
   // The trace of a process that goes on can stop in the middle of an iteration.
   const bool is_partial = current.allocations < previous.allocations ||
@@ -183,6 +203,31 @@ std::vector<Mark> find_boundaries(const ProcessImage& image,
   const bool was_cut = image.detached || (!image.exited && is_partial);
   if (!was_cut || !image.fatal_shortages.empty()) marks.push_back(end);
   return marks;
+}
+
+// A server's places allocate as its requests come, and share a count only by chance.
+bool is_irregular(const std::vector<Activity>& activities, const Activity& anchor) {
+  size_t busy = 0, in_step = 0;
+  for (const Activity& each : activities) {
+    if (each.count * 2 < anchor.count) continue;
+    ++busy;
+    in_step += each.count % anchor.count == 0;
+  }
+  return in_step * 10 < busy;
+}
+
+// Such work's blocks live for any number of its "iterations", so it is judged over longer
+// stretches.
+void join_into_stretches(std::vector<Mark>& marks, Notices& notices) {
+  constexpr size_t kStretches = 100;
+  if (marks.size() <= 2 * kStretches) return;
+  for (size_t stretch = 1; stretch <= kStretches; ++stretch) {
+    marks[stretch] = marks[stretch * (marks.size() - 1) / kStretches];
+  }
+  marks.resize(kStretches + 1);
+  notices.note(fmt::format(
+      "The allocations follow no fixed pattern, so {} stretches of them stand for iterations.",
+      kStretches));
 }
 
 }  // namespace
@@ -196,7 +241,8 @@ void infer_runs(ProcessImage& image) {
   for (size_t found = 0; found < kMostLoops; ++found) {
     const std::optional<size_t> anchor = choose_anchor(remaining, found == 0 ? 1 : 3);
     if (!anchor) break;
-    const std::vector<Mark> marks = find_boundaries(image, activities, *anchor);
+    std::vector<Mark> marks = find_boundaries(image, activities, *anchor);
+    if (is_irregular(remaining, activities[*anchor])) join_into_stretches(marks, image.notices);
     if (!marks.empty()) loops[marks.front().index] = marks;
     for (Activity& each : remaining) {
       if (each.first <= activities[*anchor].last && each.last >= activities[*anchor].first)

@@ -23,12 +23,6 @@ class Surveyor {
   // Returns false for a malformed record.
   bool take(const Record& record) {
     if (record.time < image_.last_time) return false;  // the clock has overflowed
-    const bool is_event =
-        record.type == field::Record::allocation || record.type == field::Record::free;
-    return (is_event && record.index > 1 && !shortages_.is_unanswered()) || take_any(record);
-  }
-
-  [[gnu::noinline]] bool take_any(const Record& record) {
     using Type = field::Record;
     if ((record.index == 1) != (record.type == Type::process)) return false;
     switch (record.type) {
@@ -255,7 +249,8 @@ void survey(ProcessImage& image) {
   const uint64_t size = file_size(image.source.path(), no_file);
   Progress progress("reading", size);
   while ((record = reader.next()) && surveyor.take(*record)) {
-    const size_t skipped = surveyor.needs_events() ? 0 : reader.skip_events();
+    const size_t skipped =
+        surveyor.needs_events() ? 0 : reader.take_events([](const Record&) { return true; });
     progress.advance(record->body.size() + kUsualEnvelope + skipped);
     image.records = reader.last().index;
     image.last_time = reader.last().time;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <protozero/pbf_message.hpp>
-#include <utility>
 
 #include "proto/format.h"
 
@@ -20,26 +19,7 @@ constexpr char kRecordTag = tag_and_type(field::Trace::records, pbf_wire_type::l
 RecordReader::RecordReader(const Source& source)
     : source_(source), offset_(check_header(source, format::kTraceMagic)) {}
 
-size_t RecordReader::skip_events() {
-  std::string_view rest = unread_;
-  uint64_t index = record_.index, time = record_.time;
-  while (rest.size() >= 2 + 127 + Wire::kOverrun && rest[0] == kRecordTag && rest[1] > 0) {
-    Wire wire(rest.substr(2));
-    const uint64_t later = time + wire.number(field::Record::time_delta);
-    const uint8_t tag = wire.byte(), body_length = wire.byte();
-    const bool is_event = tag == Wire::message_tag(field::Record::allocation) ||
-                          tag == Wire::message_tag(field::Record::free);
-    if (!is_event || later < time || wire.place() + body_length != &rest[2 + rest[1]]) break;
-    time = later;
-    ++index;
-    rest.remove_prefix(2 + rest[1]);
-  }
-  record_.index = index;
-  record_.time = time;
-  return std::exchange(unread_, rest).size() - rest.size();
-}
-
-const Record* RecordReader::take_any_record() {
+const Record* RecordReader::next() {
   const std::string_view start = peek(1 + protozero::max_varint_length);
   if (start.empty()) return nullptr;
   if (start.front() != kRecordTag) {

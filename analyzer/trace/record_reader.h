@@ -35,41 +35,47 @@ class RecordReader {
   explicit RecordReader(const Source& source);
 
   // Null at the end.
-  [[gnu::always_inline]] const Record* next() {
-    return take_short_record() ? &record_ : take_any_record();
+  const Record* next();
+
+  // Offers `take` the allocations and frees that come next, much faster than `next`, for as long as
+  // it returns true and they are laid out as the tracer writes them. Returns how many bytes it
+  // took.
+  template <class Take>
+  [[gnu::always_inline]] size_t take_events(Take take) {
+    constexpr size_t kMargin = 2 + 127 + Wire::kOverrun;
+    constexpr uint8_t kAllocation = Wire::message_tag(field::Record::allocation);
+    constexpr uint8_t kFree = Wire::message_tag(field::Record::free);
+    if (unread_.size() <= kMargin) return 0;
+    const char *place = unread_.data(), *limit = &unread_[unread_.size() - kMargin];
+    Record last = record_;
+    while (place < limit && *place == Wire::message_tag(field::Trace::records) && place[1] > 0) {
+      const char* end = place + 2 + place[1];
+      Wire wire(place + 2);
+      Record record{.index = last.index + 1};
+      record.time = last.time + wire.small_number(field::Record::time_delta);
+      record.thread = wire.number(field::Record::thread, last.thread);
+      const uint8_t tag = wire.byte(), length = wire.byte();
+      record.type = static_cast<field::Record>(tag / 8);
+      record.body = {wire.place(), length};
+      if ((tag != kAllocation && tag != kFree) || record.time < last.time ||
+          wire.place() + length != end || !take(record)) {
+        break;
+      }
+      last = record;
+      place = end;
+    }
+    record_.index = last.index;
+    record_.time = last.time;
+    record_.thread = last.thread;
+    const size_t taken = place - unread_.data();
+    unread_.remove_prefix(taken);
+    return taken;
   }
-  // Passes over some allocations and frees, much faster than `next`. Returns how many bytes.
-  size_t skip_events();
+
   [[nodiscard]] const Record& last() const { return record_; }
   [[nodiscard]] Ending ending() const { return ending_; }
 
  private:
-  // Nearly every record is short and laid out as the tracer writes it. Returns false, having
-  // changed nothing, for any other.
-  [[gnu::always_inline]] bool take_short_record() {
-    if (unread_.size() < 2 + 127 + Wire::kOverrun) return false;
-    Wire wire(unread_);
-    if (!wire.skip(Wire::message_tag(field::Trace::records))) return false;
-    const uint8_t length = wire.byte();
-    const char* end = wire.place() + length;
-    const uint64_t time_delta = wire.number(field::Record::time_delta, 0);
-    const uint64_t thread = wire.number(field::Record::thread, record_.thread);
-    const uint8_t tag = wire.byte();
-    const uint8_t body_length = wire.byte();
-    if ((length | tag) >= 128 || tag < 8 || tag % 8 != 2 || wire.place() + body_length != end) {
-      return false;
-    }
-    ++record_.index;
-    record_.time += time_delta;
-    record_.thread = thread;
-    record_.essential = false;
-    record_.type = static_cast<field::Record>(tag / 8);
-    record_.body = {wire.place(), body_length};
-    unread_.remove_prefix(2 + length);
-    return true;
-  }
-
-  const Record* take_any_record();
   std::string_view peek(size_t size);
   void decode(std::string_view bytes);
 

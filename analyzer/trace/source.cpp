@@ -1,9 +1,12 @@
 #include "analyzer/trace/source.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <protozero/pbf_message.hpp>
 
 #include "analyzer/user_error.h"
@@ -15,15 +18,18 @@ namespace vramtrace {
 size_t Source::read(uint64_t offset, std::span<char> into) const {
   if (bytes_) return offset < bytes_->size() ? bytes_->copy(into.data(), into.size(), offset) : 0;
 
-  std::ifstream file(path_, std::ios::binary);
-  if (file) {
-    file.seekg(static_cast<std::streamoff>(offset));
-    file.read(into.data(), static_cast<std::streamsize>(into.size()));
+  const int file = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  size_t done = 0;
+  ssize_t count = file < 0 ? -1 : 1;
+  while (count > 0 && done < into.size()) {
+    count = TEMP_FAILURE_RETRY(
+        pread(file, &into[done], into.size() - done, static_cast<off_t>(offset + done)));
+    done += std::max<ssize_t>(count, 0);
   }
-  if (!file.is_open() || file.bad()) {
-    throw UserError("cannot read {}: {}", path_.string(), strerror(errno));
-  }
-  return file.gcount();
+  const int error = errno;
+  if (file >= 0) close(file);
+  if (count < 0) throw UserError("cannot read {}: {}", path_.string(), strerror(error));
+  return done;
 }
 
 bool Source::ends_in_zeros() const {

@@ -14,7 +14,7 @@ class Wire {
   // This many bytes past a message's end must be readable. No caller reads more than ten fields.
   static constexpr size_t kOverrun = 128;
 
-  explicit Wire(std::string_view bytes) : place_(bytes.data()) {}
+  explicit Wire(const char* place) : place_(place) {}
 
   template <class Field>
   static constexpr uint8_t message_tag(Field field) {
@@ -45,6 +45,18 @@ class Wire {
     word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
     word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
     return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+  }
+
+  // The same, and quicker where the number is nearly always below 16,384.
+  template <class Field>
+  [[gnu::always_inline]] uint64_t small_number(Field field) {
+    if (*place_ != static_cast<int>(field) << 3) return 0;
+    const uint32_t low = static_cast<uint8_t>(place_[1]), goes_on = low >> 7;
+    const uint32_t high = static_cast<uint8_t>(place_[2]) & -goes_on;
+    if (high >= 128) [[unlikely]]
+      return number(field);
+    place_ += 2 + goes_on;
+    return (low & 127) | high << 7;
   }
 
  private:

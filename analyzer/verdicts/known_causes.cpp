@@ -1,10 +1,9 @@
 #include "analyzer/verdicts/known_causes.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "analyzer/verdicts/globs.h"
 #include "analyzer/verdicts/opaque_pools.h"
 
 namespace vramtrace {
@@ -26,16 +25,10 @@ std::string kind_of_block(const Pool& pool) {
   return pool.layer == field::Layer::LAYER_DRIVER ? "driver" : "pool";
 }
 
-bool matches_any(const std::vector<std::string>& globs, std::string_view path) {
-  return std::ranges::any_of(globs, [&](const std::string& glob) {
-    return fnmatch(glob.c_str(), std::string(path).c_str(), 0) == 0;
-  });
-}
-
 bool identifies(const KnownCause& cause, const Frame& frame) {
   const bool by_name = std::ranges::count(cause.functions, frame.function) > 0;
   if (cause.files.empty()) return by_name;
-  return (by_name || cause.functions.empty()) && matches_any(cause.files, frame.file);
+  return (by_name || cause.functions.empty()) && any_matches(cause.files, frame.file);
 }
 
 }  // namespace
@@ -45,7 +38,7 @@ const KnownCause* likely_cause_of(const CallStack& stack, const Pool& pool) {
   for (const KnownCause& cause : known_causes()) {
     if (cause.applies_to != what || cause.api != pool.source) continue;
     for (const Frame& frame : stack.frames) {
-      if (matches_any(cause.modules, frame.module)) return &cause;
+      if (any_matches(cause.modules, frame.module)) return &cause;
     }
   }
   return nullptr;

@@ -1,25 +1,17 @@
 #include "analyzer/verdicts/opaque_pools.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "analyzer/ledger/hindsight.h"
 #include "analyzer/trace/events.h"
+#include "analyzer/verdicts/globs.h"
 #include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
 namespace {
-
-using Globs = std::vector<std::string>;
-
-bool any_matches(const Globs& globs, std::string_view frame_text) {
-  const std::string text(frame_text);
-  return std::ranges::any_of(
-      globs, [&](const std::string& glob) { return fnmatch(glob.c_str(), text.c_str(), 0) == 0; });
-}
 
 struct OpaquePool {
   explicit OpaquePool(const nlohmann::json& entry)
@@ -88,21 +80,20 @@ void find_opaque_pools(const ProcessImage& image, Symbolizer& symbolizer, Notice
   // One that announces its blocks may also hold memory that it has not used yet.
   std::map<const KnownCause*, bool> announces;
   std::unordered_map<uint32_t, const KnownCause*> by_stack;
-  ImageEvents events(image);
-  while (const Event* event = events.next()) {
-    if (event->type != Event::Type::kAllocation ||
-        event->pool->kind != field::MemoryKind::MEMORY_DEVICE) {
-      continue;
+  ImageEvents(image).for_each([&](const Event& event) {
+    if (event.type != Event::Type::kAllocation ||
+        event.pool->kind != field::MemoryKind::MEMORY_DEVICE) {
+      return;
     }
-    const auto [known, is_new] = by_stack.try_emplace(event->native_stack);
+    const auto [known, is_new] = by_stack.try_emplace(event.native_stack);
     if (is_new) {
       known->second = opaque_pool_of(
-          call_stack(image.stack(event->native_stack), nullptr, symbolizer), event->pool->kind);
+          call_stack(image.stack(event.native_stack), nullptr, symbolizer), event.pool->kind);
     }
-    if (known->second && event->pool->layer == field::Layer::LAYER_DRIVER) {
-      announces[known->second] |= hindsight.segments.contains(event->index);
+    if (known->second && event.pool->layer == field::Layer::LAYER_DRIVER) {
+      announces[known->second] |= hindsight.segments.contains(event.index);
     }
-  }
+  });
   for (const auto& [pool, visible] : announces) {
     if (!visible) notices.gap("opaque-pool", pool->cause + " " + pool->advice);
   }

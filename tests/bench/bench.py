@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +57,18 @@ def least(rounds, *jobs, key=lambda cost: cost.cpu):
     return [min(column, key=key) for column in zip(*costs, strict=True)]
 
 
+def on_one_core(*jobs):
+    """The jobs run at once and share a core, so that each of its moods falls on all of them."""
+    core = min(os.sched_getaffinity(0))
+
+    def pinned(job):
+        os.sched_setaffinity(0, {core})  # of this thread, and so of its children
+        return job()
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return list(pool.map(pinned, jobs))
+
+
 def record(*command, options=(), **environment):
     shutil.rmtree("trace", ignore_errors=True)
     return measure(VRAMTRACE, "record", "--trace", "trace", *options, "--", *command, **environment)
@@ -72,10 +86,9 @@ def report():
     return measure(VRAMTRACE, "report", "trace")
 
 
-def row(measure, ours, peer="", ratio=None):
-    print(
-        f"| {measure} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.2f}'} |", flush=True
-    )
+def row(measure, ours, peer="", ratio=""):
+    shown = f"{ratio:.2f}" if isinstance(ratio, float) else ratio
+    print(f"| {measure} | {ours} | {peer} | {shown} |", flush=True)
 
 
 def events():
@@ -147,14 +160,15 @@ def suite():
         "LD_PRELOAD": f"{TRACER}:{SIMULATED['LD_PRELOAD']}",
         "VRAMTRACE_DIR": "suite",
     }
-    plain, ours = least(
-        7, lambda: measure(*command, **SIMULATED), lambda: measure(*command, **traced)
-    )
+    jobs = lambda: measure(*command, **SIMULATED), lambda: measure(*command, **traced)
+    pairs = sorted((on_one_core(*jobs) for _ in range(5)), key=lambda two: two[1].cpu / two[0].cpu)
+    ratios = [ours.cpu / plain.cpu for plain, ours in pairs]
+    plain, ours = pairs[2]
     row(
         "A 1,000-test pytest suite, CPU",
         f"{ours.cpu:.2f} s",
         f"untraced {plain.cpu:.2f} s",
-        ours.cpu / plain.cpu,
+        f"{ratios[2]:.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})",
     )
     [last] = sorted(Path("suite").iterdir())[-1:]
     row("Symbolizing and reporting that trace", f"{measure(VRAMTRACE, 'report', last).wall:.2f} s")
@@ -188,16 +202,13 @@ def startup():
         ("/bin/true", ["/bin/true"]),
         ("python -c pass", [PYTORCH, "-c", "pass"]),
     ):
-        plain, ours = least(
-            100,
-            lambda c=command: measure(*c, LD_PRELOAD="", VRAMTRACE_DIR="idle"),
-            lambda c=command: measure(*c, LD_PRELOAD=TRACER, VRAMTRACE_DIR="idle"),
-            key=lambda cost: cost.wall,
+        added = statistics.median(
+            measure(*command, LD_PRELOAD=TRACER, VRAMTRACE_DIR="idle").wall
+            - measure(*command, LD_PRELOAD="", VRAMTRACE_DIR="idle").wall
+            for _ in range(300)
         )
         files = len(list(Path().glob("idle/*")))
-        row(
-            f"Start-up added to `{name}`", f"{(ours.wall - plain.wall) * 1e3:.2f} ms, {files} files"
-        )
+        row(f"Start-up added to `{name}`", f"{added * 1e3:.2f} ms, {files} files")
 
 
 def scale():

@@ -104,7 +104,9 @@ def test_an_unwritable_folder_does_not_stop_the_program(vramtrace):
 
 def test_a_folder_that_is_unwritable_from_the_start_is_a_gap(vramtrace):
     into = [*DEVICE, "--trace", "/dev/null/trace"]
-    result = vramtrace("run", *into, "--format=json", "--output=out", "--allow-no-gpu", HOST, "throws")
+    result = vramtrace(
+        "run", *into, "--format=json", "--output=out", "--allow-no-gpu", HOST, "throws"
+    )
     report = json.loads((vramtrace.folder / "out").read_text())
     outcome = Outcome(result.returncode, result.stdout, result.stderr, report, None)
     assert_stopped(outcome, "/dev/null/trace")

@@ -7,9 +7,9 @@
 #include <libunwind.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <map>
 #include <optional>
-#include <cstdlib>
 #include <random>
 #include <thread>
 #include <vector>

@@ -20,7 +20,7 @@ struct [[gnu::packed, gnu::aligned(4)]] PathStep {
 constexpr size_t kProbes = 16;
 constinit PathStep path_steps[(8 << 20) / sizeof(PathStep)] = {};
 constinit std::atomic<size_t> path_steps_used = 1;  // so that no heading is at 0
-constinit std::atomic<uint32_t> headings[(1 << 16) + kProbes] = {};
+constinit std::atomic<uint32_t> headings[(1 << 15) + kProbes] = {};
 
 FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
   const bool is_last = enough.contains(address) || depth > kMostFrames;
@@ -60,6 +60,9 @@ FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
       const uint32_t learned = learn_path(way, frame, depth, enough);
       if (learned == 0) break;
       if (slot->compare_exchange_strong(heading, learned)) heading = learned;
+    }
+    for (size_t line = 1; line <= 5; ++line) {
+      __builtin_prefetch(reinterpret_cast<const char*>(&path_steps[heading]) + 64 * line);
     }
     if (path_steps[heading].address == way) return &path_steps[heading + 1];
   }

@@ -24,19 +24,22 @@ class Fingerprint {
 };
 
 // Each entry is one word: 40 bits of a fingerprint and an id. So a new stack is taken for a known
-// one once in 2^40 times.
+// one once in 2^39 times.
 class StackCache {
  public:
   template <class Intern>
   uint32_t id_of(Fingerprint fingerprint, Intern&& intern) {
-    std::atomic<uint64_t>& entry = entries_[fingerprint.value() % std::size(entries_)];
+    const size_t place = fingerprint.value() % std::size(entries_);
     const uint64_t tag = fingerprint.value() & ~kIdMask;
-    // Pairs with the store below, so the stack's record comes before any that uses it.
-    const uint64_t known = entry.load(std::memory_order_acquire);
-    if ((known & ~kIdMask) == tag && known != 0) return known & kIdMask;
-
+    for (const size_t each : {place, place ^ 1}) {
+      // Pairs with the store below, so the stack's record comes before any that uses it.
+      const uint64_t known = entries_[each].load(std::memory_order_acquire);
+      if ((known & ~kIdMask) == tag && known != 0) return known & kIdMask;
+    }
     const uint32_t id = intern();
-    if (id <= kIdMask) entry.store(tag | id, std::memory_order_release);
+    if (id > kIdMask) return id;
+    const uint64_t displaced = entries_[place].exchange(tag | id, std::memory_order_acq_rel);
+    if (displaced != 0) entries_[place ^ 1].store(displaced, std::memory_order_release);
     return id;
   }
 

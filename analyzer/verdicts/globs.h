@@ -1,0 +1,26 @@
+// Matches a frame's texts against the patterns of our data files.
+#pragma once
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace vramtrace {
+
+using Globs = std::vector<std::string>;
+
+inline bool any_matches(const Globs& globs, std::string_view text) {
+  return std::ranges::any_of(globs, [&](const std::string& glob) {
+    // Nearly every text lacks the glob's first literal part, and fnmatch is slow to find that out.
+    std::string_view literal = std::string_view(glob).substr(glob.starts_with('*'));
+    literal = literal.substr(0, literal.find_first_of("*?[\\"));
+    return !text.empty() && memmem(text.data(), text.size(), literal.data(), literal.size()) &&
+           fnmatch(glob.c_str(), std::string(text).c_str(), 0) == 0;
+  });
+}
+
+}  // namespace vramtrace
