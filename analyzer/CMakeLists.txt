@@ -26,6 +26,9 @@ target_compile_definitions(analyzer PUBLIC VRAMTRACE_VERSION="${PROJECT_VERSION}
 target_link_libraries(vramtrace PRIVATE analyzer CLI11::CLI11)
 # RPATH rather than RUNPATH, so that it also finds what the bundled libraries need.
 target_link_options(vramtrace PRIVATE LINKER:--disable-new-dtags)
+if(VRAMTRACE_SANITIZE)
+  target_link_options(vramtrace PRIVATE -shared-libasan)  # it is preloaded for the tracer
+endif()
 
 install(TARGETS vramtrace RUNTIME DESTINATION bin)
 install(CODE "set(program \"$<TARGET_FILE:vramtrace>\")

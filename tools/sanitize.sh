@@ -26,11 +26,17 @@ run_sanitized_tests() {
   mkdir "$product"
   cp -a build/bin build/lib "$product"
   cp build-sanitize/lib/libvramtrace.so "$product/lib"
-  # The test that is left out sets LD_PRELOAD itself. The tracer keeps its state for good, so leaks
-  # are not looked for.
+  local tests=(tests/end_to_end/test_whole_api.py)
+  if [[ ${VRAMTRACE_TEST_ALL:-} == 1 ]]; then
+    build_sanitized vramtrace
+    cp build-sanitize/bin/vramtrace "$product/bin"
+    tests+=(tests/end_to_end/test_{cuda_programs,cross_checks,googletest,holders,imports,nvtx,pools,python}.py)
+  fi
+  # The tests that are left out set LD_PRELOAD themselves. The tracer keeps its state for good, so
+  # leaks are not looked for.
   LD_PRELOAD=$("$clang" -print-file-name=libclang_rt.asan-x86_64.so) ASAN_OPTIONS=detect_leaks=0 \
-    VRAMTRACE_TEST_PREFIX=$product "$cache/tools/bin/pytest" -q --numprocesses="$(nproc)" \
-    tests/end_to_end/test_whole_api.py -k 'not unknown_abi'
+    VRAMTRACE_TEST_PREFIX=$product VRAMTRACE_TEST_ALL=0 \
+    "$cache/tools/bin/pytest" -q --numprocesses="$(nproc)" "${tests[@]}" -k 'not unknown_abi'
 }
 
 # fuzz_reader CORPUS OPTION...: the corpus is a folder that is named after its reader.

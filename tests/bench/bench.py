@@ -144,6 +144,8 @@ def tensors():
 
 
 def suite():
+    # As pip has done for every other package.
+    measure(PYTORCH, "-m", "compileall", BUILD / "lib/vramtrace/python")
     command = [
         PYTORCH,
         "-B",
@@ -161,14 +163,14 @@ def suite():
         "VRAMTRACE_DIR": "suite",
     }
     jobs = lambda: measure(*command, **SIMULATED), lambda: measure(*command, **traced)
-    pairs = sorted((on_one_core(*jobs) for _ in range(5)), key=lambda two: two[1].cpu / two[0].cpu)
+    pairs = sorted((on_one_core(*jobs) for _ in range(9)), key=lambda two: two[1].cpu / two[0].cpu)
     ratios = [ours.cpu / plain.cpu for plain, ours in pairs]
-    plain, ours = pairs[2]
+    plain, ours = pairs[4]
     row(
         "A 1,000-test pytest suite, CPU",
         f"{ours.cpu:.2f} s",
         f"untraced {plain.cpu:.2f} s",
-        f"{ratios[2]:.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})",
+        f"{ratios[4]:.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})",
     )
     [last] = sorted(Path("suite").iterdir())[-1:]
     row("Symbolizing and reporting that trace", f"{measure(VRAMTRACE, 'report', last).wall:.2f} s")

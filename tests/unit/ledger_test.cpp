@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "analyzer/user_error.h"
 #include "tests/unit/trace_builder.h"
 
@@ -120,6 +122,26 @@ TEST(Ledger, DiffsAnyTwoBoundaries) {
   EXPECT_EQ(between("2:begin", "5")->diff->changes[0].added, (Amount{16, 4}));
   EXPECT_EQ(between("5", "2")->diff->changes[1].removed, (Amount{12, 3}));
   EXPECT_THROW(between("1", "7"), UserError);
+}
+
+// A server: each request replaces one of 50 blocks, from one of 60 lines, both at random.
+TEST(Ledger, JudgesIrregularWorkOverLongerStretches) {
+  for (const bool leaks : {false, true}) {
+    TraceBuilder trace;
+    std::minstd_rand random(1);
+    std::vector<uint64_t> blocks(50);
+    for (int request = 1; request <= 30'000; ++request) {
+      uint64_t& block = blocks[random() % blocks.size()];
+      if (block != 0) trace.free(block);
+      block = trace.allocate(64, {static_cast<uint32_t>(1 + random() % 60)});
+      if (leaks && request % 1000 == 500) trace.allocate(4, {99});
+    }
+    const auto report = report_on({trace.close()});
+    EXPECT_EQ(report->runs.runs().size(), 100U);
+    Lines alarms = findings_in(*report);
+    std::erase_if(alarms, [](const std::string& line) { return line.starts_with("rolling"); });
+    EXPECT_EQ(alarms, leaks ? Lines{"leak 120 at 99"} : Lines{});
+  }
 }
 
 }  // namespace

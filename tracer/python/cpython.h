@@ -37,6 +37,10 @@ using AuditHook = int (*)(const char* event, Object* arguments, void*);
   X(Object*, PyDict_GetItemString, Object*, const char*)                         \
   X(int, PyDict_SetItemString, Object*, const char*, Object*)                    \
   X(Object*, PyObject_CallObject, Object*, Object*)                              \
+  X(Object*, PyObject_Type, Object*)                                             \
+  X(ssize_t, PyList_Size, Object*)                                               \
+  X(Object*, PyList_GetItem, Object*, ssize_t)                                   \
+  X(int, PyList_Append, Object*, Object*)                                        \
   X(void, Py_DecRef, Object*)                                                    \
   X(int, PyErr_ExceptionMatches, Object*)                                        \
   X(void, PyErr_Clear)

@@ -1,4 +1,5 @@
 // Lends Python the live blocks, and takes back who holds them.
+#include <algorithm>
 #include <vector>
 
 #include "tracer/core/recorder.h"
@@ -23,6 +24,32 @@ Object* py_runs_begun(Object*, Object*) {
   uint32_t runs = 0;
   guarded([&] { runs = recorder().runs_begun(); });
   return api.Py_BuildValue("I", runs);
+}
+
+// Those of a list's objects that have exactly one of a list's types. A whole heap is scanned for
+// them, which is many times as fast when it is fetched ahead.
+Object* py_instances(Object*, Object* arguments) {
+  Object *objects = nullptr, *types = nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "OO", &objects, &types)) return nullptr;
+  std::vector<Object*> wanted;
+  guarded([&] {
+    for (ssize_t index = api.PyList_Size(types); index-- > 0;) {
+      wanted.push_back(api.PyList_GetItem(types, index));
+    }
+  });
+  std::ranges::sort(wanted);
+  constexpr ssize_t kAhead = 16;
+  Object* found = api.Py_BuildValue("[]");
+  for (ssize_t index = 0, count = api.PyList_Size(objects); found && index < count; ++index) {
+    __builtin_prefetch(api.PyList_GetItem(objects, std::min(index + kAhead, count - 1)));
+    Object* each = api.PyList_GetItem(objects, index);
+    Object* type = api.PyObject_Type(each);
+    if (std::ranges::binary_search(wanted, type) && api.PyList_Append(found, each) != 0) {
+      api.Py_DecRef(std::exchange(found, nullptr));
+    }
+    api.Py_DecRef(type);
+  }
+  return found;
 }
 
 Object* py_mark_search(Object*, Object* arguments) {
@@ -64,6 +91,7 @@ Object* py_holder(Object*, Object* arguments) {
 std::span<Function> holder_functions() {
   static Function functions[] = {{"live_blocks", py_live_blocks},
                                  {"runs_begun", py_runs_begun},
+                                 {"instances", py_instances},
                                  {"mark_search", py_mark_search},
                                  {"holder", py_holder}};
   return functions;

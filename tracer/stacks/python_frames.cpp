@@ -116,21 +116,25 @@ struct Position {
   bool operator==(const Position&) const = default;
 };
 
-// Nothing for the frames that Python itself leaves out of a traceback.
-std::optional<Position> position_of(Object frame, const PythonLayout& layout) {
+// Nothing for a frame that only marks an entry into the interpreter. It reads no code object, as
+// those are seldom in the processor's cache.
+[[gnu::always_inline]] inline std::optional<Position> position_of(Object frame,
+                                                                  const PythonLayout& layout) {
   const auto code = reinterpret_cast<Object>(read<uintptr_t>(frame, layout.frame_code) & ~3UL);
   if (layout.frame_owner == PythonLayout::kNone) {
     return Position{code, read<int>(frame, layout.frame_instruction) * 2};
   }
-  const int owner = read<uint8_t>(frame, layout.frame_owner);
-  if (owner >= kPythonFirstEntryFrameOwner) return std::nullopt;
+  if (read<uint8_t>(frame, layout.frame_owner) >= kPythonFirstEntryFrameOwner) return std::nullopt;
   const auto offset =
       read<Object>(frame, layout.frame_instruction) - code - layout.code_instructions;
-  if (owner != kPythonOwnedByGenerator &&
-      offset < ptrdiff_t{read<int>(code, layout.code_first_traceable)} * 2) {
-    return std::nullopt;
-  }
   return Position{code, static_cast<int>(offset)};
+}
+
+// Python leaves a frame out of tracebacks until it is set up.
+bool has_started(Object frame, Position position, const PythonLayout& layout) {
+  return layout.frame_owner == PythonLayout::kNone ||
+         read<uint8_t>(frame, layout.frame_owner) == kPythonOwnedByGenerator ||
+         position.byte_offset >= read<int>(position.code, layout.code_first_traceable) * 2;
 }
 
 class FrameTable {
@@ -197,7 +201,7 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
   }
   Object frame = python.layout ? innermost_frame(python) : nullptr;
   const bool any = frame != nullptr;
-  for (size_t depth = 0; frame && depth <= kMostFrames;
+  for (size_t depth = 0; frame && depth <= 2 * kMostFrames;  // some may not have started
        frame = read<Object>(frame, python.layout->frame_previous)) {
     if (const std::optional<Position> position = position_of(frame, *python.layout)) {
       const uint64_t deaths = code_deaths::near(position->code);
@@ -233,7 +237,7 @@ void walk_python_frames(RawStack& stack) {
   const std::lock_guard lock(table.mutex);
   for (; frame; frame = read<Object>(frame, python.layout->frame_previous)) {
     const std::optional<Position> position = position_of(frame, *python.layout);
-    if (!position) continue;
+    if (!position || !has_started(frame, *position, *python.layout)) continue;
     stack.truncated = stack.depth == kMostFrames;
     if (stack.truncated) return;
     stack.frames[stack.depth++] = table.id_of(python, *position);

@@ -1,4 +1,7 @@
-"""Makes each pytest test a run, with the setup and teardown of its own fixtures."""
+"""Makes each pytest test a run, with the setup and teardown of its own fixtures.
+
+PYTEST_DONT_REWRITE: it has no assertions, and rewriting it takes time.
+"""
 
 from __future__ import annotations
 

@@ -33,9 +33,9 @@ def start(specs: str, functions: "dict[str, Any]") -> "tuple[object, ...]":
 
 def _on_exec(code: object) -> None:
     global _watch
+    if not _specs and not getattr(code, "co_filename", "").endswith(_WATCHED):
+        return
     if _watch is None:
-        if not _specs and not getattr(code, "co_filename", "").endswith(_WATCHED):
-            return
         _watch = False  # these imports execute code too
         from ._watchers import module_watch
 

@@ -70,6 +70,11 @@ def live_blocks() -> Iterator[tuple[int, int, int, int]]:
     return zip(words[0::4], words[1::4], words[2::4], words[3::4])  # noqa: B905
 
 
+def instances(objects: list[Any], types: list[type]) -> list[Any]:
+    """Those of the objects that have exactly one of the types."""
+    return _call("instances", objects, types) or []
+
+
 def begin_search(spaces: Iterable[int]) -> None:
     for space in spaces:
         _call("mark_search", space, False, False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import sys
-from itertools import compress
 
 from .. import _tracer
 from . import peek, pointers
@@ -81,15 +80,16 @@ class _Search:
         yield from self._graph_holders(names)
 
     def _find_owners(self, objects: list[Any]) -> None:
-        tensors = set(map(id, self.pytorch.tensor_classes()))
-        nodes = set(map(id, self.pytorch.node_classes()))
-        readers = {
-            id(each): (address_of, how)
-            for base, address_of, how in pointers.kinds()
-            for each in peek.with_subclasses(base)
-        }
-        classes = tensors | nodes | readers.keys()
-        for each in compress(objects, map(classes.__contains__, map(id, map(type, objects)))):
+        tensor_classes = list(self.pytorch.tensor_classes())
+        node_classes = list(self.pytorch.node_classes())
+        classes = tensor_classes + node_classes
+        tensors, nodes = set(map(id, tensor_classes)), set(map(id, node_classes))
+        readers = {}
+        for base, address_of, how in pointers.kinds():
+            for each in peek.with_subclasses(base):
+                classes.append(each)
+                readers[id(each)] = address_of, how
+        for each in _tracer.instances(objects, classes):
             self._deadline.check()
             kind = id(type(each))
             if kind in tensors:
