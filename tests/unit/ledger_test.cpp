@@ -138,9 +138,9 @@ TEST(Ledger, JudgesIrregularWorkOverLongerStretches) {
     }
     const auto report = report_on({trace.close()});
     EXPECT_EQ(report->runs.runs().size(), 100U);
-    Lines alarms = findings_in(*report);
-    std::erase_if(alarms, [](const std::string& line) { return line.starts_with("rolling"); });
-    EXPECT_EQ(alarms, leaks ? Lines{"leak 120 at 99"} : Lines{});
+    EXPECT_EQ(report->result, leaks ? Result::kFail : Result::kPass);
+    EXPECT_EQ(std::ranges::count_if(report->findings, &Finding::fails), leaks);
+    EXPECT_EQ(findings_in(*report).front() == "leak 120 at 99", leaks);
   }
 }
 
