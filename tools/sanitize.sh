@@ -32,11 +32,12 @@ run_sanitized_tests() {
     cp build-sanitize/bin/vramtrace "$product/bin"
     tests+=(tests/end_to_end/test_{cuda_programs,cross_checks,googletest,holders,imports,nvtx,pools,python}.py)
   fi
-  # The tests that are left out set LD_PRELOAD themselves. The tracer keeps its state for good, so
-  # leaks are not looked for.
+  # ASan refuses RTLD_DEEPBIND, and a library of ctest's calls our getenv before ASan has started.
+  local possible='not (only_cupti_saw or never_delivered or deep_binding or under_ctest)'
+  # The tracer keeps its state for good, so leaks are not looked for.
   LD_PRELOAD=$("$clang" -print-file-name=libclang_rt.asan-x86_64.so) ASAN_OPTIONS=detect_leaks=0 \
     VRAMTRACE_TEST_PREFIX=$product VRAMTRACE_TEST_ALL=0 \
-    "$cache/tools/bin/pytest" -q --numprocesses="$(nproc)" "${tests[@]}" -k 'not unknown_abi'
+    "$cache/tools/bin/pytest" -q --numprocesses="$(nproc)" "${tests[@]}" -k "$possible"
 }
 
 # fuzz_reader CORPUS OPTION...: the corpus is a folder that is named after its reader.

@@ -43,11 +43,19 @@ def line_of(source, text):
     return number
 
 
+def environment_with(changes):
+    """What is preloaded into the tests themselves, as a sanitizer's runtime is, stays first."""
+    environment = os.environ | {name: str(value) for name, value in changes.items()}
+    if "LD_PRELOAD" in changes and os.environ.get("LD_PRELOAD"):
+        environment["LD_PRELOAD"] = f"{os.environ['LD_PRELOAD']}:{changes['LD_PRELOAD']}"
+    return environment
+
+
 def execute(*command, cwd=None, **environment):
     return subprocess.run(
         [str(word) for word in command],
         cwd=cwd,
-        env=os.environ | {name: str(value) for name, value in environment.items()},
+        env=environment_with(environment),
         capture_output=True,
         text=True,
         errors="replace",
@@ -140,7 +148,7 @@ class Product:
         return subprocess.Popen(
             [str(word) for word in command],
             cwd=self.folder,
-            env=os.environ | {name: str(value) for name, value in environment.items()},
+            env=environment_with(environment),
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

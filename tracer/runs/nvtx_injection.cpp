@@ -57,20 +57,21 @@ nvtxStringHandle_t on_register(nvtxStringHandle_t (*next)(nvtxDomainHandle_t, Te
 
 // The stand-ins. Where we need nothing, they return what NVTX does when it has no tool.
 
-int no_depth() { return NVTX_NO_PUSH_POP_TRACKING; }
-nvtxRangeId_t no_id() { return 0; }
+constexpr auto kNoDepth = [](auto...) -> int { return NVTX_NO_PUSH_POP_TRACKING; };
+constexpr auto kNoId = [](auto...) -> nvtxRangeId_t { return 0; };
+constexpr auto kNothing = [](auto...) {};
 
 // The same text gives the same handle, in every copy of NVTX.
 template <class Text>
-size_t new_domain(Text text) {
+nvtxDomainHandle_t new_domain(Text text) {
   size_t handle = 0;
   guarded([&] { handle = std::hash<std::string>()(name_of(text)); });
-  return handle;
+  return reinterpret_cast<nvtxDomainHandle_t>(handle);
 }
 
 template <class Text>
-size_t new_string(nvtxDomainHandle_t, Text text) {
-  return new_domain(text);
+nvtxStringHandle_t new_string(nvtxDomainHandle_t, Text text) {
+  return reinterpret_cast<nvtxStringHandle_t>(new_domain(text));
 }
 
 // The function pointers through which one copy of NVTX calls its tool.
@@ -107,6 +108,11 @@ class Slots {
     *function = reinterpret_cast<NvtxFunctionPointer>(wrapped ? wrapped : next);
   }
 
+  template <auto Handler, class Id>
+  void fill(Id id, typename Hook<Handler>::Function stand_in) {
+    fill(id, stand_in, Hook<Handler>::wrap);
+  }
+
  private:
   struct Slot {
     NvtxFunctionPointer* function;
@@ -119,22 +125,20 @@ void install_hooks(Slots& slots) {
   using Ascii = const char*;
   using Wide = const wchar_t*;
   using In = nvtxDomainHandle_t;
-  slots.fill(NVTX_CBID_CORE_RangePushA, no_depth, Hook<&on_push<Ascii>>::wrap);
-  slots.fill(NVTX_CBID_CORE_RangePushW, no_depth, Hook<&on_push<Wide>>::wrap);
-  slots.fill(NVTX_CBID_CORE_RangePushEx, no_depth, Hook<&on_push<Attributes>>::wrap);
-  slots.fill(NVTX_CBID_CORE_RangePop, no_depth, Hook<&on_pop<>>::wrap);
-  slots.fill(NVTX_CBID_CORE_RangeStartA, no_id, Hook<&on_start<Ascii>>::wrap);
-  slots.fill(NVTX_CBID_CORE_RangeStartW, no_id, Hook<&on_start<Wide>>::wrap);
-  slots.fill(NVTX_CBID_CORE_RangeStartEx, no_id, Hook<&on_start<Attributes>>::wrap);
-  slots.fill(NVTX_CBID_CORE_RangeEnd, no_id, Hook<&on_end<>>::wrap);
-  slots.fill(NVTX_CBID_CORE2_DomainRangePushEx, no_depth, Hook<&on_push<Attributes, In>>::wrap);
-  slots.fill(NVTX_CBID_CORE2_DomainRangePop, no_depth, Hook<&on_pop<In>>::wrap);
-  slots.fill(NVTX_CBID_CORE2_DomainRangeStartEx, no_id, Hook<&on_start<Attributes, In>>::wrap);
-  slots.fill(NVTX_CBID_CORE2_DomainRangeEnd, no_id, Hook<&on_end<In>>::wrap);
-  slots.fill(NVTX_CBID_CORE2_DomainRegisterStringA, new_string<Ascii>,
-             Hook<&on_register<Ascii>>::wrap);
-  slots.fill(NVTX_CBID_CORE2_DomainRegisterStringW, new_string<Wide>,
-             Hook<&on_register<Wide>>::wrap);
+  slots.fill<&on_push<Ascii>>(NVTX_CBID_CORE_RangePushA, kNoDepth);
+  slots.fill<&on_push<Wide>>(NVTX_CBID_CORE_RangePushW, kNoDepth);
+  slots.fill<&on_push<Attributes>>(NVTX_CBID_CORE_RangePushEx, kNoDepth);
+  slots.fill<&on_pop<>>(NVTX_CBID_CORE_RangePop, kNoDepth);
+  slots.fill<&on_start<Ascii>>(NVTX_CBID_CORE_RangeStartA, kNoId);
+  slots.fill<&on_start<Wide>>(NVTX_CBID_CORE_RangeStartW, kNoId);
+  slots.fill<&on_start<Attributes>>(NVTX_CBID_CORE_RangeStartEx, kNoId);
+  slots.fill<&on_end<>>(NVTX_CBID_CORE_RangeEnd, kNothing);
+  slots.fill<&on_push<Attributes, In>>(NVTX_CBID_CORE2_DomainRangePushEx, kNoDepth);
+  slots.fill<&on_pop<In>>(NVTX_CBID_CORE2_DomainRangePop, kNoDepth);
+  slots.fill<&on_start<Attributes, In>>(NVTX_CBID_CORE2_DomainRangeStartEx, kNoId);
+  slots.fill<&on_end<In>>(NVTX_CBID_CORE2_DomainRangeEnd, kNothing);
+  slots.fill<&on_register<Ascii>>(NVTX_CBID_CORE2_DomainRegisterStringA, new_string<Ascii>);
+  slots.fill<&on_register<Wide>>(NVTX_CBID_CORE2_DomainRegisterStringW, new_string<Wide>);
   slots.fill(NVTX_CBID_CORE2_DomainCreateA, new_domain<Ascii>);
   slots.fill(NVTX_CBID_CORE2_DomainCreateW, new_domain<Wide>);
 }

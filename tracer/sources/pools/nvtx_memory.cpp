@@ -114,10 +114,13 @@ void give_handles(Domain, const nvtxMemRegionsRegisterBatch_t* batch) {
                   [] { return reinterpret_cast<nvtxMemRegionHandle_t>(new_handle()); });
 }
 
-void do_nothing() {}
+constexpr auto kNewHeap = [](auto...) {
+  return reinterpret_cast<nvtxMemHeapHandle_t>(new_handle());
+};
+constexpr auto kIgnore = [](auto...) {};
 
-template <auto Handler, class StandIn>
-void fill(intptr_t& slot, StandIn* stand_in) {
+template <auto Handler>
+void fill(intptr_t& slot, typename Hook<Handler>::Function stand_in) {
   constexpr intptr_t kDisabled = 1;  // and 0 for a slot that nobody has filled
   void* next = slot > kDisabled ? reinterpret_cast<void*>(slot) : reinterpret_cast<void*>(stand_in);
   if (void* wrapped = Hook<Handler>::wrap(next)) slot = reinterpret_cast<intptr_t>(wrapped);
@@ -136,12 +139,12 @@ int attach_to_memory_extension(void* module, void* other_tool) {
   intptr_t* slots = info->segments->functionSlots;
   const auto other = reinterpret_cast<NvtxExtInitializeInjectionFunc_t>(other_tool);
   if (other && other(info) == 0) std::fill_n(slots, info->segments->slotCount, 0);
-  fill<&on_heap>(slots[NVTX3EXT_CBID_nvtxMemHeapRegister], new_handle);
-  fill<&on_heap_release<remove_heap>>(slots[NVTX3EXT_CBID_nvtxMemHeapUnregister], do_nothing);
-  fill<&on_heap_release<empty_heap>>(slots[NVTX3EXT_CBID_nvtxMemHeapReset], do_nothing);
+  fill<&on_heap>(slots[NVTX3EXT_CBID_nvtxMemHeapRegister], kNewHeap);
+  fill<&on_heap_release<remove_heap>>(slots[NVTX3EXT_CBID_nvtxMemHeapUnregister], kIgnore);
+  fill<&on_heap_release<empty_heap>>(slots[NVTX3EXT_CBID_nvtxMemHeapReset], kIgnore);
   fill<&on_regions>(slots[NVTX3EXT_CBID_nvtxMemRegionsRegister], give_handles);
-  fill<&on_resize>(slots[NVTX3EXT_CBID_nvtxMemRegionsResize], do_nothing);
-  fill<&on_regions_release>(slots[NVTX3EXT_CBID_nvtxMemRegionsUnregister], do_nothing);
+  fill<&on_resize>(slots[NVTX3EXT_CBID_nvtxMemRegionsResize], kIgnore);
+  fill<&on_regions_release>(slots[NVTX3EXT_CBID_nvtxMemRegionsUnregister], kIgnore);
   return 1;
 }
 
