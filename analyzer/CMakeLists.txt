@@ -2,12 +2,11 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB subcommands CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM sources ${subcommands})
 
-foreach(data known_causes.json opaque_pools.json)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS verdicts/${data})
-  file(READ verdicts/${data} text)
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${data}.inc
-       CONTENT "R\"json(@text@)json\"" @ONLY)
+foreach(file verdicts/known_causes.json verdicts/opaque_pools.json cli/completion/vramtrace.bash
+             cli/completion/vramtrace.fish cli/completion/vramtrace.zsh)
+  vramtrace_embed_file(${CMAKE_CURRENT_SOURCE_DIR}/${file})
 endforeach()
+vramtrace_embed_page(${CMAKE_CURRENT_SOURCE_DIR}/reports/html/page)
 
 add_library(analyzer STATIC ${sources})
 vramtrace_unit_per_folder(analyzer)
@@ -15,7 +14,8 @@ vramtrace_unit_per_folder(analyzer)
 target_compile_options(analyzer PRIVATE -fno-semantic-interposition)
 vramtrace_guide_fuzzer(analyzer)
 target_link_libraries(analyzer PUBLIC trace_messages fmt::fmt tsl::robin_map
-                               PRIVATE nlohmann_json::nlohmann_json PkgConfig::libdw ZLIB::ZLIB)
+                               PRIVATE nlohmann_json::nlohmann_json PkgConfig::libdw
+                                       PkgConfig::zstd ZLIB::ZLIB)
 
 add_executable(vramtrace ${subcommands})
 vramtrace_unit_per_folder(vramtrace)
@@ -31,6 +31,12 @@ if(VRAMTRACE_SANITIZE)
 endif()
 
 install(TARGETS vramtrace RUNTIME DESTINATION bin)
+install(FILES cli/completion/vramtrace.bash DESTINATION share/bash-completion/completions
+        RENAME vramtrace)
+install(FILES cli/completion/vramtrace.fish DESTINATION share/fish/vendor_completions.d)
+install(FILES cli/completion/vramtrace.zsh DESTINATION share/zsh/site-functions RENAME _vramtrace)
 install(CODE "set(program \"$<TARGET_FILE:vramtrace>\")
-              set(private_dir \"${VRAMTRACE_PRIVATE_DIR}\")")
+              set(private_dir \"${VRAMTRACE_PRIVATE_DIR}\")
+              set(toolchain \"${VRAMTRACE_TOOLCHAIN}\")
+              set(compiled_in \"${VRAMTRACE_COMPILED_IN}\")")
 install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/BundleLibraries.cmake)

@@ -1,34 +1,50 @@
 # Runs at install time. Copies the shared libraries that `program` needs, apart from glibc's, into
-# `private_dir`, each with its licence. libdw and libelf are LGPL, so they stay replaceable files.
+# `private_dir`: libdw and libelf are LGPL, so they stay replaceable files. Then it copies their
+# licences, and those of the packages that own the files in `compiled_in`.
+
+set(licences "${CMAKE_INSTALL_PREFIX}/share/vramtrace/licences")
+find_program(dpkg_query dpkg-query)
+if(toolchain)
+  file(READ "${toolchain}/licences/owners.txt" owners)
+endif()
+
+function(install_licence_of file)
+  file(REAL_PATH "${file}" real)
+  if(toolchain)
+    string(FIND "${owners}" " ${real}\n" end)
+    if(end LESS 0)
+      message(FATAL_ERROR "${real} is not from the toolchain, and may need a newer glibc")
+    endif()
+    string(SUBSTRING "${owners}" 0 ${end} before)
+    string(FIND "${before}" "\n" start REVERSE)
+    math(EXPR start "${start} + 1")
+    string(SUBSTRING "${before}" ${start} -1 package)
+    set(licence "${toolchain}/licences/${package}.txt")
+  elseif(dpkg_query)
+    string(REGEX REPLACE "^/usr" "*" pattern "${real}")
+    execute_process(COMMAND ${dpkg_query} --search "${pattern}" OUTPUT_VARIABLE owner ERROR_QUIET)
+    string(REGEX MATCH "^[^:,]+" package "${owner}")
+    set(licence "/usr/share/doc/${package}/copyright")
+  endif()
+  if(package AND EXISTS "${licence}")
+    file(REAL_PATH "${licence}" licence)
+    file(INSTALL "${licence}" DESTINATION "${licences}" RENAME "${package}.txt")
+  else()
+    message(STATUS "No licence file found for ${file}: add it before passing this tree on")
+  endif()
+endfunction()
 
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR libraries
      PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|pthread|rt)\\.so.*)$")
-find_program(dpkg_query dpkg-query)
-
 foreach(library IN LISTS libraries)
   file(REAL_PATH "${library}" real)
   get_filename_component(soname "${library}" NAME)
   file(INSTALL "${real}" DESTINATION "${CMAKE_INSTALL_PREFIX}/${private_dir}" RENAME "${soname}")
-
-  get_filename_component(name "${real}" NAME)
-  set(owner "")
-  if(dpkg_query)
-    execute_process(COMMAND ${dpkg_query} --search "*/x86_64-linux-gnu/${name}"
-                    OUTPUT_VARIABLE owner ERROR_QUIET)
-  endif()
-  string(REGEX MATCH "^[^:]+" package "${owner}")
-  if(package AND EXISTS "/usr/share/doc/${package}/copyright")
-    file(REAL_PATH "/usr/share/doc/${package}/copyright" licence)
-    file(INSTALL "${licence}" DESTINATION "${CMAKE_INSTALL_PREFIX}/share/vramtrace/licences"
-         RENAME "${package}.txt")
-  else()
-    message(STATUS "No licence file found for ${soname}: add it before passing this tree on")
-  endif()
 endforeach()
 
-foreach(text GPL-3 LGPL-3)
-  if(EXISTS /usr/share/common-licenses/${text})
-    file(INSTALL /usr/share/common-licenses/${text}
-         DESTINATION "${CMAKE_INSTALL_PREFIX}/share/vramtrace/licences")
-  endif()
+foreach(file IN LISTS libraries compiled_in)
+  install_licence_of("${file}")
 endforeach()
+
+file(GLOB texts /usr/share/common-licenses/GPL-3 /usr/share/common-licenses/LGPL-3)
+file(INSTALL ${texts} DESTINATION "${licences}")

@@ -12,6 +12,7 @@ inline constexpr uint32_t kVersion = 1;
 inline constexpr uint64_t kTraceMagic = 0x454352544d415256;      // "VRAMTRCE"
 inline constexpr uint64_t kRecordingMagic = 0x445243524d415256;  // "VRAMRCRD"
 inline constexpr uint64_t kMarkMagic = 0x4b52414d4d415256;       // "VRAMMARK"
+inline constexpr uint64_t kPackMagic = 0x4b4341504d415256;       // "VRAMPACK"
 
 inline constexpr std::string_view kTraceExtension = ".vtrace";
 inline constexpr std::string_view kRecordingExtension = ".vtrecord";

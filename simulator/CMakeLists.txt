@@ -40,12 +40,17 @@ function(add_simulated_library target)
   add_dependencies(simulator ${target})
 endfunction()
 
-# Gives a library the name without a version that programs pass to dlopen.
+# Gives a library the name without a version that programs pass to dlopen. A wheel holds no links,
+# and gets the empty library in forwarders/, which loads the real one.
 function(add_unversioned_link target link)
-  set(path "${PROJECT_BINARY_DIR}/${simulator_dir}/${link}")
+  set(folder "${PROJECT_BINARY_DIR}/${simulator_dir}")
   add_custom_command(TARGET ${target} POST_BUILD VERBATIM
-    COMMAND ${CMAKE_COMMAND} -E create_symlink "$<TARGET_FILE_NAME:${target}>" "${path}")
-  install(FILES "${path}" DESTINATION "${simulator_dir}")
+    COMMAND ${CMAKE_COMMAND} -E create_symlink "$<TARGET_FILE_NAME:${target}>" "${folder}/${link}"
+    COMMAND ${CMAKE_COMMAND} -E make_directory "${folder}/forwarders"
+    COMMAND ${CMAKE_C_COMPILER} -shared -nostdlib -o "${folder}/forwarders/${link}"
+            "-Wl,--no-as-needed,-rpath,$ORIGIN" "$<TARGET_FILE:${target}>")
+  install(FILES "${folder}/${link}" DESTINATION "${simulator_dir}")
+  install(FILES "${folder}/forwarders/${link}" DESTINATION "${simulator_dir}/forwarders")
 endfunction()
 
 include(driver/Driver.cmake)

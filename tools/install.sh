@@ -33,7 +33,7 @@ install_packages() {
 
 uv() {
   if ! "$cache/uv/bin/uv" --version &>/dev/null; then
-    python3 -m venv --clear "$cache/uv"
+    "${VRAMTRACE_PYTHON:-python3}" -m venv --clear "$cache/uv"
     "$cache/uv/bin/pip" install --quiet uv
   fi
   "$cache/uv/bin/uv" --quiet "$@"
@@ -54,17 +54,28 @@ install_wheels() {
   cp "$requirements" "$target/requirements.txt"
 }
 
+# install_conda NAME: fills $cache/NAME from requirements/NAME.conda.txt, if that changed.
+install_conda() {
+  local target=$cache/$1 requirements=requirements/$1.conda.txt
+  cmp --silent "$requirements" "$target/requirements.txt" && return
+  install_wheels venv packaging
+  echo "Installing $requirements into $target" >&2
+  rm -rf "$target"
+  "$cache/packaging/bin/python" tools/conda_prefix.py "$requirements" "$target"
+  cp "$requirements" "$target/requirements.txt"
+}
+
 install_build_tools() {
   install_packages ca-certificates cmake g++ ninja-build pkg-config python3 python3-venv xz-utils \
     catch2 libbenchmark-dev libcli11-dev libdw-dev libfmt-dev libgtest-dev libprotobuf-dev \
     libprotozero-dev libunwind-dev nlohmann-json3-dev protobuf-compiler robin-map-dev zlib1g-dev
-  install_packages libze-dev opencl-c-headers
+  install_packages libjs-dygraphs libze-dev libzstd-dev opencl-c-headers
   install_wheels folder cuda13
   install_wheels folder cuda12
 }
 
 install_tools() {
-  install_packages gdb
+  install_packages chromium fish gdb git zsh zstd
   install_wheels venv tools
 }
 
@@ -88,6 +99,7 @@ install_linters() {
     apt-cache show clang-tidy$suffix &>/dev/null || suffix=
   fi
   install_packages clang-format$suffix clang-tidy$suffix shellcheck
+  install_conda biome
   clang_format=clang-format$suffix
   clang_tidy=clang-tidy$suffix
 }

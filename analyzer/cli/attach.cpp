@@ -33,7 +33,7 @@ void add_attach_command(CLI::App& program, Invocation& invocation) {
       ->type_name("auto|on|off")
       ->check(CLI::IsMember({"auto", "on", "off"}).description(""));
   add_report_options(command, *request);
-  command.footer("Example: vramtrace attach 4242 --duration 30s");
+  command.footer(examples_text({{"Watch a server for a while", "attach 4242 --duration 30s"}}));
   command.callback([options, request, &invocation] {
     invocation.status = write_report(open_trace({attach(*options)}), *request, stdout);
   });

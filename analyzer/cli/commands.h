@@ -15,13 +15,25 @@ struct Invocation {
 };
 
 void add_attach_command(CLI::App& program, Invocation& invocation);
+void add_completion_command(CLI::App& program, Invocation& invocation);
 void add_diff_command(CLI::App& program, Invocation& invocation);
 void add_doctor_command(CLI::App& program, Invocation& invocation);
+void add_export_command(CLI::App& program, Invocation& invocation);
 void add_hunt_command(CLI::App& program, Invocation& invocation);
 void add_mark_command(CLI::App& program, Invocation& invocation);
+void add_pack_command(CLI::App& program, Invocation& invocation);
 void add_record_command(CLI::App& program, Invocation& invocation);
 void add_report_command(CLI::App& program, Invocation& invocation);
 void add_run_command(CLI::App& program, Invocation& invocation);
+
+// The last of `words`, which follow "vramtrace", is the one that is being typed.
+void print_completions(const CLI::App& program, std::vector<std::string> words);
+
+// For the end of a --help. Each is a line of what it does, and the words after "vramtrace".
+using Examples = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+std::string examples_text(Examples examples);
+
+void add_traces_argument(CLI::App& command, std::vector<std::string>& traces);
 
 struct ReportRequest {
   ReportOptions options;

@@ -16,16 +16,18 @@ void add_diff_command(CLI::App& program, Invocation&) {
   const auto request = std::make_shared<Request>();
   command.add_option("A", request->a, "The earlier or passing trace")->type_name("")->required();
   command.add_option("B", request->b, "The later or failing one")->type_name("")->required();
-  command.add_option("--format", request->format, "text (the default) or json")
-      ->type_name("FORMAT")
+  command.add_option("--format", request->format, "How to write it (default: text)")
+      ->type_name("json|text")
       ->check(CLI::IsMember({"text", "json"}).description(""));
   add_output_option(command, request->output);
-  command.footer("Example: vramtrace diff main-trace branch-trace");
+  command.footer(examples_text({{"What a branch adds", "diff main-trace branch-trace"}}));
   command.callback([request] {
+    check_not_read(request->output, {request->a, request->b});
     const Report a(open_trace({request->a}), {.take_census = true});
     const Report b(open_trace({request->b}), {.take_census = true});
     const auto render = request->format == "json" ? comparison_json : comparison_text;
-    write_output(render(Comparison(a, b), request->a, request->b), request->output);
+    const auto write = request->format == "json" ? write_output : write_text;
+    write(render(Comparison(a, b), request->a, request->b), request->output, stdout);
   });
 }
 

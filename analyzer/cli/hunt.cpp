@@ -8,6 +8,7 @@
 #include "analyzer/compare/comparison.h"
 #include "analyzer/quantities.h"
 #include "analyzer/reports/text_page.h"
+#include "analyzer/terminal.h"
 #include "analyzer/user_error.h"
 
 namespace vramtrace {
@@ -35,16 +36,16 @@ class Hunt {
       const Recorded recorded = attempt();
       if (recorded.interrupted) {
         fs::remove_all(recorded.folder);
-        fmt::print("Interrupted in attempt {}.{}\n", number, where_the_last_passed());
+        show(stdout, "Interrupted in attempt {}.{}\n", number, where_the_last_passed());
         return 128 + SIGINT;
       }
       const Report report(open_trace({recorded.folder}), request_.report.options);
       save_summaries(report, recorded.folder);
       const std::string failure = failure_in(recorded, report);
-      fmt::print(stderr, "vramtrace: attempt {} of {} {}\n", number, request_.attempts,
-                 !failure.empty()                 ? failure
-                 : report.result == Result::kPass ? "passed"
-                                                  : "passed, but was inconclusive");
+      show(stderr, "vramtrace: attempt {} of {} {}\n", number, request_.attempts,
+           !failure.empty()                 ? failure
+           : report.result == Result::kPass ? "passed"
+                                            : "passed, but was inconclusive");
       if (failure.empty() && report.result != Result::kPass)
         doubt = report.notices.gaps.empty() ? headline_text(report)
                                             : report.notices.gaps.front().message;
@@ -55,9 +56,9 @@ class Hunt {
       fs::remove_all(folder_ / "passing");
       fs::rename(recorded.folder, folder_ / "passing");
     }
-    fmt::print("Nothing failed in {}.{}\n", count_text(request_.attempts, "attempt"),
-               where_the_last_passed());
-    if (!doubt.empty()) fmt::print("But some were inconclusive. {}\n", printable(doubt));
+    show(stdout, "Nothing failed in {}.{}\n", count_text(request_.attempts, "attempt"),
+         where_the_last_passed());
+    if (!doubt.empty()) show(stdout, "But some were inconclusive. {}\n", printable(doubt));
     return 0;
   }
 
@@ -106,9 +107,9 @@ class Hunt {
     } else {
       text += "No attempt passed before it, so there is nothing to compare.\n";
     }
-    write_output(fmt::format("{}\nIts trace, output.txt and order.txt are in {}.{}\n", text,
-                             printable(failing.string()), where_the_last_passed()),
-                 {});
+    write_text(fmt::format("{}\nIts trace, output.txt and order.txt are in {}.{}\n", text,
+                           printable(failing.string()), where_the_last_passed()),
+               {});
     return 1;
   }
 
@@ -143,8 +144,8 @@ void add_hunt_command(CLI::App& program, Invocation& invocation) {
   add_record_options(command, request->record, invocation);
   add_report_options(command, request->report);
   command.footer(
-      "Exit status: 1 if it caught a failure, 0 if not.\nExample: vramtrace hunt --attempts 50 "
-      "--timeout 10min -- pytest");
+      examples_text({{"Catch a flaky failure", "hunt --attempts 50 --timeout 10min -- pytest"}}) +
+      "\nExit status: 1 if it caught a failure, 0 if not.");
   command.callback([request, &invocation] { invocation.status = Hunt(*request).run(); });
 }
 

@@ -1,14 +1,17 @@
 #include <fmt/core.h>
 
+#include <sstream>
+
 #include "analyzer/cli/commands.h"
 #include "analyzer/reports/wording.h"
+#include "analyzer/terminal.h"
 
 namespace {
 
 constexpr int kUsageError = 2;
 
 int complain(const std::string& message) {
-  fprintf(stderr, "vramtrace: %s\n", vramtrace::printable(message).c_str());
+  vramtrace::show(stderr, "vramtrace: {}\n", vramtrace::printable(message));
   return kUsageError;
 }
 
@@ -16,7 +19,10 @@ int run(int argc, char** argv) {
   CLI::App program("Names the GPU memory that outlives a benchmark iteration or a test.",
                    "vramtrace");
   program.set_version_flag("--version", "vramtrace " VRAMTRACE_VERSION);
-  program.footer("Exit status: 0 pass, 1 fail, 2 wrong usage or unreadable input, 3 inconclusive.");
+  program.footer(
+      vramtrace::examples_text(
+          {{"Check a test suite", "run -- pytest"}, {"Read about a subcommand", "run --help"}}) +
+      "\nExit status: 0 pass, 1 fail, 2 wrong usage or unreadable input, 3 inconclusive.");
   program.require_subcommand(0, 1);
   vramtrace::Invocation invocation{{argv, argv + argc}};
   vramtrace::add_run_command(program, invocation);
@@ -26,11 +32,21 @@ int run(int argc, char** argv) {
   vramtrace::add_hunt_command(program, invocation);
   vramtrace::add_attach_command(program, invocation);
   vramtrace::add_mark_command(program, invocation);
+  vramtrace::add_pack_command(program, invocation);
+  vramtrace::add_export_command(program, invocation);
   vramtrace::add_doctor_command(program, invocation);
+  vramtrace::add_completion_command(program, invocation);
+  if (argc > 1 && invocation.words[1] == "--complete") {
+    vramtrace::print_completions(program, {argv + 2, argv + argc});
+    return 0;
+  }
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& help) {
-    return program.exit(help);
+    std::ostringstream text;
+    const int status = program.exit(help, text);
+    vramtrace::show(stdout, "{}", text.str());
+    return status;
   } catch (const CLI::ParseError& error) {
     return complain(fmt::format("{} (see --help)", error.what()));
   }
@@ -39,6 +55,13 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
+
+std::string vramtrace::examples_text(Examples examples) {
+  std::string text = "Examples:\n";
+  for (const auto& [what, words] : examples)
+    text += fmt::format("  # {}\n  vramtrace {}\n", what, words);
+  return text;
+}
 
 int main(int argc, char** argv) {
   try {

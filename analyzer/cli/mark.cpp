@@ -48,6 +48,8 @@ void add_mark_command(CLI::App& program, Invocation&) {
       .add_option("NAME", request->name,
                   "The run that begins (default: mark). Runs with one name are repetitions")
       ->type_name("");
+  command.footer(
+      examples_text({{"Between two requests to a traced server", "mark --trace trace request"}}));
   command.callback([request] { mark(*request); });
 }
 

@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "analyzer/output_file.h"
+#include "analyzer/terminal.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
 
@@ -37,15 +39,25 @@ CLI::Option* add_output_option(CLI::App& command, std::optional<std::filesystem:
       ->type_name("FILE");
 }
 
+void check_not_read(const std::optional<std::filesystem::path>& output,
+                    const std::vector<std::string>& traces) {
+  for (const std::string& trace : traces) {
+    if (std::error_code absent; output && equivalent(*output, trace, absent)) {
+      throw UserError("--output {} would overwrite the trace", output->string());
+    }
+  }
+}
+
 void write_output(std::string_view text, const std::optional<std::filesystem::path>& output,
                   FILE* otherwise) {
-  std::error_code ignored;  // fopen says what is wrong
-  if (output) std::filesystem::create_directories(output->parent_path(), ignored);
-  FILE* file = output ? fopen(output->c_str(), "w") : otherwise;
-  if (!file || fwrite(text.data(), 1, text.size(), file) != text.size() ||
-      (output ? fclose(file) : fflush(file)) != 0) {
-    throw UserError("cannot write {}: {}", output.value_or("the report").string(), strerror(errno));
-  }
+  OutputFile file(output, otherwise);
+  file.write(text);
+  file.finish();
+}
+
+void write_text(std::string_view text, const std::optional<std::filesystem::path>& output,
+                FILE* otherwise) {
+  write_output(output ? std::string(text) : fitted_to(otherwise, text), output, otherwise);
 }
 
 }  // namespace vramtrace

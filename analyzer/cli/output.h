@@ -6,13 +6,21 @@
 #include <filesystem>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace vramtrace {
 
 // Its file is checked at once, so that `run` does not find out after an hour's recording.
 CLI::Option* add_output_option(CLI::App& command, std::optional<std::filesystem::path>& output);
 
+// Refuses an output that is one of the files being read.
+void check_not_read(const std::optional<std::filesystem::path>& output,
+                    const std::vector<std::string>& traces);
+
 void write_output(std::string_view text, const std::optional<std::filesystem::path>& output,
                   FILE* otherwise = stdout);
+// The same, for text that people read: it is fitted to a terminal.
+void write_text(std::string_view text, const std::optional<std::filesystem::path>& output,
+                FILE* otherwise = stdout);
 
 }  // namespace vramtrace

@@ -66,6 +66,8 @@ void add_record_command(CLI::App& program, Invocation& invocation) {
   CLI::App& command = *program.add_subcommand("record", "Run a command and record its trace");
   const auto options = std::make_shared<RecordOptions>();
   add_record_options(command, *options, invocation);
+  command.footer(
+      examples_text({{"Record now, and report later", "record --trace trace -- pytest"}}));
   command.callback([options, &invocation] { invocation.status = record(*options).status; });
 }
 

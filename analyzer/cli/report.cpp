@@ -5,6 +5,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/quantities.h"
+#include "analyzer/terminal.h"
 #include "analyzer/user_error.h"
 #include "proto/printable.h"
 
@@ -28,13 +29,16 @@ std::set<Verdict> parse_fail_on(const std::vector<std::string>& lists) {
   return verdicts;
 }
 
+std::string format_names(std::string_view separator) {
+  std::vector<std::string> names;
+  for (const auto& [name, render] : report_formats()) names.push_back(name);
+  return fmt::format("{}", fmt::join(names, separator));
+}
+
 Renderer parse_format(const std::string& name) {
   const auto formats = report_formats();
   if (formats.contains(name)) return formats.at(name);
-  std::vector<std::string> names;
-  names.reserve(formats.size());
-  for (const auto& [known, render] : formats) names.push_back(known);
-  throw UserError("--format: '{}' is not one of {}", name, fmt::join(names, ", "));
+  throw UserError("--format: '{}' is not one of {}", name, format_names(", "));
 }
 
 void add_gate_options(CLI::App& command, ReportOptions& options) {
@@ -56,8 +60,8 @@ void add_gate_options(CLI::App& command, ReportOptions& options) {
             const Report earlier(open_trace({trace}), {});
             options.baseline.emplace(earlier.trace, earlier.findings);
             if (!earlier.notices.gaps.empty()) {
-              fmt::print(stderr, "vramtrace: the baseline may lack findings: {}\n",
-                         printable(earlier.notices.gaps.front().message));
+              show(stderr, "vramtrace: the baseline may lack findings: {}\n",
+                   printable(earlier.notices.gaps.front().message));
             }
           },
           "Fail only on findings that are new or have grown since this trace")
@@ -85,14 +89,20 @@ void add_gate_options(CLI::App& command, ReportOptions& options) {
 
 }  // namespace
 
+void add_traces_argument(CLI::App& command, std::vector<std::string>& traces) {
+  command.add_option("TRACE", traces, "A trace's folder, one of its files, or a pack")
+      ->type_name("")
+      ->required();
+}
+
 void add_report_options(CLI::App& command, ReportRequest& request) {
   using Text = const std::string&;
   using Texts = std::vector<std::string>;
   command
       .add_option_function<std::string>(
           "--format", [&](Text name) { request.render = parse_format(name); },
-          "text (the default), json, junit or markdown")
-      ->type_name("FORMAT");
+          "How to write it (default: text)")
+      ->type_name(format_names("|"));
   add_output_option(command, request.output);
   command
       .add_option_function<Texts>(
@@ -115,7 +125,8 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
 
 int write_report(Trace trace, const ReportRequest& request, FILE* otherwise) {
   const Report report(std::move(trace), request.options);
-  write_output(request.render(report), request.output, otherwise);
+  const auto write = request.render == render_text ? write_text : write_output;
+  write(request.render(report), request.output, otherwise);
   return static_cast<int>(report.result);
 }
 
@@ -123,11 +134,15 @@ void add_report_command(CLI::App& program, Invocation& invocation) {
   CLI::App& command = *program.add_subcommand("report", "Judge a recorded trace");
   const auto request = std::make_shared<ReportRequest>();
   const auto traces = std::make_shared<std::vector<std::string>>();
-  command.add_option("TRACE", *traces, "A trace's folder, or one of its files")
-      ->type_name("")
-      ->required();
+  add_traces_argument(command, *traces);
   add_report_options(command, *request);
+  command.footer(examples_text(
+      {{"Judge a trace", "report trace"},
+       {"Make a page with pictures", "report trace --format html --output report.html"},
+       {"Fail only on what is new, and on tests over budget",
+        "report trace --baseline main.vtpack --max-run-peak 2GB --max-run-time 90s"}}));
   command.callback([request, traces, &invocation] {
+    check_not_read(request->output, *traces);
     invocation.status =
         write_report(open_trace({traces->begin(), traces->end()}), *request, stdout);
   });

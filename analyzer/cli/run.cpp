@@ -24,7 +24,10 @@ void add_run_command(CLI::App& program, Invocation& invocation) {
   const auto request = std::make_shared<ReportRequest>();
   add_record_options(command, *options, invocation);
   add_report_options(command, *request);
-  command.footer("Example: vramtrace run --runs py:__main__:train_step -- python train.py");
+  command.footer(examples_text(
+      {{"Each test is a run", "run -- pytest"},
+       {"Each call of a function is a run", "run --runs py:__main__:train_step -- python train.py"},
+       {"Infer the iterations, with no GPU at hand", "run --simulate-gpu -- ./my_cuda_program"}}));
   command.callback(
       [options, request, &invocation] { invocation.status = run(*options, *request); });
 }

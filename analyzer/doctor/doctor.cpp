@@ -8,6 +8,7 @@
 #include "analyzer/doctor/probe_run.h"
 #include "analyzer/launch/scratch_folder.h"
 #include "analyzer/reports/wording.h"
+#include "analyzer/terminal.h"
 
 namespace vramtrace {
 namespace {
@@ -17,31 +18,30 @@ namespace fs = std::filesystem;
 void print_machine(bool simulate_gpu) {
   utsname names{};
   uname(&names);
-  fmt::print("vramtrace {} on Linux {} with glibc {}{}\n", VRAMTRACE_VERSION, names.release,
-             gnu_get_libc_version(), simulate_gpu ? ". The GPU is simulated." : "");
+  show(stdout, "vramtrace {} on Linux {} with glibc {}{}\n", VRAMTRACE_VERSION, names.release,
+       gnu_get_libc_version(), simulate_gpu ? ". The GPU is simulated." : "");
 }
 
 // Returns whether the driver's library is there.
 bool check_for_driver() {
   const auto has_library = [](const char* name) { return dlopen(name, RTLD_LAZY) != nullptr; };
   if (has_library("libcuda.so.1")) return true;
-  fmt::print(
-      "\nINCONCLUSIVE  there is no GPU to check. Missing:\n"
-      "  libcuda.so.1, NVIDIA's driver. In a container, start it with --gpus all.\n");
-  if (!fs::exists("/dev/nvidiactl")) fmt::print("  /dev/nvidiactl, the driver's device file.\n");
-  if (!has_library("libnvidia-ml.so.1")) fmt::print("  libnvidia-ml.so.1, NVML (optional).\n");
-  fmt::print("To try vramtrace without a GPU, add --simulate-gpu.\n");
+  show(stdout,
+       "\nINCONCLUSIVE  there is no GPU to check. Missing:\n"
+       "  libcuda.so.1, NVIDIA's driver. In a container, start it with --gpus all.\n");
+  if (!fs::exists("/dev/nvidiactl")) show(stdout, "  /dev/nvidiactl, the driver's device file.\n");
+  if (!has_library("libnvidia-ml.so.1")) show(stdout, "  libnvidia-ml.so.1, NVML (optional).\n");
+  show(stdout, "To try vramtrace without a GPU, add --simulate-gpu.\n");
   return false;
 }
 
 void print_path(const PathCheck& path) {
   if (path.error != 0)
-    return fmt::print("  {:<26} not run: CUDA error {}\n", path.name, path.error);
+    return show(stdout, "  {:<26} not run: CUDA error {}\n", path.name, path.error);
   const char* verdict = path.disagreement() ? path.disagreement() : "ok";
-  fmt::print("  {:<26} {:>10} {:>10} {:>10} {:>10}  {}\n", path.name,
-             path.is_object ? count_text(path.expected, "object") : std::to_string(path.expected),
-             path.hooks, path.sighted > 0 ? std::to_string(path.sighted) : "-", path.driver,
-             verdict);
+  show(stdout, "  {:<26} {:>10} {:>10} {:>10} {:>10}  {}\n", path.name,
+       path.is_object ? count_text(path.expected, "object") : std::to_string(path.expected),
+       path.hooks, path.sighted > 0 ? std::to_string(path.sighted) : "-", path.driver, verdict);
 }
 
 class Doctor {
@@ -51,8 +51,8 @@ class Doctor {
   // Returns whether the probe could run.
   bool check(const fs::path& probe) {
     const ProbeRun run = run_probe(probe, options("on"));
-    fmt::print("\n{}{}{}\n", probe.filename().string(), run.remarks.empty() ? "" : ": ",
-               printable(fmt::format("{}", fmt::join(run.remarks, "; "))));
+    show(stdout, "\n{}{}{}\n", probe.filename().string(), run.remarks.empty() ? "" : ": ",
+         printable(fmt::format("{}", fmt::join(run.remarks, "; "))));
     if (run.paths.empty()) {
       ++not_run_;
       problems_ += run.status == 124 || run.status > 128;  // it hung or crashed
@@ -61,17 +61,17 @@ class Doctor {
     cupti_ran_ |= run.cupti_was_on;
     static_runtime_ran_ |= probe.filename().string().starts_with("static");
     for (const std::string& fact : run.facts) {
-      if (facts_.insert(fact).second) fmt::print("  {}\n", printable(fact));
+      if (facts_.insert(fact).second) show(stdout, "  {}\n", printable(fact));
     }
-    fmt::print("  {:<26} {:>10} {:>10} {:>10} {:>10}\n", "", "expected", "hooks", "CUPTI",
-               "driver");
+    show(stdout, "  {:<26} {:>10} {:>10} {:>10} {:>10}\n", "", "expected", "hooks", "CUPTI",
+         "driver");
     for (const PathCheck& path : run.paths) {
       print_path(path);
       ++(path.error != 0 ? not_run_ : path.disagreement() ? problems_ : agreed_);
     }
-    for (const Gap& gap : run.notices.gaps) fmt::print("  GAP  {}\n", printable(gap.message));
-    for (const std::string& note : run.notices.notes) fmt::print("  Note: {}\n", printable(note));
-    if (run.status != 0) fmt::print("  It ended with status {}.\n", run.status);
+    for (const Gap& gap : run.notices.gaps) show(stdout, "  GAP  {}\n", printable(gap.message));
+    for (const std::string& note : run.notices.notes) show(stdout, "  Note: {}\n", printable(note));
+    if (run.status != 0) show(stdout, "  It ended with status {}.\n", run.status);
     problems_ += run.notices.gaps.size() + (run.status != 0);
     return true;
   }
@@ -79,13 +79,13 @@ class Doctor {
   void time(const fs::path& probe) {
     const std::optional<int64_t> bare = time_probe(probe, options(std::nullopt));
     if (!bare) return;
-    fmt::print("\ncudaMalloc and cudaFree of 1 MiB, median, through {}\n  {:<26} {:>10} ns\n",
-               probe.filename().string(), "untraced", *bare);
+    show(stdout, "\ncudaMalloc and cudaFree of 1 MiB, median, through {}\n  {:<26} {:>10} ns\n",
+         probe.filename().string(), "untraced", *bare);
     for (const std::string cupti : {"off", "on"}) {
       if (cupti == "on" && !cupti_ran_) continue;
       if (const std::optional<int64_t> traced = time_probe(probe, options(cupti))) {
-        fmt::print("  {:<26} {:>10} ns ({:+} ns)\n", "traced, CUPTI " + cupti, *traced,
-                   *traced - *bare);
+        show(stdout, "  {:<26} {:>10} ns ({:+} ns)\n", "traced, CUPTI " + cupti, *traced,
+             *traced - *bare);
       }
     }
   }
@@ -94,13 +94,13 @@ class Doctor {
     // NVIDIA's static runtime cannot start on the simulator.
     const bool whole = cupti_ran_ && (static_runtime_ran_ || simulate_gpu_);
     if (agreed_ > 0 && !whole) {
-      fmt::print("\nNot checked: {}.\n", cupti_ran_ ? "the static runtime" : "CUPTI");
+      show(stdout, "\nNot checked: {}.\n", cupti_ran_ ? "the static runtime" : "CUPTI");
     }
     const Result result = problems_ > 0 ? Result::kFail
                           : !whole      ? Result::kInconclusive
                                         : Result::kPass;
-    fmt::print("\n{}  {} agreed, {}, {} could not run here.\n", capitals(name_of(result)),
-               count_text(agreed_, "path"), count_text(problems_, "problem"), not_run_);
+    show(stdout, "\n{}  {} agreed, {}, {} could not run here.\n", capitals(name_of(result)),
+         count_text(agreed_, "path"), count_text(problems_, "problem"), not_run_);
     return result;
   }
 

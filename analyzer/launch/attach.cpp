@@ -14,6 +14,7 @@
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/symbols/symbolizer.h"
+#include "analyzer/terminal.h"
 #include "proto/format.h"
 #include "proto/printable.h"
 
@@ -165,8 +166,8 @@ fs::path attach(const AttachOptions& options) {
                     refusal.value_or("the tracer did not begin"));
   }
   folder.keep();
-  fmt::print(stderr, "vramtrace: recording process {} into {}; Ctrl-C stops and reports\n",
-             options.pid, printable(folder.path().string()));
+  show(stderr, "vramtrace: recording process {} into {}; Ctrl-C stops and reports\n", options.pid,
+       printable(folder.path().string()));
   await(format::kAttachDoneFile, options.duration_ns.value_or(UINT64_MAX));
   meeting.end();
   await(format::kAttachDoneFile, kPatienceNs);

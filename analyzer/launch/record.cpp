@@ -8,6 +8,7 @@
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/symbols/symbolizer.h"
+#include "analyzer/terminal.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
 #include "proto/printable.h"
@@ -56,7 +57,7 @@ void complete(const TraceFolder& folder, Recording& recording) {
     recording.symbols = resolve_unsaved(trace);
     write_recording(folder.recording_path(), recording);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "vramtrace: symbols were not saved: {}\n", printable(error.what()));
+    show(stderr, "vramtrace: symbols were not saved: {}\n", printable(error.what()));
   }
 }
 
@@ -111,12 +112,12 @@ Recorded record(const RecordOptions& options) {
   } catch (const Unwritable& error) {
     if (options.unattended) throw;
     const std::string reason = fmt::format("tracing stopped: {}", error.what());
-    fmt::print(stderr, "vramtrace: {}\n", printable(reason));
+    show(stderr, "vramtrace: {}\n", printable(reason));
     return {.status = command.run(device_environment(options, installation)).status,
             .why_untraced = reason};
   }
   TraceFolder& folder = *claimed;
-  if (!options.folder) fmt::print(stderr, "vramtrace: recording into {}\n", folder.path().string());
+  if (!options.folder) show(stderr, "vramtrace: recording into {}\n", folder.path().string());
   environment["VRAMTRACE_DIR"] = fs::absolute(folder.path());
   const LostFiles lost_files;
   environment[std::string(format::kLauncherVariable)] = lost_files.key();

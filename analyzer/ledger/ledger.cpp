@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "analyzer/ledger/block_watcher.h"
 #include "analyzer/progress.h"
 
 namespace vramtrace {
@@ -111,14 +113,20 @@ void Ledger::apply(Process& process, const Event& event) {
   block.python_stack = event.python_stack;
   if (!process.shared_setups.empty()) block.shared = process.shared_setups.back();
   process.gauges.add(block, is_segment);
-  if (is_segment || event.preexisting) return;
+  if (is_segment) return;
+  if (!event.preexisting) charge(process, reference, event);
+  if (watcher_ && !is_object(pool)) watcher_->made(block, Event(event));  // a copy, made only here
+}
 
+[[gnu::always_inline]] inline void Ledger::charge(Process& process, BlockStore::Reference reference,
+                                                  const Event& event) {
+  const Pool& pool = *event.pool;
   ++(is_object(pool) ? process.totals.objects_made : process.totals.allocations);
   process.totals.first_use_time = std::min(process.totals.first_use_time, event.time);
   const bool can_leak =
       event.content == 0 || process.hindsight.duplicated.contains({&pool, event.content});
   if (process.run_owner && can_leak) {
-    block.run = process.run_owner->scopes.charge(reference, event.thread);
+    blocks_[reference.place].block.run = process.run_owner->scopes.charge(reference, event.thread);
   }
 }
 
@@ -202,7 +210,13 @@ void Ledger::tear_down(Process& process, uint64_t owner) {
 
   const Block& block = entry.block;
   process.gauges.remove(block, entry.is_segment);
-  process.totals.frees += is_a_free && !entry.is_segment && !is_object(*block.pool);
+  const bool is_memory = !entry.is_segment && !is_object(*block.pool);
+  process.totals.frees += is_a_free && is_memory;
+  if (watcher_ && is_memory) {
+    using Fate = BlockWatcher::Fate;
+    const Fate otherwise = process.has_exited ? Fate::kLeftAtExit : Fate::kFreedUnseen;
+    watcher_->released(block, is_a_free ? Fate::kFreed : otherwise);
+  }
   if (entry.has_survived) {
     for (LedgerObserver* observer : observers_) observer->survivor_freed(block, process.collecting);
   } else if (block.run) {
@@ -274,11 +288,17 @@ void Ledger::replay(std::span<LedgerObserver* const> observers) {
   MergedEvents(trace_).for_each([&](const Event& event) __attribute__((always_inline)) {
     Process& process = processes_[event.image->number];
     progress.advance();
+    if (watcher_) watcher_->now = event.time;
     if (event.type == Event::Type::kAllocation) return allocate(process, event);
     const bool is_plain_free =
         event.type == Event::Type::kFree && process.hindsight.implied_frees.empty();
     is_plain_free ? free(process, event) : apply(process, event);
   });
+}
+
+void Ledger::replay(BlockWatcher& watcher) {
+  watcher_ = &watcher;
+  replay(std::array<LedgerObserver*, 1>{&watcher});
 }
 
 void Ledger::report_damage(const Event& event) {

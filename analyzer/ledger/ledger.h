@@ -42,12 +42,15 @@ struct Totals {
   std::vector<Measurement> measurements;
 };
 
+class BlockWatcher;
+
 class Ledger {
  public:
   Ledger(const Trace& trace, RunTable& runs);
   Ledger(const Ledger&) = delete;
 
   void replay(std::span<LedgerObserver* const> observers);
+  void replay(BlockWatcher& watcher);
 
   void for_each_live_block(const std::function<void(const Block&)>& visit) const;
   [[nodiscard]] Snapshot snapshot(const ProcessImage& image, uint32_t device,
@@ -71,6 +74,7 @@ class Ledger {
 
   void apply(Process& process, const Event& event);
   void allocate(Process& process, const Event& event);
+  void charge(Process& process, BlockStore::Reference reference, const Event& event);
   bool reuse_name(Process& process, const Event& event, NameTable::Entry& named);
   void alias(Process& process, const Alias& alias);
   void free(Process& process, const Event& event);
@@ -86,6 +90,7 @@ class Ledger {
   const Trace& trace_;
   RunTable& runs_;
   std::span<LedgerObserver* const> observers_;
+  BlockWatcher* watcher_ = nullptr;
   mutable ScanBudget scans_;
   BlockStore blocks_;
   std::vector<Process> processes_;

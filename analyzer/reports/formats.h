@@ -1,4 +1,4 @@
-// The output formats. Each is one file in this folder.
+// The output formats. Each is one file, or one folder, in this folder.
 #pragma once
 
 #include <map>
@@ -10,6 +10,7 @@ namespace vramtrace {
 
 std::string render_text(const Report& report);
 std::string render_json(const Report& report);
+std::string render_html(const Report& report);
 std::string render_junit(const Report& report);
 std::string render_markdown(const Report& report);
 
@@ -18,6 +19,7 @@ using Renderer = std::string (*)(const Report&);
 inline std::map<std::string, Renderer> report_formats() {
   return {{"text", render_text},
           {"json", render_json},
+          {"html", render_html},
           {"junit", render_junit},
           {"markdown", render_markdown}};
 }

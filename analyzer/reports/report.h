@@ -52,7 +52,7 @@ struct Report {
   const Trace trace;
   RunTable runs;
   Symbolizer symbolizer;
-  SiteTable sites;
+  mutable SiteTable sites;  // it works out a block's origin when first asked
   const Peers peers{trace};
 
   Result result = Result::kPass;

@@ -173,11 +173,7 @@ class TextReport : TextPage {
     for (const auto& image : report_.trace.images) {
       for (const FinalState& state : image->final_states) write_final_state(*image, state);
     }
-    const size_t gaps = report_.notices.gaps.size();
-    line("Seen: {}; {}.{}",
-         report_.sources.empty() ? "nothing" : fmt::format("{}", fmt::join(report_.sources, ", ")),
-         gaps == 0 ? "no gaps" : count_text(gaps, "gap"),
-         report_.simulated ? " The GPU was simulated." : "");
+    line("{}", coverage_text(report_));
     for (const SourceStatus& status : report_.statuses) {
       if (!status.on) line("{}", status_text(status));
     }
@@ -188,6 +184,15 @@ class TextReport : TextPage {
 };
 
 }  // namespace
+
+std::string coverage_text(const Report& report) {
+  const size_t gaps = report.notices.gaps.size();
+  return fmt::format(
+      "Seen: {}; {}.{}",
+      report.sources.empty() ? "nothing" : fmt::format("{}", fmt::join(report.sources, ", ")),
+      gaps == 0 ? "no gaps" : count_text(gaps, "gap"),
+      report.simulated ? " The GPU was simulated." : "");
+}
 
 std::string headline_text(const Report& report) { return TextReport(report).first_line(); }
 

@@ -67,6 +67,10 @@ std::string story_of(const Group& group) {
   }
 }
 
+std::string title_of(const Group& group) {
+  return group_amount_text(group) + ", " + story_of(group);
+}
+
 class FindingsText : TextPage {
  public:
   using TextPage::TextPage;
@@ -114,7 +118,7 @@ class FindingsText : TextPage {
 
   void write_group(const Group& group) {
     const Finding& first = *group.front();
-    line("{}  {}, {}", heading_of(first.verdict), group_amount_text(group), story_of(group));
+    line("{}  {}", heading_of(first.verdict), title_of(group));
     if (first.site().explanation) line("  {}", first.site().explanation->cause);
     stands_alone(first) ? write_stack(first) : write_sites(group);
     if (first.caused_out_of_memory)
@@ -207,6 +211,8 @@ class FindingsText : TextPage {
 };
 
 }  // namespace
+
+std::string finding_title(const Finding& finding) { return title_of({&finding}); }
 
 std::string finding_text(const Report& report, const Finding& finding) {
   return FindingsText(report).render(finding);

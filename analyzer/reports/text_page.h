@@ -88,6 +88,8 @@ std::string out_of_memory_text(const Report& report);
 
 // These stand alone, for other formats to quote.
 std::string headline_text(const Report& report);
+std::string coverage_text(const Report& report);
+std::string finding_title(const Finding& finding);  // without its verdict
 std::string finding_text(const Report& report, const Finding& finding);
 std::string out_of_memory_text(const Report& report, const OutOfMemory& failure);
 

@@ -9,7 +9,7 @@
 
 namespace vramtrace {
 
-Symbolizer::Symbolizer(const Trace& trace) {
+Symbolizer::Symbolizer(const Trace& trace) : symbols_(trace.packed_symbols) {
   for (const Recording& recording : trace.recordings) {
     for (const auto& [key, saved] : recording.symbols) {
       symbols_[key].insert(saved.begin(), saved.end());
@@ -67,6 +67,25 @@ Symbols resolve_unsaved(const Trace& trace) {
     }
   }
   return unsaved;
+}
+
+Symbols resolve_all(const Trace& trace, Notices& notices) {
+  Symbolizer saved(trace), afresh((Trace()));
+  const auto has_lines = [](const std::vector<SourceFrame>& frames) {
+    return !frames.empty() && !frames.front().file.empty();
+  };
+  Symbols improved;
+  const std::vector<NativeFrame> frames = distinct_native_frames(trace);
+  for (Progress progress("resolving symbols", frames.size()); const NativeFrame& frame : frames) {
+    if (!has_lines(saved.frames_at(frame)) && has_lines(afresh.frames_at(frame))) {
+      improved[{frame.module->path, frame.module->build_id}][frame.return_address] =
+          afresh.frames_at(frame);
+    }
+    progress.advance();
+  }
+  notices.add(saved.notices());
+  for (const auto& [key, known] : saved.symbols()) improved[key].insert(known.begin(), known.end());
+  return improved;
 }
 
 }  // namespace vramtrace

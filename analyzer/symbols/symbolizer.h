@@ -30,4 +30,8 @@ std::vector<NativeFrame> distinct_native_frames(const Trace& trace);
 // Every address in the trace that no recording has saved yet, resolved.
 Symbols resolve_unsaved(const Trace& trace);
 
+// Every address. Those that were saved without lines are tried again, as a separate debug file may
+// have come since.
+Symbols resolve_all(const Trace& trace, Notices& notices);
+
 }  // namespace vramtrace

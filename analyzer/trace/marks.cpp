@@ -73,6 +73,25 @@ void note_unfinished(const std::vector<ProcessImage*>& images) {
 
 }  // namespace
 
+std::optional<OutsideMark> mark_in(const proto::Mark& saved) {
+  if (saved.magic() != format::kMarkMagic || saved.version() > format::kVersion ||
+      saved.time() == 0 || saved.time() >= INT64_MAX) {
+    return std::nullopt;
+  }
+  return OutsideMark{saved.host(), saved.boot_id(), saved.name(), saved.time()};
+}
+
+proto::Mark message_of(const OutsideMark& mark) {
+  proto::Mark saved;
+  saved.set_magic(format::kMarkMagic);
+  saved.set_version(format::kVersion);
+  saved.set_host(mark.host);
+  saved.set_boot_id(mark.boot_id);
+  saved.set_name(mark.name);
+  saved.set_time(mark.time);
+  return saved;
+}
+
 void write_mark(const std::filesystem::path& folder, const OutsideMark& mark) {
   struct stat status{};
   if (stat(folder.c_str(), &status) != 0) {
@@ -83,20 +102,12 @@ void write_mark(const std::filesystem::path& folder, const OutsideMark& mark) {
     throw UserError("{} belongs to user {}, and only that user can mark it", folder.string(),
                     status.st_uid);
   }
-  proto::Mark saved;
-  saved.set_magic(format::kMarkMagic);
-  saved.set_version(format::kVersion);
-  saved.set_host(mark.host);
-  saved.set_boot_id(mark.boot_id);
-  saved.set_name(mark.name);
-  saved.set_time(mark.time);
-
   const std::string path =
       folder / fmt::format("mark-{}-{}{}", mark.time, getpid(), format::kMarkExtension);
   const std::string draft = path + ".part";  // so that a reader never sees half of it
   umask(umask(0) | S_IWGRP | S_IWOTH);
   std::ofstream file(draft, std::ios::binary);
-  file << saved.SerializeAsString();
+  file << message_of(mark).SerializeAsString();
   file.close();
   if (!file || rename(draft.c_str(), path.c_str()) != 0) {
     const std::string reason = strerror(errno);
@@ -122,16 +133,17 @@ void read_marks(const std::filesystem::path& folder, std::vector<OutsideMark>& m
     proto::Mark saved;
     std::ifstream file;
     if (entry.is_regular_file(error) && status.st_size <= kLargestMark) file.open(path);
-    if (file.is_open() && saved.ParseFromIstream(&file) && saved.magic() == format::kMarkMagic &&
-        saved.version() <= format::kVersion && saved.time() > 0 && saved.time() < INT64_MAX) {
-      marks.push_back({saved.host(), saved.boot_id(), saved.name(), saved.time()});
+    const bool parses = file.is_open() && saved.ParseFromIstream(&file);
+    if (std::optional<OutsideMark> mark = parses ? mark_in(saved) : std::nullopt) {
+      marks.push_back(std::move(*mark));
     } else {
       notices.gap("damaged-trace", fmt::format("{} is damaged.", path.filename().string()));
     }
   }
 }
 
-void add_marked_runs(Trace& trace, std::vector<OutsideMark> marks) {
+void add_marked_runs(Trace& trace) {
+  std::vector<OutsideMark> marks = std::exchange(trace.marks, {});
   std::ranges::sort(marks, {}, &OutsideMark::time);
   std::map<std::pair<std::string, std::string>, std::vector<OutsideMark>> by_host;
   for (const OutsideMark& mark : marks) {

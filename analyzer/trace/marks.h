@@ -9,12 +9,13 @@
 
 namespace vramtrace {
 
-struct OutsideMark {
-  std::string host;
-  std::string boot_id;
-  std::string name;
-  uint64_t time;
-};
+namespace proto {
+class Mark;
+}
+
+// Nothing if it is damaged.
+std::optional<OutsideMark> mark_in(const proto::Mark& saved);
+proto::Mark message_of(const OutsideMark& mark);
 
 // Throws a UserError unless this user owns the folder.
 void write_mark(const std::filesystem::path& folder, const OutsideMark& mark);
@@ -26,6 +27,6 @@ void read_marks(const std::filesystem::path& folder, std::vector<OutsideMark>& m
 
 // Each host's marks become the runs of an image with pid 0, an ancestor of that host's processes.
 // Call it once all of those are added, and before the trace is arranged.
-void add_marked_runs(Trace& trace, std::vector<OutsideMark> marks);
+void add_marked_runs(Trace& trace);
 
 }  // namespace vramtrace

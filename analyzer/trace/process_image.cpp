@@ -99,6 +99,7 @@ class Surveyor {
     image_.run_specs.assign(process.run_specs().begin(), process.run_specs().end());
     image_.forked = process.forked();
     image_.start_time = record.time;
+    image_.unix_start_time = process.unix_time_ns();
   }
 
   void add(const proto::Phase&, const Record&) {}
@@ -245,8 +246,7 @@ void survey(ProcessImage& image) {
   Surveyor surveyor(image);
   const Record* record = nullptr;
   constexpr uint64_t kUsualEnvelope = 7;
-  std::error_code no_file;
-  const uint64_t size = file_size(image.source.path(), no_file);
+  const uint64_t size = image.source.size();
   Progress progress("reading", size);
   while ((record = reader.next()) && surveyor.take(*record)) {
     const size_t skipped =
@@ -261,14 +261,14 @@ void survey(ProcessImage& image) {
   // Unused room reaches to the end of the file. Zeros that do not are a hole, unless a
   // writer has closed the file meanwhile.
   const bool has_hole = !image.exited && reader.ending() == Ending::kUnusedRoom &&
-                        !image.source.ends_in_zeros() &&
-                        size == file_size(image.source.path(), no_file);
-  if (record || reader.ending() == Ending::kDamage || has_hole || image.records == 0) {
+                        !image.source.ends_in_zeros() && size == image.source.size();
+  image.ending = record || has_hole || image.records == 0 ? Ending::kDamage : reader.ending();
+  if (image.ending == Ending::kDamage) {
     image.exited = false;
     image.notices.gap("damaged-trace", fmt::format("{} is damaged or cut short after {} records. "
                                                    "Only those were read.",
                                                    file, image.records));
-  } else if (!image.exited && reader.ending() == Ending::kEndOfFile) {
+  } else if (!image.exited && image.ending == Ending::kEndOfFile) {
     image.notices.gap("damaged-trace",
                       fmt::format("{} is cut short after {} records.", file, image.records));
   }

@@ -152,8 +152,10 @@ struct ProcessImage {
   bool simulated = false;
 
   uint64_t start_time = 0;
+  uint64_t unix_start_time = 0;  // the same by the wall clock, or 0
   uint64_t last_time = 0;
-  RecordIndex records = 0;  // those that were whole when the file was first read
+  RecordIndex records = 0;        // those that were whole when the file was first read
+  RecordReader::Ending ending{};  // of those records
   bool exited = false;
   bool detached = false;  // instead of exiting, it went on without the tracer
   uint32_t exit_status = 0;

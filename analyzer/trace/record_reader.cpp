@@ -34,6 +34,7 @@ const Record* RecordReader::next() {
       throw protozero::end_of_buffer_exception();
     }
     decode(unread_.substr(prefix, length));
+    record_.whole = unread_.substr(0, prefix + length);
     unread_.remove_prefix(prefix + length);
     return &record_;
   } catch (const protozero::exception&) {

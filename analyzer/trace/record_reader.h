@@ -19,7 +19,8 @@ struct Record {
   uint32_t thread = 0;
   bool essential = false;
   field::Record type{};
-  std::string_view body;  // valid until the next record is read
+  std::string_view body;   // valid until the next record is read
+  std::string_view whole;  // as it is in the file, with its tag and length; only from `next`
 };
 
 class RecordReader {

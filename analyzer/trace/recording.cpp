@@ -12,13 +12,7 @@
 
 namespace vramtrace {
 
-std::optional<Recording> read_recording(const std::filesystem::path& path) {
-  check_header(Source(path), format::kRecordingMagic);
-  std::ifstream file(path, std::ios::binary);
-  proto::Recording saved;
-  if (!saved.ParseFromIstream(&file)) return std::nullopt;
-  if (saved.file_bytes() != 0 && saved.file_bytes() != file_size(path)) return std::nullopt;
-
+std::optional<Recording> recording_in(const proto::Recording& saved) {
   Recording recording{.host = saved.host(),
                       .arguments = {saved.arguments().begin(), saved.arguments().end()},
                       .run_specs = {saved.run_specs().begin(), saved.run_specs().end()},
@@ -40,7 +34,7 @@ std::optional<Recording> read_recording(const std::filesystem::path& path) {
   return recording;
 }
 
-void write_recording(const std::filesystem::path& path, const Recording& recording) {
+proto::Recording message_of(const Recording& recording) {
   proto::Recording saved;
   saved.set_host(recording.host);
   for (const std::string& argument : recording.arguments) saved.add_arguments(argument);
@@ -65,7 +59,20 @@ void write_recording(const std::filesystem::path& path, const Recording& recordi
       }
     }
   }
+  return saved;
+}
 
+std::optional<Recording> read_recording(const std::filesystem::path& path) {
+  check_header(Source(path), format::kRecordingMagic);
+  std::ifstream file(path, std::ios::binary);
+  proto::Recording saved;
+  if (!saved.ParseFromIstream(&file)) return std::nullopt;
+  if (saved.file_bytes() != 0 && saved.file_bytes() != file_size(path)) return std::nullopt;
+  return recording_in(saved);
+}
+
+void write_recording(const std::filesystem::path& path, const Recording& recording) {
+  const proto::Recording saved = message_of(recording);
   // Messages that are written one after the other read as one.
   proto::Recording header;
   header.set_magic(format::kRecordingMagic);

@@ -10,6 +10,10 @@
 
 namespace vramtrace {
 
+namespace proto {
+class Recording;
+}
+
 struct SourceFrame {
   std::string function;
   std::string file;
@@ -32,6 +36,10 @@ struct Recording {
   std::vector<std::string> files;
   std::vector<uint64_t> file_records;  // of each, if known
 };
+
+// Nothing if it is beyond the limits.
+std::optional<Recording> recording_in(const proto::Recording& saved);
+proto::Recording message_of(const Recording& recording);
 
 // Nothing if the file is ours but damaged.
 std::optional<Recording> read_recording(const std::filesystem::path& path);

@@ -15,10 +15,20 @@
 
 namespace vramtrace {
 
+uint64_t Source::size() const {
+  std::error_code gone;  // reading says so
+  return bytes_ ? bytes_->size() : stretch_.file ? stretch_.size : file_size(path_, gone);
+}
+
 size_t Source::read(uint64_t offset, std::span<char> into) const {
   if (bytes_) return offset < bytes_->size() ? bytes_->copy(into.data(), into.size(), offset) : 0;
+  if (stretch_.file) {
+    into = into.first(std::min(into.size(), stretch_.size - std::min(offset, stretch_.size)));
+    offset += stretch_.start;
+  }
 
-  const int file = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  const int file =
+      stretch_.file ? fileno(stretch_.file.get()) : open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   size_t done = 0;
   ssize_t count = file < 0 ? -1 : 1;
   while (count > 0 && done < into.size()) {
@@ -27,7 +37,7 @@ size_t Source::read(uint64_t offset, std::span<char> into) const {
     done += std::max<ssize_t>(count, 0);
   }
   const int error = errno;
-  if (file >= 0) close(file);
+  if (file >= 0 && !stretch_.file) close(file);
   if (count < 0) throw UserError("cannot read {}: {}", path_.string(), strerror(error));
   return done;
 }
@@ -35,8 +45,8 @@ size_t Source::read(uint64_t offset, std::span<char> into) const {
 bool Source::ends_in_zeros() const {
   constexpr std::array<char, 4> kZeros{};
   std::array<char, 4> last{};
-  const uint64_t size = bytes_ ? bytes_->size() : std::filesystem::file_size(path_);
-  return size >= last.size() && read(size - last.size(), last) == last.size() && last == kZeros;
+  const uint64_t end = size();
+  return end >= last.size() && read(end - last.size(), last) == last.size() && last == kZeros;
 }
 
 size_t check_header(const Source& source, uint64_t magic) {

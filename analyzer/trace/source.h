@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -15,7 +16,16 @@ class Source {
   // For a trace that exists only in memory.
   Source(std::filesystem::path name, std::string bytes)
       : path_(std::move(name)), bytes_(std::make_shared<std::string>(std::move(bytes))) {}
+  // For a stretch of a file that has no name.
+  struct Stretch {
+    std::shared_ptr<FILE> file;
+    uint64_t start = 0;
+    uint64_t size = 0;
+  };
+  Source(std::filesystem::path name, Stretch stretch)
+      : path_(std::move(name)), stretch_(std::move(stretch)) {}
 
+  [[nodiscard]] uint64_t size() const;
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   // Returns how much it read: less than asked only at the end. No descriptor stays open, since a
@@ -27,6 +37,7 @@ class Source {
  private:
   std::filesystem::path path_;
   std::shared_ptr<const std::string> bytes_;
+  Stretch stretch_;
 };
 
 // Checks the magic value and version that start each of our files, and returns their length.

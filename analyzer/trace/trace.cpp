@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "analyzer/imports/imports.h"
+#include "analyzer/pack/pack.h"
 #include "analyzer/trace/cross_check.h"
 #include "analyzer/trace/inference.h"
 #include "analyzer/trace/limits.h"
@@ -26,7 +27,9 @@ bool is_blank(const fs::path& file) {
 }
 
 void add_file(Trace& trace, const fs::path& file) {
-  if (file.extension() != format::kRecordingExtension) {
+  if (is_pack(file)) {
+    add_pack(trace, file);
+  } else if (file.extension() != format::kRecordingExtension) {
     trace.add_image(import_file(file).value_or(Source(file)));
   } else if (std::optional<Recording> recording = read_recording(file)) {
     trace.recordings.push_back(std::move(*recording));
@@ -112,10 +115,9 @@ std::vector<fs::path> trace_files_in(const fs::path& folder) {
   return files;
 }
 
-Trace open_trace(const std::vector<fs::path>& paths) {
+Trace gather_trace(const std::vector<fs::path>& paths) {
   Trace trace;
   std::set<fs::path> seen;
-  std::vector<OutsideMark> marks;
   for (const fs::path& path : paths) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -123,7 +125,7 @@ Trace open_trace(const std::vector<fs::path>& paths) {
     if (!is_directory(status) && !is_regular_file(status)) {
       throw UserError("{} is not a vramtrace trace", path.string());
     }
-    if (is_directory(status)) read_marks(path, marks, trace.notices);
+    if (is_directory(status)) read_marks(path, trace.marks, trace.notices);
     const auto files = is_directory(status) ? trace_files_in(path) : std::vector{path};
     if (files.empty()) throw UserError("{} holds no vramtrace trace", path.string());
     const size_t first_recording = trace.recordings.size();
@@ -139,7 +141,12 @@ Trace open_trace(const std::vector<fs::path>& paths) {
     }
     if (is_directory(status)) check_nothing_is_missing(trace, first_recording, path);
   }
-  add_marked_runs(trace, std::move(marks));
+  return trace;
+}
+
+Trace open_trace(const std::vector<fs::path>& paths) {
+  Trace trace = gather_trace(paths);
+  add_marked_runs(trace);
   trace.arrange();
   return trace;
 }

@@ -1,0 +1,31 @@
+// Sees every block of memory come and go, in a replay of its own. Judging needs far less.
+#pragma once
+
+#include "analyzer/ledger/ledger.h"
+
+namespace vramtrace {
+
+class BlockWatcher : public LedgerObserver {
+ public:
+  enum class Fate { kFreed, kFreedUnseen, kLeftAtExit };
+
+  virtual void made(const Block& block, const Event& event) = 0;
+  virtual void released(const Block& block, Fate fate) = 0;
+
+  // The runs that it is shown are not a report's own, but have the same ids.
+  void watch(const Trace& trace) {
+    RunTable runs(trace);
+    Ledger(trace, runs).replay(*this);
+  }
+
+  uint64_t now = 0;  // the time of the event that is being replayed
+};
+
+// When the first process of each host began, by `ProcessImage::clock`.
+inline std::vector<uint64_t> start_times(const Trace& trace) {
+  std::vector<uint64_t> times;
+  for (const auto& image : trace.images) times.resize(image->clock + 1, image->start_time);
+  return times;
+}
+
+}  // namespace vramtrace

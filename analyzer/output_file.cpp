@@ -1,0 +1,53 @@
+#include "analyzer/output_file.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "analyzer/user_error.h"
+
+namespace vramtrace {
+
+OutputFile::OutputFile(const std::optional<std::filesystem::path>& path, FILE* otherwise)
+    : path_(path.value_or("")), file_(otherwise) {
+  if (!path) return;
+  std::error_code ignored;  // fopen says what is wrong
+  create_directories(path_.parent_path(), ignored);
+  // A link or a device is written through, as is a file in a folder that takes no others.
+  const std::filesystem::file_status old = symlink_status(path_, ignored);
+  if (!exists(old) || is_regular_file(old)) {
+    draft_ = fmt::format("{}.{}.part", path_.string(), getpid());
+    if ((file_ = fopen(draft_.c_str(), "wxe"))) {
+      if (exists(old)) permissions(draft_, old.permissions(), ignored);
+      return;
+    }
+    draft_.clear();
+  }
+  if (!(file_ = fopen(path_.c_str(), "we"))) fail();
+}
+
+OutputFile::~OutputFile() {
+  if (file_ && !path_.empty()) fclose(file_);
+  if (!draft_.empty()) unlink(draft_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  if (fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) fail();
+}
+
+void OutputFile::finish() {
+  if ((path_.empty() ? fflush(file_) : fclose(std::exchange(file_, nullptr))) != 0) fail();
+  if (draft_.empty() || rename(draft_.c_str(), path_.c_str()) == 0) return;
+  // A file that is mounted into a container cannot be replaced, only overwritten.
+  std::error_code error;
+  if (!copy_file(draft_, path_, std::filesystem::copy_options::overwrite_existing, error)) fail();
+}
+
+void OutputFile::fail() const {
+  throw UserError("cannot write {}: {}", path_.empty() ? "the report" : path_.string(),
+                  strerror(errno));
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,28 @@
+// A result that is written piece by piece. It replaces an older file only once it is whole.
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+namespace vramtrace {
+
+class OutputFile {
+ public:
+  OutputFile(const std::optional<std::filesystem::path>& path, FILE* otherwise);
+  OutputFile(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  void finish();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;   // empty for a stream that is not ours
+  std::filesystem::path draft_;  // empty where the file is written in place
+  FILE* file_;
+};
+
+}  // namespace vramtrace

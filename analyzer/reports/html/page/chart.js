@@ -1,0 +1,135 @@
+// Memory over time, stacked by site.
+
+import { byId, element, PALETTE, swatch, themeColour } from "./dom.js";
+import { drawMarks } from "./marks.js";
+import { numberText, sizeText, timeText } from "./units.js";
+
+// A time axis shows little of a few events, or of those that are crowded into a moment.
+export function bestAxis({ points, runs }) {
+  const timeAt = (share) => points[Math.floor((points.length - 1) * share)].time;
+  const start = Math.min(points[0].time, runs[0]?.begin ?? Infinity);
+  const span = Math.max(timeAt(1), runs.at(-1)?.end ?? 0) - start;
+  return points.length < 100 || timeAt(0.9) - timeAt(0.1) < span * 0.25 ? "event" : "time";
+}
+
+function eventAt(points, time) {
+  let [low, high] = [0, points.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (points[middle].time <= time) low = middle + 1;
+    else high = middle;
+  }
+  const [before, after] = [points[low - 1], points[low]];
+  if (!before || !after) return (before?.event ?? 0) + 0.5;
+  const share = (time - before.time) / (after.time - before.time);
+  return before.event + 0.5 + share * (after.event - before.event - 1);
+}
+
+export class Chart {
+  #graph;
+  #lane;
+  #placeOf;
+  #picked = [];
+
+  show(lane, axis) {
+    this.#lane = lane;
+    const { points, bands, process } = lane;
+    this.#placeOf = (time) => (axis === "time" ? time - process.start : eventAt(points, time));
+    const colours = bands.map((_, place) => PALETTE[place]);
+    this.#showLegend(colours);
+    const rows = this.#rows(axis);
+    const axisText = axis === "time" ? (x) => timeText(x, 7) : (x) => (x % 1 ? "" : numberText(x));
+    const requested = lane.shortages.map((each) => each.inUse + each.requested);
+    this.#graph?.destroy();
+    // It draws its first series on top.
+    this.#graph = new Dygraph(byId("chart"), rows, {
+      labels: ["x", ...bands.map((_, place) => `band ${place}`)],
+      colors: colours.reverse(),
+      stackedGraph: true,
+      stepPlot: true,
+      fillAlpha: 0.9,
+      strokeWidth: 0,
+      series: { "band 0": { strokeWidth: 0.3 } }, // so that a peak of no width still shows
+      highlightCircleSize: 0,
+      legend: "never",
+      valueRange: [0, Math.max(1, lane.peak, ...requested) * 1.14],
+      gridLineColor: themeColour("--rule"),
+      axisLineColor: themeColour("--rule"),
+      axes: {
+        x: { axisLabelFormatter: axisText, drawGrid: false, pixelsPerLabel: 110 },
+        y: {
+          axisLabelFormatter: (y) => (y % 1 ? "" : sizeText(y)),
+          labelsKMG2: true,
+          axisLabelWidth: 72,
+        },
+      },
+      drawCallback: (graph) => drawMarks(graph, lane, this.#placeOf, this.#picked),
+      highlightCallback: (_event, _x, _points, row) => this.#showPoint(row - 1),
+      unhighlightCallback: () => this.#showPoint(),
+    });
+    this.#showPoint();
+  }
+
+  pick(moments) {
+    this.#picked = moments;
+    drawMarks(this.#graph, this.#lane, this.#placeOf, moments);
+  }
+
+  // The points, with a row before and after so that every run is within them.
+  #rows(axis) {
+    const { points, bands, runs, process, shortages } = this.#lane;
+    const valuesAt = (place) => bands.map((band) => band.bytes[place] ?? 0).reverse();
+    const rows = points.map((point, place) => [
+      axis === "time" ? point.time - process.start : point.event,
+      ...valuesAt(place),
+    ]);
+    const ends = [...runs.map((run) => run.end), ...shortages.map((each) => each.time)];
+    const lastTime = Math.min(
+      ends.reduce((a, b) => Math.max(a, b), 0),
+      process.end,
+    );
+    const first = Math.min(rows[0][0], Math.max(0, this.#placeOf(runs[0]?.begin ?? Infinity)));
+    const last = Math.max(rows.at(-1)[0], this.#placeOf(lastTime));
+    const margin = (last - first) / 100 || 1;
+    return [
+      [Math.max(0, first - margin), ...valuesAt(-1)],
+      ...rows,
+      [last + margin, ...valuesAt(points.length - 1)],
+    ];
+  }
+
+  #showLegend(colours) {
+    const items = this.#lane.bands.map((band, place) => {
+      const item = element(
+        "li",
+        "",
+        swatch(colours[place]),
+        element("code", "", band.label),
+        element("output"),
+      );
+      item.title = band.site;
+      return item;
+    });
+    byId("legend").replaceChildren(...items);
+  }
+
+  // With no point, each band's own peak.
+  #showPoint(place) {
+    const { points, bands, runs, process, peak } = this.#lane;
+    const point = points[place];
+    byId("legend")
+      .querySelectorAll("output")
+      .forEach((output, band) => {
+        const { bytes } = bands[band];
+        output.value = point ? sizeText(bytes[place]) : `up to ${sizeText(Math.max(...bytes))}`;
+      });
+    let text = `The peak is ${sizeText(peak)}. Drag to zoom in, and double-click to zoom out.`;
+    if (point) {
+      const total = bands.reduce((sum, band) => sum + band.bytes[place], 0);
+      const run = runs.findLast((each) => each.begin <= point.time && point.time <= each.end);
+      const where = run ? `in run ${run.id}, ${run.name}` : "outside any run";
+      text = `${sizeText(total)} after ${timeText(point.time - process.start, 6)}, ${where}`;
+    }
+    byId("readout").textContent = text;
+  }
+}

@@ -1,0 +1,80 @@
+// Reads what page_data.cpp wrote. Times are nanoseconds since the host's first process began.
+import { byId } from "./dom.js";
+
+export const MOMENTS = ["start", "begin", "end", "peak", "shortage"];
+
+function sums(steps) {
+  let sum = 0;
+  return steps.map((step) => {
+    sum += step;
+    return sum;
+  });
+}
+
+// From an object of columns, each of steps.
+function rowsOf(columns) {
+  const rows = [];
+  for (const [name, steps] of Object.entries(columns)) {
+    sums(steps).forEach((value, place) => {
+      rows[place] ??= {};
+      rows[place][name] = value;
+    });
+  }
+  return rows;
+}
+
+export function readData() {
+  const data = JSON.parse(byId("data").textContent);
+  const { texts, processes } = data;
+  data.frames = data.frames.map(([name, place, isPython, isOwn]) => ({
+    name: texts[name],
+    place: texts[place],
+    isPython,
+    isOwn,
+  }));
+  data.runs = rowsOf(data.runs).map((run, place) => ({
+    ...run,
+    id: place + 1,
+    name: texts[run.name],
+    process: processes[run.process],
+    end: run.begin + run.duration,
+    change: run.left - run.before,
+  }));
+  for (const lane of data.lanes) lane.process = processes[lane.process];
+  for (const finding of data.findings) finding.series = sums(finding.series);
+  return data;
+}
+
+// A process's own runs, and those of its ancestors while it lived.
+function runsOf(data, process) {
+  const line = new Set();
+  for (let each = process; each; each = data.processes[each.parent]) line.add(each);
+  return data.runs.filter(
+    (run) => line.has(run.process) && run.begin <= process.end && run.end >= process.start,
+  );
+}
+
+// Only once it is shown, as there may be thousands.
+export function openLane(data, lane) {
+  const moments = rowsOf(lane.moments).map((moment) => {
+    const kind = MOMENTS[moment.kind];
+    const run = data.runs[moment.run - 1];
+    return { kind, run, time: run ? run[kind] : moment.time };
+  });
+  moments.push({ kind: "exit", time: lane.process.end });
+  return {
+    ...lane,
+    moments,
+    runs: runsOf(data, lane.process),
+    points: rowsOf(lane.points),
+    bands: lane.bands.map((band) => ({
+      site: data.texts[band.site],
+      label: data.texts[band.label],
+      bytes: sums(band.bytes),
+    })),
+    cohorts: rowsOf(lane.cohorts).map((cohort) => ({
+      ...cohort,
+      end: cohort.moments === 0 ? Infinity : cohort.first + cohort.moments,
+    })),
+  };
+}

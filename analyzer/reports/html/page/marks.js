@@ -1,0 +1,76 @@
+// What is drawn over the chart: the runs, the picked boundaries and each request that was refused.
+import { byId, themeColour } from "./dom.js";
+import { sizeText } from "./units.js";
+
+const STRIP = 17;
+
+function drawRuns(pen, area, spans) {
+  const visible = spans.filter(({ left, right }) => right >= area.x && left <= area.x + area.w);
+  const areFew = visible.length <= area.w / 25;
+  let taken = -Infinity;
+  visible.forEach(({ run, left, right }, place) => {
+    if (right < taken + 3) return; // too close to the one before to be told apart
+    taken = right;
+    pen.fillStyle = themeColour("--faint");
+    pen.globalAlpha = place % 2 ? 0.28 : 0.14;
+    pen.fillRect(left, 0, Math.max(1, right - left), STRIP);
+    pen.globalAlpha = areFew ? 0.5 : 0.35;
+    for (const x of areFew ? [left, right] : [right]) {
+      pen.fillRect(Math.round(x), 0, 1, areFew ? area.h : STRIP);
+    }
+    pen.globalAlpha = 1;
+    const start = Math.max(left, area.x) + 4;
+    const labels = [
+      `${run.id}  ${run.name}`,
+      `${run.id}  ${run.name.split("::").at(-1)}`,
+      `${run.id}`,
+    ];
+    const label = labels.find((each) => pen.measureText(each).width < right - start - 2);
+    pen.fillStyle = themeColour("--ink");
+    if (label && right - left > 28) pen.fillText(label, start, 12.5);
+  });
+}
+
+function drawDeviceSize(pen, graph, { device, size }) {
+  const [area, y] = [graph.getArea(), graph.toDomYCoord(size)];
+  if (y < STRIP) return;
+  pen.fillStyle = themeColour("--faint");
+  for (let x = area.x; x < area.x + area.w; x += 8) pen.fillRect(x, y, 4, 1);
+  pen.fillText(`${device} has ${sizeText(size)}`, area.x + 24, y + 13);
+}
+
+function drawShortage(pen, graph, x, shortage) {
+  const [base, top] = [shortage.inUse, shortage.inUse + shortage.requested].map((bytes) =>
+    graph.toDomYCoord(bytes),
+  );
+  pen.fillStyle = themeColour("--fail");
+  pen.fillRect(x - 1, STRIP, 2, graph.getArea().h - STRIP);
+  pen.fillRect(x - 5, top, 10, Math.max(2, base - top));
+  const isOnTheRight = x > graph.getArea().w / 2;
+  pen.textAlign = isOnTheRight ? "right" : "left";
+  pen.font = "bold 13px system-ui, sans-serif";
+  const label = `out of memory: ${sizeText(shortage.requested)} more was refused`;
+  pen.fillText(label, x + (isOnTheRight ? -12 : 12), Math.max(top + 4, STRIP + 14));
+}
+
+export function drawMarks(graph, lane, placeOf, picked) {
+  const canvas = byId("marks");
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  const area = graph.getArea();
+  const xOf = (time) => graph.toDomXCoord(placeOf(time));
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.rect(area.x, 0, area.w, area.h);
+  pen.clip();
+  pen.font = "11px system-ui, sans-serif";
+  drawRuns(
+    pen,
+    area,
+    lane.runs.map((run) => ({ run, left: xOf(run.begin), right: xOf(run.end) })),
+  );
+  if (lane.size > 0) drawDeviceSize(pen, graph, lane);
+  pen.fillStyle = themeColour("--link");
+  for (const moment of picked) pen.fillRect(xOf(moment.time) - 1, 0, 2, area.h);
+  for (const shortage of lane.shortages) drawShortage(pen, graph, xOf(shortage.time), shortage);
+}

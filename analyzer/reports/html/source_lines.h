@@ -1,0 +1,20 @@
+// The lines of a user's source file around a frame, if the file is on this machine.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/symbols/call_stack.h"
+
+namespace vramtrace {
+
+struct SourceLines {
+  uint32_t first;
+  std::vector<std::string> lines;
+  bool may_have_changed;  // since the process began
+};
+
+std::optional<SourceLines> source_around(const Frame& frame, const ProcessImage& image);
+
+}  // namespace vramtrace
