@@ -15,7 +15,7 @@ target_compile_options(analyzer PRIVATE -fno-semantic-interposition)
 vramtrace_guide_fuzzer(analyzer)
 target_link_libraries(analyzer PUBLIC trace_messages fmt::fmt tsl::robin_map
                                PRIVATE nlohmann_json::nlohmann_json PkgConfig::libdw
-                                       PkgConfig::zstd ZLIB::ZLIB)
+                                       PkgConfig::zstd ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_executable(vramtrace ${subcommands})
 vramtrace_unit_per_folder(vramtrace)
@@ -26,6 +26,9 @@ target_compile_definitions(analyzer PUBLIC VRAMTRACE_VERSION="${PROJECT_VERSION}
 target_link_libraries(vramtrace PRIVATE analyzer CLI11::CLI11)
 # RPATH rather than RUNPATH, so that it also finds what the bundled libraries need.
 target_link_options(vramtrace PRIVATE LINKER:--disable-new-dtags)
+if(VRAMTRACE_TOOLCHAIN)
+  set_target_properties(vramtrace PROPERTIES BUILD_RPATH ${VRAMTRACE_TOOLCHAIN}/lib)
+endif()
 if(VRAMTRACE_SANITIZE)
   target_link_options(vramtrace PRIVATE -shared-libasan)  # it is preloaded for the tracer
 endif()

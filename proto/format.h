@@ -31,6 +31,9 @@ inline constexpr std::string_view kAttachDoneFile = "done";
 inline constexpr std::string_view kLauncherVariable = "VRAMTRACE_LAUNCHER";
 inline constexpr size_t kLauncherNameSize = 16;
 
+// As VRAMTRACE_DIR: record nothing, and say nothing of it.
+inline constexpr std::string_view kNowhere = "/dev/null";
+
 // Separates the specs in VRAMTRACE_RUNS.
 inline constexpr char kRunSpecSeparator = ';';
 

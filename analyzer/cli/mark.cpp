@@ -5,6 +5,7 @@
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/trace/marks.h"
 #include "analyzer/user_error.h"
+#include "proto/format.h"
 
 namespace vramtrace {
 namespace {
@@ -27,10 +28,12 @@ std::filesystem::path folder_to_mark(const MarkRequest& request) {
 }
 
 void mark(const MarkRequest& request) {
+  const std::filesystem::path folder = folder_to_mark(request);
+  if (folder == format::kNowhere) return;
   OutsideMark mark{.host = this_host(), .name = request.name};
   std::ifstream("/proc/sys/kernel/random/boot_id") >> mark.boot_id;
   mark.time = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-  write_mark(folder_to_mark(request), mark);
+  write_mark(folder, mark);
 }
 
 }  // namespace

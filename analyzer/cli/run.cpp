@@ -5,14 +5,15 @@ namespace vramtrace {
 namespace {
 
 int run(const RecordOptions& options, const ReportRequest& request) {
-  const Recorded recorded = record(options);
+  Recorded recorded = record(options);
+  const int status = recorded.status;
   try {
-    const int verdict = write_report(recorded.open(), request, stderr);
-    return recorded.status != 0 ? recorded.status : verdict;
+    const int verdict = write_report(std::move(recorded).open(), request, stderr);
+    return status != 0 ? status : verdict;
   } catch (const std::exception& error) {
-    if (recorded.status == 0) throw;
+    if (status == 0) throw;
     fprintf(stderr, "vramtrace: %s\n", printable(error.what()).c_str());
-    return recorded.status;
+    return status;
   }
 }
 

@@ -83,7 +83,7 @@ ProbeRun run_probe(const fs::path& probe, RecordOptions options) {
   const fs::path output = prepare(options, probe);
   options.keep_all_sightings = true;
   const Recorded recorded = record(options);
-  const Report report(recorded.open(), {});
+  const Report report(open_trace({recorded.folder}), {});
 
   ProbeRun run{.status = recorded.status, .facts = facts_of(report), .notices = report.notices};
   run.cupti_was_on = std::ranges::any_of(report.statuses, &SourceStatus::on);

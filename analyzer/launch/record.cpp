@@ -1,6 +1,7 @@
 #include "analyzer/launch/record.h"
 
 #include <fmt/format.h>
+#include <csignal>
 
 #include "analyzer/launch/command.h"
 #include "analyzer/launch/installation.h"
@@ -89,16 +90,12 @@ std::map<std::string, std::string> device_environment(const RecordOptions& optio
   return environment;
 }
 
-Trace Recorded::open() const {
-  if (!why_untraced) return open_trace({folder});
-  Trace nothing{.recordings = {{.exit_status = status}}};
-  nothing.notices.gap("tracing-stopped", *why_untraced);
-  return nothing;
-}
+Trace Recorded::open() && { return stand_in ? std::move(*stand_in) : open_trace({folder}); }
 
 Recorded record(const RecordOptions& options) {
   for (const std::string& spec : options.run_specs) check_run_spec(spec);
   const Command command(options.command);
+  if (signal(SIGXFSZ, [](int) {}) == SIG_IGN) signal(SIGXFSZ, SIG_IGN);  // exec undoes a handler
   const Installation installation;
   auto environment = tracer_environment(options, installation);
 
@@ -110,11 +107,17 @@ Recorded record(const RecordOptions& options) {
   try {
     claimed.emplace(options.folder, options.append, recording);
   } catch (const Unwritable& error) {
-    if (options.unattended) throw;
-    const std::string reason = fmt::format("tracing stopped: {}", error.what());
-    show(stderr, "vramtrace: {}\n", printable(reason));
-    return {.status = command.run(device_environment(options, installation)).status,
-            .why_untraced = reason};
+    // With --append, the rest of the trace would pass with no sign of what is missing.
+    if (options.unattended || options.append) throw;
+    Trace nothing;
+    nothing.notices.gap("tracing-stopped", fmt::format("tracing stopped: {}", error.what()));
+    show(stderr, "vramtrace: {}\n", printable(nothing.notices.gaps.front().message));
+    environment["VRAMTRACE_DIR"] = format::kNowhere;  // the program may still import our package
+    const Ending ending = command.run(environment);
+    recording.exit_status = ending.status;
+    recording.signal = ending.signal;
+    nothing.recordings.push_back(recording);
+    return {.status = ending.status, .stand_in = std::move(nothing)};
   }
   TraceFolder& folder = *claimed;
   if (!options.folder) show(stderr, "vramtrace: recording into {}\n", folder.path().string());

@@ -33,9 +33,9 @@ struct Recorded {
   int status;  // the command's
   bool timed_out;
   bool interrupted;
-  std::optional<std::string> why_untraced;  // then there is no folder
+  std::optional<Trace> stand_in;  // only a gap, if there could be no folder
 
-  [[nodiscard]] Trace open() const;
+  [[nodiscard]] Trace open() &&;
 };
 
 // The variables that put a program on the simulator, if the options ask for that, but not under the
@@ -43,7 +43,7 @@ struct Recorded {
 std::map<std::string, std::string> device_environment(const RecordOptions& options,
                                                       const Installation& installation);
 
-// If the folder cannot be written, an attended command runs untraced, after a warning.
+// If the folder cannot be written, a single attended command still runs, after a warning.
 Recorded record(const RecordOptions& options);
 
 }  // namespace vramtrace

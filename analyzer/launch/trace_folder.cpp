@@ -54,6 +54,9 @@ bool make_file(const fs::path& path) {
 TraceFolder::TraceFolder(const std::optional<fs::path>& wanted, bool append,
                          const Recording& recording)
     : path_(wanted ? *wanted : make_fresh_folder()), made_folder_(!wanted || make_folder(path_)) {
+  if (access(path_.c_str(), R_OK | X_OK) != 0) {
+    throw Unwritable("cannot write to {}: {}", path_.string(), strerror(errno));
+  }
   // Launches take numbers in turn, so two that start together cannot both think they are first.
   const bool was_empty = trace_files_in(path_).empty();
   for (int launch = 1; recording_path_.empty(); ++launch) {

@@ -1,5 +1,6 @@
 // One process's live names for blocks. It is looked up once an event, so it is laid out to stay in
-// the processor's cache: a sparse table of small links, and dense entries that never move.
+// the processor's cache: a sparse table of small links, and dense entries. Adding a name may move
+// them.
 #pragma once
 
 #include <algorithm>

@@ -70,7 +70,10 @@ class TextReport : TextPage {
     if (const auto over = std::ranges::count_if(report_.spendings, &Spending::fails)) {
       return fmt::format("{} of {} over budget", number_text(over), runs_text());
     }
-    if (!report_.saw_gpu_use) return "no GPU allocation was seen";
+    const bool stopped =
+        std::ranges::count(report_.notices.gaps, "tracing-stopped", &Gap::kind) > 0;
+    if (!report_.saw_gpu_use)
+      return stopped ? "nothing could be traced" : "no GPU allocation was seen";
     if (!report_.notices.gaps.empty()) return "something may have been missed";
     if (report_.result == Result::kInconclusive) return "too early to tell after " + runs_text();
     if (!findings.empty() && findings.front().verdict < Verdict::kUndecided) {

@@ -63,7 +63,11 @@ bool has_freed_as_old(const History& history, Step last_step) {
     freed_when_stuck += lifetime >= age ? blocks : 0;
   for (const auto& [step, amount] : history.cohorts)
     stuck_now += last_step - step + 1 >= age ? amount.blocks : 0;
-  return freed_when_stuck >= 4 * stuck_now && freed_when_stuck >= 10 &&
+  const bool many_as_old = freed_when_stuck >= 4 * stuck_now && freed_when_stuck >= 10;
+  // Where lives are long, few have ended that late, but then few of its blocks are that old.
+  const bool is_the_tail =
+      age >= 8 && freed_blocks(history) >= 100 && stuck_now * 3 <= history.live.blocks;
+  return (many_as_old || is_the_tail) &&
          last_step - history.cohorts.begin()->first < 2 * history.lifetimes.back().first;
 }
 

@@ -119,7 +119,7 @@ bool capture_node(const Stream& stream,
   Capture* capture = capture_for_work(stream);
   if (!capture) return false;
   Nodes& frontier = join(*capture, stream);
-  frontier = {add(books().graphs.at(capture->graph), frontier)};
+  frontier.assign(1, add(books().graphs.at(capture->graph), frontier));
   return true;
 }
 

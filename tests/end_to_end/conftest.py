@@ -1,9 +1,10 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CACHE, INSTALLED, Product, execute, need
+from harness import BUILD, CACHE, INSTALLED, ROOT, Product, execute, need
 
 
 def pytest_runtest_setup(item):
@@ -59,3 +60,55 @@ def gpu_module(vramtrace):
     vramtrace.write("site-packages/gpu/blocks.py", GPU_MODULE)
     folder = str(vramtrace.folder / "site-packages/gpu")
     vramtrace.write("gpu.py", f"__path__ = [{folder!r}]\nfrom gpu.blocks import Block")
+
+
+HOSTILE = "=1+1</script><img src=x onerror=alert(1)>{{data}}\",;=2\x1b[31m\n\u202e'`${x}`"
+STORY = """
+    import ctypes, sys, vramtrace
+    from gpu import Block
+    cuda, kept = ctypes.CDLL("libcudart.so"), []
+
+    def leak(size):
+        kept.append(Block(size))  # the leak </script><script>alert(2)</script>
+
+    def work(number):
+        scratch = Block(1000 * number)
+        leak(number)
+
+    weights = Block(5000)
+    for number in range(1, 21):
+        with vramtrace.run(sys.argv[1] if number == 7 else f"test_{number}"):
+            work(number)
+    ctypes.CDLL("libc.so.6").exit(0)  # so that nothing is freed
+"""
+
+
+@pytest.fixture
+def story(vramtrace, gpu_module):
+    """Twenty tests over 5,000 bytes. The Nth uses 1,000 N bytes for a moment, and leaves N."""
+    outcome = vramtrace.run(sys.executable, vramtrace.write("story.py", STORY), HOSTILE)
+    assert (outcome.verdicts, outcome.counts) == ([("leak", 210)], (41, 20)), outcome.stderr
+    return outcome
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """A new repository of the checkout's files as they are now."""
+    folder = tmp_path / "clone"
+    names = execute("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).stdout.split("\0")
+    for name in filter(lambda name: (ROOT / name).is_file(), names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in ["init"], ["add", "."], [*author, "commit", "--message=Copy"]:
+        assert execute("git", *step, cwd=folder).returncode == 0
+    return folder
+
+
+@pytest.fixture
+def new_environment(tmp_path):
+    def make(python=sys.executable):
+        assert execute(python, "-m", "venv", tmp_path / "environment").returncode == 0
+        return tmp_path / "environment"
+
+    return make

@@ -51,7 +51,7 @@ def environment_with(changes):
     return environment
 
 
-def execute(*command, cwd=None, **environment):
+def execute(*command, cwd=None, timeout=300, **environment):
     return subprocess.run(
         [str(word) for word in command],
         cwd=cwd,
@@ -59,7 +59,7 @@ def execute(*command, cwd=None, **environment):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=300,
+        timeout=timeout,
     )
 
 

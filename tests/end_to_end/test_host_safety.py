@@ -122,14 +122,15 @@ def test_a_stack_that_cannot_be_walked_to_its_end_is_marked_as_cut(vramtrace, sc
 
 
 @needs_tool("cc")
-def test_a_library_at_an_unloaded_ones_address_has_its_own_frames(vramtrace):
+@pytest.mark.parametrize("route", [{}, {"BY_HANDLE": 1}], ids=["linked", "by handle"])
+def test_a_library_at_an_unloaded_ones_address_has_its_own_frames(vramtrace, route):
     # The same code at the same addresses, but for the size of the frame.
     source = "void enter(int (*call)(void*, long)) { char room[%d]; call(room, 500); }"
     libraries = [
         compiled(vramtrace, name, source % size, "-shared", "-fPIC")
         for name, size in [("first", 200), ("second", 2000)]
     ]
-    outcome = vramtrace.run(HOST, "replaces_a_library", *libraries, runs="process")
+    outcome = vramtrace.run(HOST, "replaces_a_library", *libraries, runs="process", **route)
     if outcome.stdout == "done\n":
         pytest.skip("needs a loader that reuses the address")
     stacks = [

@@ -188,3 +188,17 @@ def test_python_that_is_loaded_late_gives_its_stacks(vramtrace, gpu_module):
     vramtrace.write("plugin.py", "import gpu\nkept = gpu.Block(1000)")
     outcome = vramtrace.run("./host", library, runs="process", PYTHONPATH=".")
     assert outcome.findings[0]["site"]["file"].endswith("plugin.py")
+
+
+@pytest.mark.usefixtures("gpu_module")
+@pytest.mark.parametrize(("depth", "cut"), [(200, False), (300, True), (900, True)])
+def test_a_deep_python_stack_is_marked_as_cut(vramtrace, depth, cut):
+    script = f"""
+        import vramtrace
+        from gpu import Block
+        def descend(depth): return descend(depth - 1) if depth else Block(4)
+        with vramtrace.run("test"): kept = descend({depth})
+    """
+    [finding] = vramtrace.run(sys.executable, vramtrace.write("deep.py", script)).findings
+    assert finding["stack_truncated"] == cut
+    assert (finding["stack"][-1]["function"] == "<module>") != cut

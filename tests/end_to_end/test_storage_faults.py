@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 from harness import DEVICE, PROGRAMS, Outcome, execute, simulator_only
@@ -112,6 +113,23 @@ def test_a_folder_that_is_unwritable_from_the_start_is_a_gap(vramtrace):
     assert_stopped(outcome, "/dev/null/trace")
     assert (outcome.gaps, report["command_status"]) == (["tracing-stopped"], 0)
     assert vramtrace("record", *into, "sh", "-c", "exit 7").returncode == 7
+    assert report["coverage"]["simulated"] == bool(DEVICE)
+    assert vramtrace("record", *into, "--append", "true").returncode == 2
+
+
+def test_a_program_that_marks_its_runs_survives_an_unwritable_folder(vramtrace):
+    script = "import vramtrace\nwith vramtrace.run('a'): print('done')"
+    steps = '"$0" mark && "$1" -c "$2"'
+    command = ["sh", "-c", steps, vramtrace.program, sys.executable, script]
+    result = vramtrace("record", "--trace", "/dev/null/trace", "--", *command)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (0, "done\n", 1)
+
+
+def test_the_launcher_survives_a_file_size_limit_of_nothing(vramtrace):
+    script = 'ulimit -f 0; exec "$0" record --trace trace -- echo done'
+    result = execute("sh", "-c", script, vramtrace.program, cwd=vramtrace.folder)
+    assert (result.returncode, result.stdout) == (0, "done\n")
+    assert "tracing stopped" in result.stderr
 
 
 @simulator_only

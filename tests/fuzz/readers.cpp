@@ -1,10 +1,13 @@
 // The libFuzzer program. VRAMTRACE_FUZZ_READER picks a row of kReaders. A new reader needs a row
 // here and one in seeds.py. It may refuse an input with a UserError; all else is a finding.
+#include <zstd.h>
+
 #include <cstdlib>
 #include <fstream>
 #include <map>
 #include <utility>
 
+#include "analyzer/exports/exports.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/scratch_folder.h"
 #include "analyzer/quantities.h"
@@ -30,17 +33,24 @@ const fs::path& scratch() {
   return folder.path();
 }
 
-// The fuzzer invents the paths of modules, and must not lead the symbolizer around this machine.
+// The fuzzer invents the paths of modules and sources, and must not lead the reports around this
+// machine.
 void confine_modules(Trace& trace) {
   const std::string nowhere = scratch() / "absent/";
   for (const auto& image : trace.images) {
     for (Module& module : image->modules) module.path.insert(0, nowhere);
+    for (auto& [id, frame] : image->python_frames) frame.file += ".absent";
   }
-  for (Recording& recording : trace.recordings) {
-    for (auto& [key, symbols] : std::exchange(recording.symbols, {})) {
-      recording.symbols[{nowhere + key.first, key.second}] = std::move(symbols);
+  const auto confine = [&](Symbols& all) {
+    for (auto& [key, symbols] : std::exchange(all, {})) {
+      for (auto& [address, frames] : symbols) {
+        for (SourceFrame& frame : frames) frame.file += frame.file.empty() ? "" : ".absent";
+      }
+      all[{nowhere + key.first, key.second}] = std::move(symbols);
     }
-  }
+  };
+  confine(trace.packed_symbols);
+  for (Recording& recording : trace.recordings) confine(recording.symbols);
 }
 
 // What `vramtrace report` does with a folder of these files, in every format.
@@ -57,6 +67,9 @@ Result report_on(const std::vector<std::string>& files, const ReportOptions& opt
   for (const auto& [name, render] : report_formats()) {
     require(render(report).find('\x1b') == std::string::npos, "no terminal escape gets through");
   }
+  OutputFile nowhere("/dev/null", nullptr);
+  export_csv(report, nowhere);
+  export_perfetto(report, nowhere);
   return report.result;
 }
 
@@ -87,6 +100,13 @@ void read_scenario(const std::string& input) {
 
 void read_import(const std::string& input) { report_on({input}); }
 
+// Compressed here, as zstd would refuse nearly every change to a pack itself.
+void read_pack(const std::string& input) {
+  std::string packed(ZSTD_compressBound(input.size()), '\0');
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), input.data(), input.size(), 1));
+  report_on({packed});
+}
+
 void read_options(const std::string& input) {
   if (input.empty()) return;
   const std::string text = input.substr(1);
@@ -101,7 +121,7 @@ using Reader = void (*)(const std::string&);
 constexpr std::pair<std::string_view, Reader> kReaders[] = {
     {"vtrace", read_folder},   {"vtrecord", read_folder}, {"scenario", read_scenario},
     {"snapshot", read_import}, {"profile", read_import},  {"gzip", read_import},
-    {"options", read_options},
+    {"pack", read_pack},       {"options", read_options},
 };
 
 Reader chosen_reader() {

@@ -1,6 +1,7 @@
 """seeds.py FOLDER: writes the inputs that fuzzing starts from, in a folder for each reader."""
 
 import gzip
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +13,10 @@ from test_imports import frame, leaking_profile, leaking_snapshot  # noqa: E402
 
 def checked_in(pattern):
     return [path.read_bytes() for path in sorted(TESTS.glob(f"traces/*/{pattern}"))]
+
+
+def decompressed(pack):
+    return subprocess.run(["zstd", "-dc"], input=pack, capture_output=True, check=True).stdout
 
 
 def scenario(steps):
@@ -47,6 +52,7 @@ SEEDS = {
     "snapshot": SNAPSHOTS,
     "profile": [PROFILE, b'{"deviceProperties":[{"id":0,"name":"a"}],"traceEvents":[]}'],
     "gzip": [gzip.compress(each, mtime=0) for each in (SNAPSHOTS[0], PROFILE)],
+    "pack": [decompressed(each) for each in checked_in("*.vtpack")],
     "options": [b"s1.5 GiB", b"s2GB", b"rpy:a.b:f", b"rnvtx:[!a]\\*", b"rprocess", b"b7:begin"],
 }
 

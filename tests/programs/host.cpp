@@ -152,13 +152,14 @@ void calls_from_generated_code() {
 void replaces_a_library() {
   OK(cudaFree(allocate()));
   std::map<void*, int> addresses;
+  void* by_handle = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlclose");
   for (char** path = arguments; *path; ++path) {
     void* library = dlopen(*path, RTLD_NOW);
     CHECK(library != nullptr);
     void* function = dlsym(library, "enter");
     ++addresses[function];
     reinterpret_cast<void (*)(cudaError_t (*)(void**, size_t))>(function)(cudaMalloc);
-    OK(dlclose(library));
+    OK((getenv("BY_HANDLE") ? reinterpret_cast<int (*)(void*)>(by_handle) : dlclose)(library));
   }
   if (addresses.size() == 1) puts("same address");
 }

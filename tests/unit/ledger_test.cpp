@@ -124,23 +124,30 @@ TEST(Ledger, DiffsAnyTwoBoundaries) {
   EXPECT_THROW(between("1", "7"), UserError);
 }
 
-// A server: each request replaces one of 50 blocks, from one of 60 lines, both at random.
+// Each request replaces one of a table's blocks, from one of 60 lines, both at random.
+std::unique_ptr<Report> report_on_server(size_t table, unsigned seed, bool leaks) {
+  TraceBuilder trace;
+  std::minstd_rand random(seed);
+  std::vector<uint64_t> blocks(table);
+  for (int request = 1; request <= 30'000; ++request) {
+    uint64_t& block = blocks[random() % blocks.size()];
+    if (block != 0) trace.free(block);
+    block = trace.allocate(64, {static_cast<uint32_t>(1 + random() % 60)});
+    if (leaks && request % 1000 == 500) trace.allocate(4, {99});
+  }
+  return report_on({trace.close()});
+}
+
 TEST(Ledger, JudgesIrregularWorkOverLongerStretches) {
-  for (const bool leaks : {false, true}) {
-    TraceBuilder trace;
-    std::minstd_rand random(1);
-    std::vector<uint64_t> blocks(50);
-    for (int request = 1; request <= 30'000; ++request) {
-      uint64_t& block = blocks[random() % blocks.size()];
-      if (block != 0) trace.free(block);
-      block = trace.allocate(64, {static_cast<uint32_t>(1 + random() % 60)});
-      if (leaks && request % 1000 == 500) trace.allocate(4, {99});
-    }
-    const auto report = report_on({trace.close()});
-    EXPECT_EQ(report->runs.runs().size(), 100U);
-    EXPECT_EQ(report->result, leaks ? Result::kFail : Result::kPass);
-    EXPECT_EQ(std::ranges::count_if(report->findings, &Finding::fails), leaks);
-    EXPECT_EQ(findings_in(*report).front() == "leak 120 at 99", leaks);
+  const auto report = report_on_server(50, 1, true);
+  EXPECT_EQ(report->runs.runs().size(), 100U);
+  EXPECT_EQ(std::ranges::count_if(report->findings, &Finding::fails), 1);
+  EXPECT_EQ(findings_in(*report).front(), "leak 120 at 99");
+}
+
+TEST(Ledger, PassesAServerWhoseBlocksLiveLong) {
+  for (unsigned seed = 1; const size_t table : {50, 1000, 2000, 4000}) {
+    EXPECT_EQ(report_on_server(table, seed++, false)->result, Result::kPass) << table;
   }
 }
 

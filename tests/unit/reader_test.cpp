@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "analyzer/pack/columns.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/user_error.h"
 #include "tests/unit/trace_builder.h"
@@ -50,6 +51,66 @@ TEST(Reader, SurvivesRandomDamage) {
     still_read += result_of(damaged).has_value();
   }
   EXPECT_GT(still_read, 1000);
+}
+
+// A length that is written with a needless byte keeps a record off the fast path.
+TEST(Reader, GivesTheSameEventsOnItsFastPathAsOnItsSlowOne) {
+  TraceBuilder builder;
+  std::mt19937_64 random(1);
+  for (int block = 0; block < 100; ++block) {
+    builder.thread = 1 + random() % 300;
+    builder.free(
+        builder.allocate(random() >> random() % 64, {1 + builder.thread}, 1, random() | 1));
+  }
+  proto::Trace whole;
+  ASSERT_TRUE(whole.ParseFromString(builder.close()));
+  const auto events_in = [&](const std::vector<std::string>& records, bool padded) {
+    std::string file = whole.SerializeAsString().substr(0, 11);
+    for (const std::string& record : records) {
+      file += {'\x1a', static_cast<char>(record.size() | (padded ? 128 : 0))};
+      file += padded ? '\0' + record : record;
+    }
+    Trace trace;
+    trace.add_image(Source("test.vtrace", file));
+    std::vector<std::array<uint64_t, 7>> events;
+    ImageEvents(*trace.images[0]).for_each([&](const Event& each) {
+      events.push_back({static_cast<uint64_t>(each.type), each.time, each.thread, each.address,
+                        each.bytes, each.space, each.python_stack});
+    });
+    return events;
+  };
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    std::vector<std::string> records;
+    for (const proto::Record& record : whole.records())
+      records.push_back(record.SerializeAsString());
+    for (int flip = 0; flip < attempt % 4; ++flip) {
+      std::string& record = records[random() % records.size()];
+      record[random() % record.size()] = static_cast<char>(random());
+    }
+    ASSERT_EQ(events_in(records, false), events_in(records, true)) << attempt;
+  }
+}
+
+TEST(Columns, GiveBackAnyRecordByteForByte) {
+  proto::Trace whole;
+  ASSERT_TRUE(whole.ParseFromString(clean_program().close()));
+  std::mt19937 random(1);
+  Columns columns;
+  std::string added;
+  for (int round = 0; round < 20'000; ++round) {
+    std::string record = whole.records(round % whole.records_size()).SerializeAsString();
+    record.insert(0, {'\x1a', static_cast<char>(record.size())});
+    for (int flip = 0; flip < round % 3; ++flip) {
+      record[random() % record.size()] = static_cast<char>(random());
+    }
+    columns.add_record(record);
+    added += record;
+  }
+  std::array<std::string_view, Columns::kCount> views;
+  std::ranges::copy(columns.all(), views.begin());
+  EXPECT_EQ(join_columns(views), added);
+  views[0].remove_suffix(1);
+  EXPECT_EQ(join_columns(views), std::nullopt);
 }
 
 TEST(Reader, SkipsAnUnknownRecordUnlessItIsEssential) {

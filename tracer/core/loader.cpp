@@ -142,12 +142,27 @@ std::string our_directory() {
   return path.substr(0, path.rfind('/'));
 }
 
-}  // namespace vramtrace
-
 // Counted before and after, since another thread may load new code before this call returns.
-VRAMTRACE_EXPORT int dlclose(void* handle) noexcept {
-  ++vramtrace::unload_count;
-  const int result = vramtrace::next_dlclose(handle);
-  ++vramtrace::unload_count;
+static int counting_dlclose(void* handle) {
+  ++unload_count;
+  const int result = next_dlclose(handle);
+  ++unload_count;
   return result;
 }
+
+void* our_dlclose() { return reinterpret_cast<void*>(counting_dlclose); }
+
+uint64_t libraries_unloaded() {
+  uint64_t count = 0;
+  visit_libraries(
+      [](dl_phdr_info* library, size_t, void* result) {
+        *static_cast<uint64_t*>(result) = library->dlpi_subs;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+}  // namespace vramtrace
+
+VRAMTRACE_EXPORT int dlclose(void* handle) noexcept { return vramtrace::counting_dlclose(handle); }

@@ -45,6 +45,11 @@ std::string our_directory();
 // Goes up when a library may have been unloaded, and other code may come to have its addresses.
 inline constinit std::atomic<uint32_t> unload_count = 0;
 
+// Our dlclose, which keeps that count.
+void* our_dlclose();
+// How many libraries the loader has really unloaded, in this process and before any fork.
+uint64_t libraries_unloaded();
+
 // Remembers the first answer of `find` that is not null.
 template <class Find>
 void* cached(std::atomic<void*>& cache, Find&& find) {

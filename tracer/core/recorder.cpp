@@ -205,6 +205,7 @@ void Recorder::create_file() {
   const std::string process = describe_process();  // asks the loader, so not under the lock
   const Settings& wanted = settings();
   const std::lock_guard lock(mutex_);
+  if (wanted.directory == format::kNowhere) state_ = State::kStopped;
   if (state_ != State::kUnopened) return;
 
   file_.create(wanted.directory, file_stem(), wanted.most_bytes);

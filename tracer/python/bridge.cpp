@@ -2,7 +2,7 @@
 // tells it what happens. An audit hook is the way in, because it works under -I and -S.
 #include "tracer/python/bridge.h"
 
-#include <algorithm>
+#include <cstring>
 #include <string>
 
 #include "proto/format.h"
@@ -108,12 +108,10 @@ on_exec, on_uncaught, on_out_of_memory = module.start(specs, functions)
 
 // Python raises "exec" just before it runs a module's code.
 int on_audit_event(const char* event, Object* arguments, void*) {
-  const auto is = [&](std::string_view name) {  // for every id() too, so without a call
-    return std::ranges::all_of(name, [at = event](char each) mutable { return *at++ == each; }) &&
-           event[name.size()] == '\0';
-  };
-  const bool is_exec = is("exec");
-  if ((!is_exec && !is("sys.excepthook")) || !api.Py_IsInitialized() ||
+  // Every id() is an event too, so most are told apart without a call.
+  const bool is_exec = event[0] == 'e' && strcmp(event, "exec") == 0;
+  const bool is_uncaught = event[0] == 's' && strcmp(event, "sys.excepthook") == 0;
+  if ((!is_exec && !is_uncaught) || !api.Py_IsInitialized() ||
       api.PyInterpreterState_Get() != api.PyInterpreterState_Main()) {
     return 0;
   }

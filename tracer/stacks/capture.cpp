@@ -26,6 +26,7 @@ struct Stacks {
 };
 
 constinit StackCache stack_cache;
+constinit std::atomic<uint64_t> path_era = 0;  // known paths hold until code is really unloaded
 constinit thread_local StackIds handed_over_by;
 constinit thread_local uint32_t handed_over_in_generation = 0;
 
@@ -33,6 +34,9 @@ void catch_up_with_unloads(Stacks& stacks) {
   const uint32_t unloads = unload_count;
   if (unloads == stacks.unloads_seen) return;
   forget_frame_rules();
+  const uint64_t now = libraries_unloaded();
+  for (uint64_t known = path_era; known < now && !path_era.compare_exchange_weak(known, now);) {
+  }
   if (forget_unloaded_modules()) {
     stacks.table.forget();
     ++stacks.times_forgotten;
@@ -47,7 +51,11 @@ void catch_up_with_unloads(Stacks& stacks) {
   const auto ours = [](uint64_t address) { return is_our_code(reinterpret_cast<void*>(address)); };
   stack.depth = std::remove_if(stack.frames, stack.frames + unwound.depth, ours) - stack.frames;
   stack.truncated = unwound.truncated;
-  return stacks.table.intern(stack);
+  // Where known paths do not serve, this still spares the table's lock.
+  Fingerprint fingerprint(stack.truncated);
+  for (size_t depth = 0; depth < stack.depth; ++depth) fingerprint.add(stack.frames[depth], depth);
+  stacks.add_circumstances(fingerprint, Language::kNative, caller);
+  return stack_cache.id_of(fingerprint, [&] { return stacks.table.intern(stack); });
 }
 
 [[gnu::noinline]] uint32_t intern_python(Stacks& stacks, uint32_t caller) {
@@ -57,7 +65,7 @@ void catch_up_with_unloads(Stacks& stacks) {
 }
 
 uint32_t capture_native(Stacks& stacks, uint32_t caller, CodeRange enough) {
-  Fingerprint fingerprint(stacks.unloads_seen);
+  Fingerprint fingerprint(path_era);
   if (!fingerprint_native_frames(fingerprint, enough)) return intern_native(stacks, caller, enough);
   stacks.add_circumstances(fingerprint, Language::kNative, caller);
   return stack_cache.id_of(fingerprint, [&] { return intern_native(stacks, caller, enough); });

@@ -4,7 +4,6 @@
 #include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
-namespace {
 
 struct OriginUse {
   uint64_t bytes = 0;
@@ -12,6 +11,8 @@ struct OriginUse {
   uint64_t changes = 0;
 };
 using OriginUses = HashMap<const Origin*, OriginUse>;
+
+namespace {
 
 struct Candidate {
   Lane::Band band;

@@ -3,6 +3,8 @@
 
 #include "tracer/core/detour.h"
 #include "tracer/core/loader.h"
+#include "tracer/core/system.h"
+#include "tracer/runs/environment.h"
 #include "tracer/sources/cuda/interposition.h"
 #include "tracer/sources/devices/lookup.h"
 
@@ -27,10 +29,23 @@ void* hooking_dlsym(void* handle, const char* name) {
   return hooked(wrap_for(name), real, name);
 }
 
+// A dlclose that went round ours would leave us with the old code's unwind rules.
+void* find_dlclose(void* handle, const char* name) {
+  void* found = next_dlsym()(handle, name);
+  // Another library's own wrapper of it is none of our business.
+  const std::string_view library = found ? base_name(library_path_of(found)) : "";
+  return library.starts_with("libc.so") || library.starts_with("libdl.so") ? our_dlclose() : found;
+}
+
 // What dlsym finds depends on who calls it, so every other look-up must reach it by a jump.
 void* choose_dlsym(const Call& call) {
   if (void* stand_in = devices::stand_in_for_dlsym(call)) return stand_in;
-  const bool ours = call.argument<void*>(0) != RTLD_NEXT && wrap_for(call.argument<const char*>(1));
+  const void* handle = call.argument<void*>(0);
+  const auto* name = call.argument<const char*>(1);
+  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && name && is_named(name, "dlclose")) {
+    return reinterpret_cast<void*>(find_dlclose);
+  }
+  const bool ours = handle != RTLD_NEXT && wrap_for(name);
   return reinterpret_cast<void*>(ours ? hooking_dlsym : next_dlsym());
 }
 
