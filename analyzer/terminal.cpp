@@ -58,7 +58,8 @@ bool continues(std::string_view line, std::string_view next) {
 size_t hanging_indent(std::string_view line, size_t width) {
   const size_t indent = indentation_of(line);
   const size_t value = line.find_first_not_of(' ', line.find("  ", indent));
-  return value <= width * 2 / 5 ? value : std::min(indent + 2, width / 4);
+  const size_t wanted = value != kNone ? value : indent > 8 ? indent : indent + 2;
+  return wanted + 24 <= width ? wanted : std::min(indent + 2, width / 4);
 }
 
 void wrap_line(std::string_view line, size_t width, std::string& text) {

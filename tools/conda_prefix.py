@@ -24,6 +24,7 @@ def keep_licences(prefix: Path) -> None:
     for path in sorted(prefix.glob("conda-meta/*.json")):
         package = json.loads(path.read_text())
         files = sorted(Path(package["extracted_package_dir"], "info/licenses").rglob("*"))
+        files += [prefix / name for name in package["files"] if name.startswith("share/licenses/")]
         texts = [each.read_text(errors="replace") for each in files if each.is_file()]
         heading = f"{package['name']} {package['version']}: {package.get('license')}"
         (folder / f"{package['name']}.txt").write_text("\n\n".join([heading, *texts]))

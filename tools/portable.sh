@@ -53,6 +53,8 @@ install_portable() {
     -DCMAKE_PREFIX_PATH="$toolchain" -DVRAMTRACE_TOOLCHAIN="$toolchain" >/dev/null
   "${clean[@]}" cmake --build build-release --parallel "$(nproc)"
   "${clean[@]}" cmake --install build-release --prefix "$1" >/dev/null
+  # GCC's runtime comes with 20 MB of debug information.
+  "$compiler-strip" --strip-debug "$1"/lib/vramtrace/lib{stdc++,gcc_s}.so.*
 }
 
 # pack_tree PREFIX FOLDER: the tarball.

@@ -59,10 +59,13 @@ class TextPage {
     return where == frame.function ? where : fmt::format("{}  {}", where, frame.function);
   }
 
+  // It lies outside the packages, but is no more the user's code than they are.
+  static bool is_launcher(const Frame& frame) { return frame.file.ends_with("/bin/pytest"); }
+
   [[nodiscard]] std::vector<std::string> callers_of(const Origin& origin) const {
     std::vector<std::string> callers;
     for (const Frame& frame : origin.stack.frames) {
-      if (ownership_of(frame) != ownership_of(origin.user_frame)) continue;
+      if (ownership_of(frame) != ownership_of(origin.user_frame) || is_launcher(frame)) continue;
       callers.push_back(frame_text(frame));
     }
     if (!callers.empty()) callers.erase(callers.begin());

@@ -94,13 +94,16 @@ def row(measure, ours, peer="", ratio=""):
 def events():
     count = EVENTS // 2
     for threads in (1, 2, 16):
-        plain, ours, peer = least(
+        plain, ours, peers_plain, peer = least(
             3,
             lambda t=threads: measure(WORKLOAD, "cuda", count, t, 0, **NULL_DRIVER),
             lambda t=threads: record_workload(count, t),
+            lambda t=threads: measure(WORKLOAD, "malloc", count, t, 0, **NULL_DRIVER),
             lambda t=threads: heaptrack(count, t),
         )
-        ours, peer = ((each.cpu - plain.cpu) / count * 1e9 for each in (ours, peer))
+        ours, peer = (
+            added / count * 1e9 for added in (ours.cpu - plain.cpu, peer.cpu - peers_plain.cpu)
+        )
         row(
             f"Added CPU per event, threads: {threads}",
             f"{ours:.0f} ns",
@@ -163,14 +166,21 @@ def suite():
         "VRAMTRACE_DIR": "suite",
     }
     jobs = lambda: measure(*command, **SIMULATED), lambda: measure(*command, **traced)
-    pairs = sorted((on_one_core(*jobs) for _ in range(9)), key=lambda two: two[1].cpu / two[0].cpu)
+    pairs = sorted((on_one_core(*jobs) for _ in range(7)), key=lambda two: two[1].cpu / two[0].cpu)
     ratios = [ours.cpu / plain.cpu for plain, ours in pairs]
-    plain, ours = pairs[4]
+    plain, ours = pairs[3]
     row(
         "A 1,000-test pytest suite, CPU",
         f"{ours.cpu:.2f} s",
         f"untraced {plain.cpu:.2f} s",
-        f"{ratios[4]:.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})",
+        f"{ratios[3]:.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})",
+    )
+    plain, ours = least(4, *jobs)
+    row(
+        "The same, taking turns",
+        f"{ours.cpu:.2f} s",
+        f"untraced {plain.cpu:.2f} s",
+        ours.cpu / plain.cpu,
     )
     [last] = sorted(Path("suite").iterdir())[-1:]
     row("Symbolizing and reporting that trace", f"{measure(VRAMTRACE, 'report', last).wall:.2f} s")
@@ -192,11 +202,32 @@ def analysis():
         )
 
 
+def packed_size():
+    measure(VRAMTRACE, "pack", "trace", "--output=pack")
+    return Path("pack").stat().st_size
+
+
 def size():
     count = 1_000_000
     record(WORKLOAD, "cuda", count, 1, 100, options=["--simulate-gpu"])
     size = sum(file.stat().st_size for file in Path("trace").iterdir())
     row("Trace size per event, on the simulator with CUPTI", f"{size / count:.1f} bytes")
+    row("The same, packed", f"{packed_size() / count:.1f} bytes")
+    record(WORKLOAD, "cuda", count, 16, 100, options=["--simulate-gpu"])
+    row("The same, packed, from 16 threads", f"{packed_size() / count:.1f} bytes")
+
+
+def page():
+    record_workload(EVENTS, runs=10_000)
+    cost = measure(VRAMTRACE, "report", "trace", "--format=html", "--output=page.html")
+    opening = measure(
+        Path(PYTORCH).parents[2] / "tools/bin/python", HERE / "open_page.py", "page.html"
+    )
+    row(
+        "The HTML page of 10 million events in 10,000 runs",
+        f"{Path('page.html').stat().st_size / 1e6:.1f} MB, written in {cost.cpu:.1f} s, "
+        f"drawn in {float(opening.output):.1f} s",
+    )
 
 
 def startup():
@@ -241,7 +272,7 @@ def ranks():
 
 PARTS = {
     each.__name__: each
-    for each in (events, cupti, tensors, suite, analysis, size, startup, scale, ranks)
+    for each in (events, cupti, tensors, suite, analysis, size, page, startup, scale, ranks)
 }
 
 if __name__ == "__main__":

@@ -86,8 +86,7 @@ class PageData : TextPage {
   size_t text(std::string_view text) { return texts_.place_of(shown(text)); }
 
   static bool is_own(const Frame& frame, const Origin& origin) {
-    const bool is_launcher = frame.python && frame.file.ends_with("/bin/pytest");
-    return !is_launcher && ownership_of(frame) <= ownership_of(origin.user_frame);
+    return !is_launcher(frame) && ownership_of(frame) <= ownership_of(origin.user_frame);
   }
 
   size_t frame_of(const Frame& frame, const Origin& origin) {
@@ -178,7 +177,7 @@ class PageData : TextPage {
     const std::string_view what = cause ? cause->cause : frame.function;
     return fmt::format(
         "{}  {}{}", base_name(place(frame)), cause ? what.substr(0, what.find(',')) : what,
-        band.caller ? fmt::format(", from {}", base_name(frame_text(*band.caller))) : "");
+        band.caller ? fmt::format(", from {}:{}", band.caller->function, band.caller->line) : "");
   }
 
   Json json_of(Picture& picture) {
