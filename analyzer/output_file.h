@@ -22,6 +22,7 @@ class OutputFile {
 
   std::filesystem::path path_;   // empty for a stream that is not ours
   std::filesystem::path draft_;  // empty where the file is written in place
+  bool is_nameless_ = false;
   FILE* file_;
 };
 

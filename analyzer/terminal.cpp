@@ -67,15 +67,16 @@ void wrap_line(std::string_view line, size_t width, std::string& text) {
   for (size_t room = width, fits = 0; (fits = bytes_within(line, room)) < line.size();) {
     const size_t space = line.rfind(' ', fits);
     const size_t word = std::min(line.find(' ', space + 1), line.size()) - (space + 1);
-    const bool between_words =
-        space != kNone && space > indentation_of(line) && word <= width - hanging;
+    const bool between_words = space != kNone && space > indentation_of(line) && word <= width;
     const std::string_view part = line.substr(0, between_words ? space : fits);
     text += part.substr(0, part.find_last_not_of(' ') + 1);
     line.remove_prefix(part.size());
     line.remove_prefix(indentation_of(line));
     if (line.empty()) return;
-    text += '\n' + std::string(hanging, ' ');
-    room = width - hanging;
+    // A name that people copy is kept whole, even if that takes the indentation's room.
+    const size_t next_word = std::min(line.find(' '), line.size());
+    room = next_word <= width ? std::max(next_word, width - hanging) : width - hanging;
+    text += '\n' + std::string(width - room, ' ');
   }
   text += line;
 }

@@ -90,30 +90,33 @@ install_cupy() {
   fi
 }
 
-# One version everywhere, as versions disagree about format. Older systems get what they have.
+# newest_of PACKAGE VERSION...: the first of those that this system has, or else its default.
+newest_of() {
+  local version
+  for version in "${@:2}"; do
+    command -v "$1-$version" >/dev/null || update_package_lists
+    if command -v "$1-$version" >/dev/null || apt-cache show "$1-$version" &>/dev/null; then
+      echo "$1-$version"
+      return
+    fi
+  done
+  echo "$1"
+}
+
+# One clang-format everywhere, as versions disagree. From 22 on, clang-tidy skips the libraries'
+# headers, and so is faster.
 # shellcheck disable=SC2034
 install_linters() {
-  local suffix=-19
-  if ! command -v clang-tidy$suffix >/dev/null; then
-    update_package_lists
-    apt-cache show clang-tidy$suffix &>/dev/null || suffix=
-  fi
-  install_packages clang-format$suffix clang-tidy$suffix shellcheck
+  clang_format=$(newest_of clang-format 19)
+  clang_tidy=$(newest_of clang-tidy 22 19)
+  install_packages "$clang_format" "$clang_tidy" shellcheck
   install_conda biome
-  clang_format=clang-format$suffix
-  clang_tidy=clang-tidy$suffix
 }
 
 # libFuzzer comes only with Clang.
-# shellcheck disable=SC2034
 install_clang() {
-  local suffix=-19
-  if ! command -v clang$suffix >/dev/null; then
-    update_package_lists
-    apt-cache show clang$suffix &>/dev/null || suffix=
-  fi
-  install_packages clang$suffix libclang-rt$suffix-dev
-  clang=clang$suffix
+  clang=$(newest_of clang 19)
+  install_packages "$clang" "libclang-rt${clang#clang}-dev"
 }
 
 find_python() {

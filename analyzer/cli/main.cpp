@@ -40,6 +40,11 @@ int run(int argc, char** argv) {
     vramtrace::print_completions(program, {argv + 2, argv + argc});
     return 0;
   }
+  if (argc > 1 && argv[1][0] != '-' &&
+      program.get_subcommands([&](const CLI::App* each) { return each->get_name() == argv[1]; })
+          .empty()) {
+    return complain(fmt::format("'{}' is not a subcommand (see --help)", argv[1]));
+  }
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& help) {

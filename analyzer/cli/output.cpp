@@ -18,7 +18,7 @@ std::filesystem::path parse_output(const std::filesystem::path& path) {
       path.extension() == format::kRecordingExtension) {
     throw UserError("--output {} would overwrite or pose as a trace's file", path.string());
   }
-  if (path.empty() || std::filesystem::is_directory(path)) {
+  if (!path.has_filename() || std::filesystem::is_directory(path)) {
     throw UserError("--output takes a file, not the folder '{}'", path.string());
   }
   std::filesystem::path existing = std::filesystem::absolute(path);

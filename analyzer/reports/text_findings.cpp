@@ -151,8 +151,9 @@ class FindingsText : TextPage {
     for (const Origin* other : origins) {
       const std::vector<std::string> theirs = callers_of(*other);
       const auto departure = std::ranges::mismatch(theirs, callers).in1;
-      if (departure != theirs.end() && others.size() < kMostCallers) others.insert(*departure);
+      if (departure != theirs.end()) others.insert(*departure);
     }
+    while (others.size() > kMostCallers) others.erase(std::prev(others.end()));
     for (const std::string& other : others) line("  also from    {}", other);
     write_holders(finding.holdings, "  ");
     for (const Origin* place : finding.freed_at) line("  others freed {}", site_text(*place));

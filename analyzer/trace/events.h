@@ -120,7 +120,7 @@ class ImageEvents {
     uint64_t pool = UINT64_MAX;
     reader_.take_events([&](const Record& record) __attribute__((always_inline)) {
       if (record.index > last_index || record.time >= horizon) return false;
-      Wire wire(record.body.data());
+      Wire wire(record.body.begin());
       int64_t step = 0;
       const auto is_read = [&] { return wire.place() == record.body.data() + record.body.size(); };
       const auto finish = [&](Event& event) __attribute__((always_inline)) {

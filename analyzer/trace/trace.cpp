@@ -68,6 +68,21 @@ void check_nothing_is_missing(Trace& trace, size_t first_recording, const fs::pa
   }
 }
 
+// As when a folder is given beside its own pack. The longer copy is kept.
+void drop_copies(Trace& trace) {
+  std::map<std::tuple<std::string, std::string, uint32_t, uint64_t>, std::unique_ptr<ProcessImage>*>
+      known;
+  for (auto& image : trace.images) {
+    if (image->boot_id.empty()) continue;  // imported
+    const auto [first, is_new] =
+        known.try_emplace({image->host, image->boot_id, image->pid, image->start_time}, &image);
+    if (is_new) continue;
+    if (image->records > (*first->second)->records) first->second->swap(image);
+    image.reset();
+  }
+  std::erase(trace.images, nullptr);
+}
+
 }  // namespace
 
 void Trace::add_image(Source source) {
@@ -141,6 +156,7 @@ Trace gather_trace(const std::vector<fs::path>& paths) {
     }
     if (is_directory(status)) check_nothing_is_missing(trace, first_recording, path);
   }
+  drop_copies(trace);
   return trace;
 }
 

@@ -33,6 +33,11 @@ def test_a_pack_of_format_version_1_opens_whole(vramtrace):
     assert vramtrace.report(folder / "example.vtpack").report == vramtrace.report(folder).report
 
 
+def test_a_trace_beside_its_own_pack_counts_once(vramtrace):
+    folder = ROOT / "tests/traces/version-1"
+    assert vramtrace.report(folder, folder / "example.vtpack").verdicts == [("leak", 20)]
+
+
 def test_it_reads_without_the_binaries(vramtrace):
     program = shutil.copy(CORNERS, vramtrace.folder / "program")
     vramtrace.preloaded(program, VRAMTRACE_DIR="trace")  # so no symbols are saved

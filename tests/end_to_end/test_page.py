@@ -59,7 +59,7 @@ def test_it_leads_with_the_verdict_and_shows_the_finding(open_page, story):
     assert page.inner_text(".finding .hit").startswith(
         "   7      kept.append(Block(size))  # the leak </"
     )
-    assert page.inner_text("figcaption") == "After each run: 1 byte to 210 bytes"
+    assert page.inner_text("figcaption") == "The site after each run: 1 byte to 210 bytes"
     assert page.locator(".frame.own span:nth-child(2)").all_inner_texts() == [
         "leak",
         "work",
@@ -88,6 +88,29 @@ def test_any_two_boundaries_can_be_picked(open_page, story):
     assert not [each for each in page.locator("#flame button").all_inner_texts() if ":10" in each]
     page.click("tbody button:text-is('test_5')")
     assert page.inner_text("#persisting") == "5 bytes in 1 block"
+
+
+def test_it_opens_on_the_boundaries_of_between(open_page, story):
+    page = open_page(story.trace, "--between", 3, 6)
+    assert page.inner_text("#persisting") == "15 bytes in 3 blocks"
+    assert "from the end of run 3 to the end of run 6" in page.inner_text("#notices")
+
+
+def test_it_fits_a_phone(open_page, story):
+    page = open_page(story.trace, viewport={"width": 380, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    assert page.locator(".pickers").bounding_box()["height"] < 300
+
+
+@pytest.mark.usefixtures("gpu_module")
+def test_the_smallest_of_many_stacks_can_be_reached(vramtrace, open_page):
+    script = "from gpu import Block\n" + "".join(f"x{n} = Block({n})\n" for n in range(120, 0, -1))
+    script += "import ctypes; ctypes.CDLL('libc.so.6').exit(0)"
+    page = open_page(vramtrace.run(sys.executable, vramtrace.write("wide.py", script)).trace)
+    pick(page, ("start", None), ("exit", None))
+    for more in 71, 22:
+        page.click(f"#flame button:has-text(' {more} more')")
+    assert "1 byte  <module>  wide.py:121" in page.locator("#flame button").all_inner_texts()
 
 
 def test_runs_can_be_searched_and_sorted(open_page, story):
@@ -146,7 +169,7 @@ def test_a_rank_and_a_device_can_be_chosen(vramtrace, open_page):
         for device in 0, 1:
             ctypes.CDLL("libcudart.so").cudaSetDevice(device)
             with vramtrace.run(f"on {device}"):
-                Block(100 * int(os.environ["RANK"]) + 10 + device)
+                globals()[f"x{device}"] = Block(100 * int(os.environ["RANK"]) + 10 + device)
     """
     job = ["sh", "-c", 'RANK=0 "$@"; RANK=1 "$@"; :', "sh", sys.executable]
     outcome = vramtrace.run(*job, vramtrace.write("job.py", script), options=["--sim-devices=2"])
@@ -158,6 +181,9 @@ def test_a_rank_and_a_device_can_be_chosen(vramtrace, open_page):
             f"The peak is {100 * rank + 10 + device} bytes"
         )
         assert column(page, 3) == [f"rank {rank}"] * 2
+    page.click("tbody button:text-is('on 0')")
+    assert page.inner_text("#lane") == "rank 1, GPU 0"
+    assert page.inner_text("#persisting") == "110 bytes in 1 block"
 
 
 @simulator_only

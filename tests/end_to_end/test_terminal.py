@@ -87,6 +87,11 @@ def test_output_fits_the_width_and_loses_nothing(vramtrace, words, width):
     assert "".join(shown.split()) == "".join((plain.stdout + plain.stderr).split())
 
 
+def test_a_name_that_fits_a_line_is_not_split(vramtrace):
+    name = "a/b::" * 7
+    assert name in on_terminal(vramtrace.program, "report", name, width=len(name) + 1)
+
+
 def test_version(vramtrace):
     assert re.fullmatch(r"vramtrace \d+\.\d+\.\d+\n", vramtrace("--version").stdout)
 

@@ -58,6 +58,7 @@ class PageData : TextPage {
     choose_stacks(pictures);
     Json data = {{"findingCount", report_.findings.size()},
                  {"firstLane", first_lane(pictures)},
+                 {"between", between_json()},
                  {"runs", runs_json()},
                  {"notices", notices_json()}};
     for (const char* list : {"processes", "lanes", "findings", "shortages"})
@@ -145,12 +146,22 @@ class PageData : TextPage {
             {"end", elapsed(image, image.last_time)}};
   }
 
+  [[nodiscard]] Json between_json() const {
+    Json ends = Json::array();
+    if (!report_.diff) return ends;
+    for (const Boundary each : {report_.diff->from, report_.diff->to}) {
+      ends.push_back({{"kind", each.at_begin ? "begin" : "end"}, {"id", each.run}});
+    }
+    return ends;
+  }
+
   Json runs_json() {
     const std::vector<Run>& runs = report_.runs.runs();
     return {{"name", steps(runs, [&](const Run& run) { return text(run.name()); })},
             {"process", steps(runs, [](const Run& run) { return run.image->number; })},
             {"begin",
              steps(runs, [&](auto& run) { return elapsed(*run.image, run.recorded->begin_time); })},
+            {"isFinished", steps(runs, &Run::finished)},
             {"duration", steps(runs, &Run::duration)},
             {"peak", steps(runs, &Run::peak_bytes)},
             {"before", steps(runs, &Run::live_bytes_at_begin)},
@@ -185,8 +196,10 @@ class PageData : TextPage {
     const std::vector<Timeline::Point>& points = picture.timeline.finish();
     const std::vector<Moment>& moments = picture.cohorts.moments();
     const auto time_of = [&](const auto& each) { return elapsed(*lane.image, each.time); };
-    const auto exact_time_of = [&](const Moment& each) {  // a run's own is among the runs
-      return each.run == 0 ? time_of(each) : 0;
+    const auto exact_time_of = [&](const Moment& each) {  // a boundary's is among the runs
+      return each.kind == Moment::Kind::kRunBegin || each.kind == Moment::Kind::kRunEnd
+                 ? 0
+                 : time_of(each);
     };
     Json bands = Json::array();
     for (size_t band = 0; band < lane.bands.size() + lane.has_other_sites; ++band) {
@@ -300,6 +313,11 @@ class PageData : TextPage {
   [[nodiscard]] Json notices_json() const {
     constexpr size_t kMost = 20;
     Json notices = Json::array();
+    if (const std::optional<StateDiff>& diff = report_.diff) {
+      notices.push_back(
+          {"between", fmt::format("The findings have only what was made from {} to {}.",
+                                  diff->from.describe(), diff->to.describe())});
+    }
     for (const Gap& gap : first_of(report_.notices.gaps, kMost))
       notices.push_back({"gap", shown(gap.message, 1000)});
     for (const std::string& each : first_of(report_.warnings, kMost))
@@ -322,7 +340,7 @@ class PageData : TextPage {
 }  // namespace
 
 std::string page_data(const Report& report) {
-  return PageData(report).build().dump(-1, ' ', true, Json::error_handler_t::replace);
+  return PageData(report).build().dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace vramtrace

@@ -37,7 +37,10 @@ class Painter : public BlockWatcher {
     if (cohorts_ > kMostCohorts) thin_out();
   }
 
-  void run_began(const Run& run) override { pass_boundary(run, Moment::Kind::kRunBegin); }
+  void run_began(const Run& run) override {
+    latest_runs_[run.image] = run.id;
+    pass_boundary(run, Moment::Kind::kRunBegin);
+  }
   void run_ended(const Run& run, const Survivors&) override {
     pass_boundary(run, Moment::Kind::kRunEnd);
   }
@@ -50,7 +53,7 @@ class Painter : public BlockWatcher {
       Picture& picture = pictures[place];
       if (picture.lane.image != event.image || picture.lane.device != shortage.pool->device)
         continue;
-      reach(picture, Moment::Kind::kOutOfMemory, 0, 0);
+      reach(picture, Moment::Kind::kOutOfMemory, latest_runs_[event.image], 0);
       picture.refusals.push_back({now, picture.timeline.total(), shortage.bytes});
     }
   }
@@ -66,7 +69,9 @@ class Painter : public BlockWatcher {
   void pass_boundary(const Run& run, Moment::Kind kind) {
     const std::vector<RecordedRun>& runs = run.image->runs;
     const bool is_outermost = run.recorded == &runs.front() || run.recorded == &runs.back();
-    const uint64_t ordinal = is_outermost ? 0 : run.recorded - runs.data() + 1;
+    const auto& diff = report_.diff;
+    const bool is_asked_for = diff && (diff->from.run == run.id || diff->to.run == run.id);
+    const uint64_t ordinal = is_outermost || is_asked_for ? 0 : run.recorded - runs.data() + 1;
     if (ordinal % stride_ != 0) return;
     for (const size_t place : within_[run.image->number]) {
       const ProcessImage& image = *pictures[place].lane.image;
@@ -91,6 +96,7 @@ class Painter : public BlockWatcher {
   const Report& report_;
   const Lanes lanes_;
   std::vector<std::vector<size_t>> within_;  // for each image, its lanes and its descendants'
+  HashMap<const ProcessImage*, uint32_t> latest_runs_;
   uint64_t last_serial_ = 0;
   uint64_t stride_ = 1;
   size_t cohorts_ = 0;

@@ -1,7 +1,7 @@
 // Memory over time, stacked by site.
 
 import { byId, element, PALETTE, swatch, themeColour } from "./dom.js";
-import { drawMarks } from "./marks.js";
+import { drawMarks, stripsOf } from "./marks.js";
 import { numberText, sizeText, timeText } from "./units.js";
 
 // A time axis shows little of a few events, or of those that are crowded into a moment.
@@ -12,34 +12,51 @@ export function bestAxis({ points, runs }) {
   return points.length < 100 || timeAt(0.9) - timeAt(0.1) < span * 0.25 ? "event" : "time";
 }
 
-function eventAt(points, time) {
-  let [low, high] = [0, points.length];
+function countUpTo(sorted, time) {
+  let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (points[middle].time <= time) low = middle + 1;
+    if (sorted[middle].time <= time) low = middle + 1;
     else high = middle;
   }
-  const [before, after] = [points[low - 1], points[low]];
-  if (!before || !after) return (before?.event ?? 0) + 0.5;
-  const share = (time - before.time) / (after.time - before.time);
-  return before.event + 0.5 + share * (after.event - before.event - 1);
+  return low;
+}
+
+// Moments between the same two events are spread out, so that a run with no event has a width.
+function eventAt({ points, moments }, time) {
+  const next = countUpTo(points, time);
+  const [before, after] = [points[next - 1] ?? { event: 0, time: -1 }, points[next]];
+  if (time === before.time) return before.event;
+  if (after?.event > before.event + 1) {
+    const share = (time - before.time) / (after.time - before.time);
+    return before.event + share * (after.event - before.event);
+  }
+  const [first, own, last] = [before.time, time, after ? after.time - 1 : Infinity].map((each) =>
+    countUpTo(moments, each),
+  );
+  return before.event + (own - first) / (last - first + 1);
 }
 
 export class Chart {
   #graph;
   #lane;
   #placeOf;
+  #strips;
   #picked = [];
 
   show(lane, axis) {
     this.#lane = lane;
-    const { points, bands, process } = lane;
-    this.#placeOf = (time) => (axis === "time" ? time - process.start : eventAt(points, time));
+    this.#strips = stripsOf(lane.runs);
+    const { bands, process } = lane;
+    this.#placeOf = (time) => (axis === "time" ? time - process.start : eventAt(lane, time));
     const colours = bands.map((_, place) => PALETTE[place]);
     this.#showLegend(colours);
     const rows = this.#rows(axis);
     const axisText = axis === "time" ? (x) => timeText(x, 7) : (x) => (x % 1 ? "" : numberText(x));
-    const requested = lane.shortages.map((each) => each.inUse + each.requested);
+    // A request far beyond the device's size must not flatten the rest.
+    const requested = lane.shortages.map((each) =>
+      Math.min(each.inUse + each.requested, 1.25 * Math.max(lane.size, lane.peak)),
+    );
     this.#graph?.destroy();
     // It draws its first series on top.
     this.#graph = new Dygraph(byId("chart"), rows, {
@@ -52,7 +69,7 @@ export class Chart {
       series: { "band 0": { strokeWidth: 0.3 } }, // so that a peak of no width still shows
       highlightCircleSize: 0,
       legend: "never",
-      valueRange: [0, Math.max(1, lane.peak, ...requested) * 1.14],
+      valueRange: [0, Math.max(1, lane.peak, ...requested) * (1.07 + 0.07 * this.#strips.length)],
       gridLineColor: themeColour("--rule"),
       axisLineColor: themeColour("--rule"),
       axes: {
@@ -63,7 +80,7 @@ export class Chart {
           axisLabelWidth: 72,
         },
       },
-      drawCallback: (graph) => drawMarks(graph, lane, this.#placeOf, this.#picked),
+      drawCallback: (graph) => this.#drawMarks(graph),
       highlightCallback: (_event, _x, _points, row) => this.#showPoint(row - 1),
       unhighlightCallback: () => this.#showPoint(),
     });
@@ -72,7 +89,16 @@ export class Chart {
 
   pick(moments) {
     this.#picked = moments;
-    drawMarks(this.#graph, this.#lane, this.#placeOf, moments);
+    this.#drawMarks(this.#graph);
+  }
+
+  #drawMarks(graph) {
+    drawMarks(graph, {
+      lane: this.#lane,
+      strips: this.#strips,
+      placeOf: this.#placeOf,
+      picked: this.#picked,
+    });
   }
 
   // The points, with a row before and after so that every run is within them.

@@ -35,7 +35,7 @@ export function readData() {
   data.runs = rowsOf(data.runs).map((run, place) => ({
     ...run,
     id: place + 1,
-    name: texts[run.name],
+    name: texts[run.name] + (run.isFinished ? "" : " (unfinished)"),
     process: processes[run.process],
     end: run.begin + run.duration,
     change: run.left - run.before,
@@ -45,27 +45,33 @@ export function readData() {
   return data;
 }
 
-// A process's own runs, and those of its ancestors while it lived.
-function runsOf(data, process) {
-  const line = new Set();
-  for (let each = process; each; each = data.processes[each.parent]) line.add(each);
-  return data.runs.filter(
-    (run) => line.has(run.process) && run.begin <= process.end && run.end >= process.start,
-  );
+// A run counts for its own process, and for the descendants that were alive during it.
+function isDuring(data, process, run) {
+  let owner = process;
+  while (owner && owner !== run.process) owner = data.processes[owner.parent];
+  return Boolean(owner) && run.begin <= process.end && run.end >= process.start;
 }
+
+export const lanesDuring = (data, run) =>
+  data.lanes.filter((lane) => isDuring(data, lane.process, run));
+
+// What was made after one moment and was still there at another, by their places in the lane.
+export const persisting = (cohorts, from, to) =>
+  cohorts.filter(({ first, end }) => from < first && first <= to && to < end);
 
 // Only once it is shown, as there may be thousands.
 export function openLane(data, lane) {
   const moments = rowsOf(lane.moments).map((moment) => {
     const kind = MOMENTS[moment.kind];
     const run = data.runs[moment.run - 1];
-    return { kind, run, time: run ? run[kind] : moment.time };
+    return { kind, run, time: run?.[kind] ?? moment.time };
   });
   moments.push({ kind: "exit", time: lane.process.end });
   return {
     ...lane,
+    source: lane,
     moments,
-    runs: runsOf(data, lane.process),
+    runs: data.runs.filter((run) => isDuring(data, lane.process, run)),
     points: rowsOf(lane.points),
     bands: lane.bands.map((band) => ({
       site: data.texts[band.site],

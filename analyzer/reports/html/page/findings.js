@@ -17,7 +17,7 @@ function seriesView({ series, isCount }) {
   svg.append(path);
   const text = isCount ? numberText : sizeText;
   const ends = [...new Set([series[0], series.at(-1)])].map((value) => text(value));
-  const caption = `After each run: ${ends.join(" to ")}`;
+  const caption = `The site after each run: ${ends.join(" to ")}`;
   return element("figure", "", svg, element("figcaption", "hint", caption));
 }
 
@@ -47,7 +47,13 @@ function findingCard(data, finding, place) {
 }
 
 function shortageCard(data, shortage) {
-  const colours = ["var(--fail)", ...PALETTE.slice(0, 4), PALETTE.at(-1), "var(--rule)"];
+  const colours = [
+    "var(--fail)",
+    "var(--warn)",
+    ...PALETTE.slice(5, 8),
+    PALETTE.at(-1),
+    "var(--rule)",
+  ];
   const [bar, parts] = [element("div", "bar"), element("ul", "parts")];
   shortage.parts.forEach(([label, bytes], place) => {
     if (bytes === 0) return;

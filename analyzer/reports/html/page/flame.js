@@ -1,14 +1,14 @@
 // A flame graph of the blocks that were made after one moment and were still there at another.
+import { persisting } from "./data.js";
 import { button, byId } from "./dom.js";
-import { countText, sizeText } from "./units.js";
+import { countText, numberText, sizeText } from "./units.js";
 
 const ROW = 24;
 const NO_STACK = { name: "(other stacks, or none)", place: "" };
 
 function treeOf(data, lane, from, to) {
   const amounts = new Map();
-  for (const { stack, first, end, bytes, blocks } of lane.cohorts) {
-    if (first <= from || first > to || end <= to) continue;
+  for (const { stack, bytes, blocks } of persisting(lane.cohorts, from, to)) {
     const sum = amounts.get(stack) ?? { bytes: 0, blocks: 0 };
     amounts.set(stack, { bytes: sum.bytes + bytes, blocks: sum.blocks + blocks });
   }
@@ -31,6 +31,23 @@ function treeOf(data, lane, from, to) {
 
 const amountText = (node) => `${sizeText(node.bytes)} in ${countText(node.blocks, "block")}`;
 
+// The largest that fit, and one box for the others that opens when it is clicked.
+function childrenOf(node, most) {
+  const children = [...node.children.values()].sort((a, b) => b.bytes - a.bytes);
+  if (children.length <= most) return children;
+  const rest = children.splice(most - 1);
+  const sum = (field) => rest.reduce((total, child) => total + child[field], 0);
+  const others = {
+    frame: { name: `${numberText(rest.length)} more`, place: "" },
+    parent: node,
+    bytes: sum("bytes"),
+    blocks: sum("blocks"),
+    children: new Map(rest.entries()),
+    isFolded: true,
+  };
+  return [...children, others];
+}
+
 // The callers of `focus` are above it at full width, and lead back out.
 function drawFlame(focus) {
   const boxes = [];
@@ -48,15 +65,14 @@ function drawFlame(focus) {
   };
   // Each is at least wide enough to click, as four bytes may be what the reader is after.
   const drawBelow = (node, depth, start, width) => {
-    const children = [...node.children.values()].sort((a, b) => b.bytes - a.bytes);
-    const least = Math.min(1, width / 4 / children.length);
+    const children = childrenOf(node, Math.max(1, Math.floor(width / 2)));
+    const least = Math.min(1, width / children.length);
     const shared = width - least * children.length;
     let left = start;
     for (const child of children) {
       const share = least + (shared * child.bytes) / (node.bytes || 1);
-      if (share < 0.15 || boxes.length > 3000) break;
       draw(child, depth, left, share);
-      drawBelow(child, depth + 1, left, share);
+      if (!child.isFolded) drawBelow(child, depth + 1, left, share);
       left += share;
     }
   };

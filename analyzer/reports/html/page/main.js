@@ -1,6 +1,6 @@
 // Joins the parts of the page.
 import { bestAxis, Chart } from "./chart.js";
-import { openLane, readData } from "./data.js";
+import { lanesDuring, openLane, persisting, readData } from "./data.js";
 import { byId } from "./dom.js";
 import { showFindings } from "./findings.js";
 import { showFlame } from "./flame.js";
@@ -20,13 +20,30 @@ function showPicked() {
   chart.pick([shownLane.moments[from], shownLane.moments[to]]);
 }
 
-function pickRun(run) {
-  if (!shownLane) return;
-  const own = pageData.lanes.find((lane) => lane.process === run.process);
-  if (own && !shownLane.runs.includes(run)) showLane(own);
-  pickers[0].set("begin", run.id);
-  pickers[1].set("end", run.id);
+function pick(from, to) {
+  pickers[0].set(from.kind, from.run?.id);
+  pickers[1].set(to.kind, to.run?.id);
   showPicked();
+}
+
+// On the process and device where the run left the most.
+function pickRun(run) {
+  const lanes = lanesDuring(pageData, run).slice(0, 64);
+  if (lanes.length === 0) return;
+  const ends = ["begin", "end"].map((kind) => ({ kind, run }));
+  const left = lanes.map((lane) => {
+    const { moments, cohorts } = openLane(pageData, lane);
+    const [from, to] = ends.map(({ kind }) =>
+      moments.findIndex((each) => each.kind === kind && each.run === run),
+    );
+    const bytes = persisting(cohorts, from, to).reduce((sum, cohort) => sum + cohort.bytes, 0);
+    return to < 0 ? -1 : bytes + (lane === shownLane.source ? 0.5 : 0);
+  });
+  const best = lanes[left.indexOf(Math.max(...left))];
+  if (best !== shownLane.source) showLane(best);
+  // A child that lived within the run has none of its boundaries.
+  const has = (kind) => shownLane.moments.some((each) => each.kind === kind);
+  pick(has("begin") ? ends[0] : { kind: "start" }, has("end") ? ends[1] : { kind: "exit" });
   byId("persists").scrollIntoView({ behavior: "smooth", block: "nearest" });
 }
 
@@ -48,13 +65,17 @@ function showLane(lane) {
   showChart();
 
   const { moments } = shownLane;
-  const lastEnd = moments.findLast(({ kind }) => kind === "end");
-  const from = moments.find(({ kind }) => kind === "begin") ?? moments[0];
-  const to = moments.find(({ kind }) => kind === "shortage") ?? lastEnd ?? moments.at(-1);
+  const find = ({ kind, id }) => moments.find((each) => each.kind === kind && each.run.id === id);
+  const [askedFrom, askedTo] = pageData.between.map(find);
+  const lastEnd = moments.findLast(({ kind, run }) => kind === "end" && run.isFinished);
+  const shortage = moments.find(({ kind }) => kind === "shortage");
+  byId("lane").textContent =
+    pageData.lanes.length > 1 ? `${lane.process.label}, ${lane.device}` : "";
   for (const picker of pickers) picker.offer(moments);
-  pickers[0].set(from.kind, from.run?.id);
-  pickers[1].set(to.kind, lastEnd?.run.id);
-  showPicked();
+  pick(
+    askedFrom ?? moments.find(({ kind }) => kind === "begin") ?? moments[0],
+    askedTo ?? shortage ?? lastEnd ?? moments.at(-1),
+  );
 }
 
 function offerLanes() {

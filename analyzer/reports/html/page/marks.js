@@ -4,19 +4,36 @@ import { sizeText } from "./units.js";
 
 const STRIP = 17;
 
-function drawRuns(pen, area, spans) {
+const MOST_STRIPS = 3;
+
+// Nested runs go on the strips below their parents'.
+export function stripsOf(runs) {
+  const strips = [];
+  let open = [];
+  for (const run of runs) {
+    open = open.filter((outer) => outer.end > run.begin);
+    const depth = Math.min(open.length, MOST_STRIPS - 1);
+    strips[depth] ??= [];
+    strips[depth].push(run);
+    open.push(run);
+  }
+  return strips;
+}
+
+function drawRuns(pen, area, spans, top) {
   const visible = spans.filter(({ left, right }) => right >= area.x && left <= area.x + area.w);
   const areFew = visible.length <= area.w / 25;
-  let taken = -Infinity;
+  const [ink, faint] = ["--ink", "--faint"].map(themeColour);
+  let last = -Infinity;
   visible.forEach(({ run, left, right }, place) => {
-    if (right < taken + 3) return; // too close to the one before to be told apart
-    taken = right;
-    pen.fillStyle = themeColour("--faint");
+    if (Math.abs(right - last) < 3) return; // too close to the one before to be told apart
+    last = right;
+    pen.fillStyle = faint;
     pen.globalAlpha = place % 2 ? 0.28 : 0.14;
-    pen.fillRect(left, 0, Math.max(1, right - left), STRIP);
-    pen.globalAlpha = areFew ? 0.5 : 0.35;
+    pen.fillRect(left, top, Math.max(1, right - left), STRIP - 1);
+    pen.globalAlpha = 0.35;
     for (const x of areFew ? [left, right] : [right]) {
-      pen.fillRect(Math.round(x), 0, 1, areFew ? area.h : STRIP);
+      pen.fillRect(Math.round(x), top, 1, areFew ? area.h : STRIP - 1);
     }
     pen.globalAlpha = 1;
     const start = Math.max(left, area.x) + 4;
@@ -26,8 +43,8 @@ function drawRuns(pen, area, spans) {
       `${run.id}`,
     ];
     const label = labels.find((each) => pen.measureText(each).width < right - start - 2);
-    pen.fillStyle = themeColour("--ink");
-    if (label && right - left > 28) pen.fillText(label, start, 12.5);
+    pen.fillStyle = ink;
+    if (label && right - left > 28) pen.fillText(label, start, top + 12);
   });
 }
 
@@ -41,7 +58,7 @@ function drawDeviceSize(pen, graph, { device, size }) {
 
 function drawShortage(pen, graph, x, shortage) {
   const [base, top] = [shortage.inUse, shortage.inUse + shortage.requested].map((bytes) =>
-    graph.toDomYCoord(bytes),
+    Math.max(STRIP, graph.toDomYCoord(bytes)),
   );
   pen.fillStyle = themeColour("--fail");
   pen.fillRect(x - 1, STRIP, 2, graph.getArea().h - STRIP);
@@ -53,7 +70,7 @@ function drawShortage(pen, graph, x, shortage) {
   pen.fillText(label, x + (isOnTheRight ? -12 : 12), Math.max(top + 4, STRIP + 14));
 }
 
-export function drawMarks(graph, lane, placeOf, picked) {
+export function drawMarks(graph, { lane, strips, placeOf, picked }) {
   const canvas = byId("marks");
   canvas.width = canvas.clientWidth * devicePixelRatio;
   canvas.height = canvas.clientHeight * devicePixelRatio;
@@ -64,11 +81,10 @@ export function drawMarks(graph, lane, placeOf, picked) {
   pen.rect(area.x, 0, area.w, area.h);
   pen.clip();
   pen.font = "11px system-ui, sans-serif";
-  drawRuns(
-    pen,
-    area,
-    lane.runs.map((run) => ({ run, left: xOf(run.begin), right: xOf(run.end) })),
-  );
+  strips.forEach((runs, depth) => {
+    const spans = runs.map((run) => ({ run, left: xOf(run.begin), right: xOf(run.end) }));
+    drawRuns(pen, area, spans, depth * STRIP);
+  });
   if (lane.size > 0) drawDeviceSize(pen, graph, lane);
   pen.fillStyle = themeColour("--link");
   for (const moment of picked) pen.fillRect(xOf(moment.time) - 1, 0, 2, area.h);

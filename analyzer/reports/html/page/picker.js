@@ -32,7 +32,7 @@ export class Picker {
 
   set(kind, runId) {
     if (this.#moments.some((moment) => moment.kind === kind)) this.#kind.value = kind;
-    this.#run.value = runId ?? "";
+    if (runId) this.#run.value = runId;
   }
 
   // The place of the nearest moment that the lane has.
