@@ -115,7 +115,8 @@ void Ledger::apply(Process& process, const Event& event) {
   process.gauges.add(block, is_segment);
   if (is_segment) return;
   if (!event.preexisting) charge(process, reference, event);
-  if (watcher_ && !is_object(pool)) watcher_->made(block, Event(event));  // a copy, made only here
+  if (watcher_ && !is_object(pool)) [[unlikely]]
+    watcher_->made(block, Event(event));  // a copy, made only here
 }
 
 [[gnu::always_inline]] inline void Ledger::charge(Process& process, BlockStore::Reference reference,
@@ -212,7 +213,7 @@ void Ledger::tear_down(Process& process, uint64_t owner) {
   process.gauges.remove(block, entry.is_segment);
   const bool is_memory = !entry.is_segment && !is_object(*block.pool);
   process.totals.frees += is_a_free && is_memory;
-  if (watcher_ && is_memory) {
+  if (watcher_ && is_memory) [[unlikely]] {
     using Fate = BlockWatcher::Fate;
     const Fate otherwise = process.has_exited ? Fate::kLeftAtExit : Fate::kFreedUnseen;
     watcher_->released(block, is_a_free ? Fate::kFreed : otherwise);
@@ -288,7 +289,8 @@ void Ledger::replay(std::span<LedgerObserver* const> observers) {
   MergedEvents(trace_).for_each([&](const Event& event) __attribute__((always_inline)) {
     Process& process = processes_[event.image->number];
     progress.advance();
-    if (watcher_) watcher_->now = event.time;
+    if (watcher_) [[unlikely]]
+      watcher_->now = event.time;
     if (event.type == Event::Type::kAllocation) return allocate(process, event);
     const bool is_plain_free =
         event.type == Event::Type::kFree && process.hindsight.implied_frees.empty();

@@ -98,9 +98,29 @@ bool join_record(std::string_view tags, std::span<std::string_view> columns, std
 
 }  // namespace
 
+void SizeGuesses::apply(std::span<char> record, bool is_plain) {
+  constexpr char kSize = static_cast<int>(field::Allocation::bytes) << 3;
+  std::span<char> size;
+  for_each_field({record.data(), record.size()},
+                 [&](char tag, size_t body, std::string_view number) {
+                   if (body == 1 && tag == kSize)
+                     size = record.subspan(number.data() - record.data(), number.size());
+                 });
+  if (size.empty()) return;
+  std::string& last = last_sizes_[std::string(size.end(), record.end())];  // the pool and stacks
+  last.resize(size.size());
+  for (size_t place = 0; char& byte : size) {
+    const char other = static_cast<char>(byte ^ (last[place] & 127));
+    last[place++] = is_plain ? byte : other;
+    byte = other;
+  }
+}
+
 void Columns::add_record(std::string_view record) {
   if (!for_each_field(record, [](char, size_t, std::string_view) {})) return add_verbatim(record);
-  for_each_field(record, [&](char tag, size_t body, std::string_view number) {
+  std::string guessed(record);
+  guesses_.subtract(guessed);
+  for_each_field(guessed, [&](char tag, size_t body, std::string_view number) {
     columns_[kTags] += tag;
     for (size_t byte = 0; byte < number.size(); ++byte) {
       columns_[column_of(body, tag, byte)] += number[byte];
@@ -120,11 +140,14 @@ void Columns::add_verbatim(std::string_view bytes) {
 
 std::optional<std::string> join_columns(std::array<std::string_view, Columns::kCount> columns) {
   std::string joined;
+  SizeGuesses guesses;
   try {
     for (size_t end = 0; (end = columns[kTags].find('\0')) != std::string_view::npos;) {
+      const size_t start = joined.size();
       const bool fits = end == 0 ? join_verbatim(columns[kVerbatim], joined)
                                  : join_record(columns[kTags].substr(0, end), columns, joined);
       if (!fits) return std::nullopt;
+      if (end != 0) guesses.restore(std::span(joined).subspan(start));
       columns[kTags].remove_prefix(end + 1);
     }
   } catch (const protozero::exception&) {

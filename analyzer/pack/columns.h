@@ -6,8 +6,22 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace vramtrace {
+
+// A stack tends to ask for the same size again, so a size is stored as its difference from that.
+class SizeGuesses {
+ public:
+  // Each undoes the other, in place. They take any record that is split into columns.
+  void subtract(std::span<char> record) { apply(record, true); }
+  void restore(std::span<char> record) { apply(record, false); }
+
+ private:
+  void apply(std::span<char> record, bool is_plain);
+
+  std::unordered_map<std::string, std::string> last_sizes_;
+};
 
 class Columns {
  public:
@@ -22,6 +36,7 @@ class Columns {
 
  private:
   std::array<std::string, kCount> columns_;
+  SizeGuesses guesses_;
   size_t bytes_added_ = 0;
 };
 

@@ -18,7 +18,7 @@ namespace {
 class Compressor {
  public:
   explicit Compressor(OutputFile& output) : output_(output) {
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 9);
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 12);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
   }
 

@@ -9,6 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "analyzer/hash_map.h"
+#include "analyzer/symbols/call_stack.h"
+
 namespace vramtrace {
 
 using Globs = std::vector<std::string>;
@@ -21,6 +24,18 @@ inline bool any_matches(const Globs& globs, std::string_view text) {
     return !text.empty() && memmem(text.data(), text.size(), literal.data(), literal.size()) &&
            fnmatch(glob.c_str(), std::string(text).c_str(), 0) == 0;
   });
+}
+
+// Stacks share most of their frames, so each `test` is asked once about each.
+template <class Test>
+auto remembered(const Frame& frame, Test test) {
+  static thread_local HashMap<std::tuple<size_t, size_t, size_t, bool>, decltype(test(frame))>
+      known;
+  const std::hash<std::string_view> hash;
+  const auto [entry, is_new] =
+      known.try_emplace({hash(frame.function), hash(frame.file), hash(frame.module), frame.python});
+  if (is_new) entry.value() = test(frame);
+  return entry->second;
 }
 
 }  // namespace vramtrace

@@ -46,9 +46,16 @@ const KnownCause* likely_cause_of(const CallStack& stack, const Pool& pool) {
 
 const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
   const std::string what = kind_of_block(pool);
+  std::vector<Frame> telling;
+  std::ranges::copy_if(stack.frames, std::back_inserter(telling), [](const Frame& frame) {
+    return remembered(frame, [](const Frame& each) {
+      return std::ranges::any_of(known_causes(),
+                                 [&](auto& cause) { return identifies(cause, each); });
+    });
+  });
   for (const KnownCause& cause : known_causes()) {
     if (cause.applies_to != what && cause.applies_to != "any") continue;
-    for (const Frame& frame : stack.frames) {
+    for (const Frame& frame : telling) {
       if (identifies(cause, frame)) return &cause;
     }
   }

@@ -64,14 +64,18 @@ const std::vector<OpaquePool>& opaque_pools() {
   return pools;
 }
 
+bool hints_at_a_pool(const Frame& frame) {
+  return remembered(frame, [](const Frame& each) {
+    return std::ranges::any_of(opaque_pools(),
+                               [&](auto& pool) { return pool.owns(each) || pool.may_own(each); });
+  });
+}
+
 // Asked once for each address, to spare most traces a look at each stack and one more pass.
 bool may_have_opaque_pool(const Trace& trace, Symbolizer& symbolizer) {
   return std::ranges::any_of(distinct_native_frames(trace), [&](const NativeFrame& native) {
     const Stack alone{.native = {native}};
-    return std::ranges::any_of(call_stack(&alone, nullptr, symbolizer).frames, [](const auto& at) {
-      return std::ranges::any_of(
-          opaque_pools(), [&](const auto& pool) { return pool.owns(at) || pool.may_own(at); });
-    });
+    return std::ranges::any_of(call_stack(&alone, nullptr, symbolizer).frames, hints_at_a_pool);
   });
 }
 
@@ -102,6 +106,7 @@ void find_opaque_pools(const ProcessImage& image, Symbolizer& symbolizer, Notice
 }  // namespace
 
 const KnownCause* opaque_pool_of(const CallStack& stack, field::MemoryKind kind) {
+  if (std::ranges::none_of(stack.frames, hints_at_a_pool)) return nullptr;
   for (const OpaquePool& pool : opaque_pools()) {
     if (!pool.made(stack)) continue;
     return kind == field::MemoryKind::MEMORY_HOST ? &pool.pinned_cause : &pool.cause;

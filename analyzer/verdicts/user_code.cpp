@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "analyzer/hash_map.h"
 #include "analyzer/symbols/names.h"
+#include "analyzer/verdicts/globs.h"
 
 namespace vramtrace {
 namespace {
@@ -114,13 +114,7 @@ Ownership work_out_ownership(const Frame& frame) {
 }  // namespace
 
 Ownership ownership_of(const Frame& frame) {
-  // Stacks share most of their frames.
-  static thread_local HashMap<std::tuple<size_t, size_t, size_t, bool>, Ownership> known;
-  const std::hash<std::string_view> hash;
-  const auto [entry, is_new] =
-      known.try_emplace({hash(frame.function), hash(frame.file), hash(frame.module), frame.python});
-  if (is_new) entry.value() = work_out_ownership(frame);
-  return entry->second;
+  return remembered(frame, [](const Frame& each) { return work_out_ownership(each); });
 }
 
 const Frame* caller_of_cuda(const CallStack& stack) {
