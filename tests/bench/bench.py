@@ -141,8 +141,8 @@ def tensors():
     def per_tensor(cost):
         return float(cost.output.split()[-1]) * 1e6
 
-    plain, ours, peer = map(per_tensor, least(3, *jobs, key=per_tensor))
-    ours, peer = ours - plain, peer - plain
+    rounds = [list(map(per_tensor, on_one_core(*jobs))) for _ in range(5)]
+    ours, peer = (statistics.median(each[job] - each[0] for each in rounds) for job in (1, 2))
     row("Added time per tensor", f"{ours:.2f} µs", f"PyTorch's history {peer:.2f} µs", ours / peer)
 
 
@@ -191,7 +191,7 @@ def analysis():
     [heap] = Path().glob("heap.*")
     for runs, label in ((100, "100 runs"), (0, "runs inferred")):
         record_workload(EVENTS, runs=runs)
-        ours, peer = least(3, report, lambda: measure("heaptrack_print", heap))
+        ours, peer = least(9, report, lambda: measure("heaptrack_print", heap))
         what = f"`report` on 10 million events, {label}"
         row(what, f"{ours.cpu:.2f} s", f"heaptrack_print {peer.cpu:.2f} s", ours.cpu / peer.cpu)
         row(

@@ -22,4 +22,4 @@ def train(steps):
 if sys.argv[1] == "history":
     torch.cuda.memory._record_memory_history(stacks="all", max_entries=100_000)
 train(50)
-print(min(train(100) for _ in range(30)))
+print(train(3000))

@@ -2,6 +2,7 @@
 // tells it what happens. An audit hook is the way in, because it works under -I and -S.
 #include "tracer/python/bridge.h"
 
+#include <algorithm>
 #include <cstring>
 #include <string>
 
@@ -15,11 +16,14 @@ namespace {
 
 constexpr int kFileInput = 257;
 
+// The modules that _watchers.py waits for.
+constexpr std::string_view kWatched[] = {"_pytest/config/__init__.py", "unittest/suite.py",
+                                         "cupy/__init__.py", "multiprocessing/process.py"};
+
 // The GIL guards these.
 constinit bool started = false;
-constinit Object* on_exec = nullptr;
-constinit Object* on_uncaught = nullptr;
-constinit Object* on_out_of_memory = nullptr;
+constinit bool has_package = false;
+constinit bool is_importing = false;
 
 constinit Object** exception_class = nullptr;
 constinit const char* package_parent = nullptr;
@@ -42,6 +46,27 @@ int tell(Object* listener, Object* arguments) {
   return result ? 0 : settle_error();
 }
 
+// Calls a function of vramtrace._listeners. Most processes never need that module.
+int tell(const char* name, Object* arguments) {
+  if (!has_package) return 0;
+  static constinit Object* listeners = nullptr;
+  if (!listeners) {
+    if (std::exchange(is_importing, true)) return 0;  // that executes code too
+    listeners = api.PyImport_ImportModule("vramtrace._listeners");
+    is_importing = false;
+  }
+  Object* listener = listeners ? api.PyObject_GetAttrString(listeners, name) : nullptr;
+  const int status = listener ? tell(listener, arguments) : settle_error();
+  api.Py_DecRef(listener);
+  return status;
+}
+
+bool has_trace() {
+  bool has_file = false;
+  guarded([&] { has_file = recorder().has_file(); });
+  return has_file;
+}
+
 // This is inside the allocator, where taking the GIL deadlocks. So Python is only asked to call
 // back between two instructions, by when an allocator that can recover has done so.
 void call_back_after_shortage() {
@@ -50,7 +75,7 @@ void call_back_after_shortage() {
     asked = false;
     bool still_short = false;
     guarded([&] { still_short = recorder().is_short_of_memory(); });
-    return still_short ? tell(on_out_of_memory, nullptr) : 0;
+    return still_short ? tell("on_shortage", nullptr) : 0;
   };
   if (api.Py_IsInitialized() && !asked.exchange(true)) {
     if (api.Py_AddPendingCall(call_back, nullptr) != 0) asked = false;
@@ -82,20 +107,23 @@ Object* compiled(const char* name) {
 
 void start_package() {
   constexpr const char* kScript = R"(
-import sys, _frozen_importlib as a, _frozen_importlib_external as b
-for name, code in ("vramtrace", package), ("vramtrace._startup", startup):
-    module = sys.modules[name] = a.module_from_spec(b.spec_from_file_location(name, code.co_filename))
-    exec(code, vars(module))
-on_exec, on_uncaught, on_out_of_memory = module.start(specs, functions)
+import sys, atexit, _frozen_importlib as a, _frozen_importlib_external as b
+m = sys.modules["vramtrace"] = a.module_from_spec(b.spec_from_file_location("vramtrace", code.co_filename))
+exec(code, vars(m))
+m._native.update(functions)
+m._specs = specs
+atexit.register(at_exit)
 )";
-  // Never released: it keeps the listeners alive.
-  Object* globals = api.Py_BuildValue(
-      "{sNsNsNsN}", "package", compiled("__init__.py"), "startup", compiled("_startup.py"), "specs",
-      api.PyUnicode_DecodeFSDefault(run_specs), "functions", lent_functions());
-  if (globals && api.PyRun_StringFlags(kScript, kFileInput, globals, globals, nullptr)) {
-    on_exec = api.PyDict_GetItemString(globals, "on_exec");
-    on_uncaught = api.PyDict_GetItemString(globals, "on_uncaught");
-    on_out_of_memory = api.PyDict_GetItemString(globals, "on_out_of_memory");
+  static Function at_exit{"at_exit", [](Object*, Object*) {
+                            const bool failed = has_trace() && tell("at_exit", nullptr) != 0;
+                            return failed ? nullptr : api.Py_BuildValue("");
+                          }};
+  Object* globals =
+      api.Py_BuildValue("{sNsNsNsN}", "code", compiled("__init__.py"), "at_exit",
+                        api.PyCFunction_NewEx(&at_exit, nullptr, nullptr), "specs",
+                        api.PyUnicode_DecodeFSDefault(run_specs), "functions", lent_functions());
+  has_package = globals && api.PyRun_StringFlags(kScript, kFileInput, globals, globals, nullptr);
+  if (has_package) {
     on_shortage = call_back_after_shortage;
     return;
   }
@@ -104,6 +132,19 @@ on_exec, on_uncaught, on_out_of_memory = module.start(specs, functions)
     recorder().gap("python-side", std::string("The vramtrace package in ") + package_parent +
                                       " did not start, so runs in Python were not noticed.");
   });
+}
+
+bool is_watched(Object* code) {
+  if (strstr(run_specs, "py:")) return true;
+  Object* name = code ? api.PyObject_GetAttrString(code, "co_filename") : nullptr;
+  Object* bytes = name ? api.PyUnicode_EncodeFSDefault(name) : nullptr;
+  if (!bytes) api.PyErr_Clear();
+  const std::string_view file = bytes ? api.PyBytes_AsString(bytes) : "";
+  const bool watched =
+      std::ranges::any_of(kWatched, [&](auto each) { return file.ends_with(each); });
+  api.Py_DecRef(bytes);
+  api.Py_DecRef(name);
+  return watched;
 }
 
 // Python raises "exec" just before it runs a module's code.
@@ -116,7 +157,8 @@ int on_audit_event(const char* event, Object* arguments, void*) {
     return 0;
   }
   if (is_exec && !std::exchange(started, true)) start_package();
-  return tell(is_exec ? on_exec : on_uncaught, arguments);
+  if (is_uncaught) return has_trace() ? tell("on_uncaught", arguments) : 0;
+  return is_watched(api.PyTuple_GetItem(arguments, 0)) ? tell("on_exec", arguments) : 0;
 }
 
 std::string joined_run_specs() {

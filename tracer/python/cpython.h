@@ -41,6 +41,11 @@ using AuditHook = int (*)(const char* event, Object* arguments, void*);
   X(ssize_t, PyList_Size, Object*)                                               \
   X(Object*, PyList_GetItem, Object*, ssize_t)                                   \
   X(int, PyList_Append, Object*, Object*)                                        \
+  X(Object*, PyImport_ImportModule, const char*)                                 \
+  X(Object*, PyObject_GetAttrString, Object*, const char*)                       \
+  X(Object*, PyTuple_GetItem, Object*, ssize_t)                                  \
+  X(Object*, PyUnicode_EncodeFSDefault, Object*)                                 \
+  X(const char*, PyBytes_AsString, Object*)                                      \
   X(void, Py_DecRef, Object*)                                                    \
   X(int, PyErr_ExceptionMatches, Object*)                                        \
   X(void, PyErr_Clear)

@@ -67,12 +67,6 @@ Object* py_name_worker(Object*, Object* arguments) {
   return perform([&] { name_worker(name); });
 }
 
-Object* py_has_trace(Object*, Object*) {
-  bool has_trace = false;
-  guarded([&] { has_trace = recorder().has_file(); });
-  return api.Py_BuildValue("i", has_trace);
-}
-
 // Lets the trace be judged as if the process had ended here. What follows is still recorded.
 Object* py_close_trace(Object*, Object*) {
   return perform([] { recorder().finish(0); });
@@ -81,11 +75,10 @@ Object* py_close_trace(Object*, Object*) {
 }  // namespace
 
 std::span<Function> run_functions() {
-  static Function functions[] = {{"begin_run", py_begin_run},       {"begin_test", py_begin_test},
-                                 {"end_run", py_end_run},           {"mark_phase", py_mark_phase},
-                                 {"mark_failure", py_mark_failure}, {"notice", py_notice},
-                                 {"has_trace", py_has_trace},       {"close_trace", py_close_trace},
-                                 {"name_worker", py_name_worker}};
+  static Function functions[] = {
+      {"begin_run", py_begin_run},     {"begin_test", py_begin_test},     {"end_run", py_end_run},
+      {"mark_phase", py_mark_phase},   {"mark_failure", py_mark_failure}, {"notice", py_notice},
+      {"close_trace", py_close_trace}, {"name_worker", py_name_worker}};
   return functions;
 }
 

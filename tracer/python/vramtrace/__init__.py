@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 
 __all__ = ["find_holders", "run"]
 
-# The functions that the library lends, by name.
+# From the library: the functions that it lends, by name, and its VRAMTRACE_RUNS.
 _native: "dict[str, Any]" = {}
+_specs = ""
 
 
 def __getattr__(name: str) -> "Any":
