@@ -75,8 +75,14 @@ install_build_tools() {
 }
 
 install_tools() {
-  install_packages chromium fish gdb git zsh zstd
+  install_packages gdb git zstd
   install_wheels venv tools
+}
+
+# Ubuntu has Chromium only as a snap, and the page's tests are then skipped.
+install_browser_and_shells() {
+  install_packages fish zsh
+  install_packages chromium || true
 }
 
 install_mpi() { install_packages openmpi-bin; }

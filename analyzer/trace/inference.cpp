@@ -2,8 +2,6 @@
 // most places share, and an iteration begins when the first of those places allocates.
 #include "analyzer/trace/inference.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -110,16 +108,45 @@ struct Activity {
          static_cast<field::PhaseKind>(event.address) == field::PhaseKind::PHASE_SHUTDOWN;
 }
 
+struct Mark {
+  RecordIndex index;
+  uint64_t time;
+};
+
+// Evenly spaced allocations: the one at position 0, at `spacing`, at twice that, and so on.
+struct Milestones {
+  static constexpr size_t kMost = 4096;
+
+  struct Milestone {
+    Mark mark;
+    uint64_t frees;  // so far
+  };
+
+  [[gnu::noinline]] void add(Milestone milestone) {
+    all.push_back(milestone);
+    if (all.size() < kMost) return;
+    for (size_t kept = 0; kept < kMost / 2; ++kept) all[kept] = all[2 * kept];
+    all.resize(kMost / 2);
+    spacing *= 2;
+  }
+
+  std::vector<Milestone> all;
+  uint64_t spacing = 1;
+};
+
 // Places are numbered in the order that they first allocate.
-std::vector<Activity> activity_of_places(const ProcessImage& image) {
+std::vector<Activity> activity_of_places(const ProcessImage& image, Milestones& milestones) {
   Places places(image);
   std::vector<Activity> activities;
-  uint64_t position = 0;
+  uint64_t position = 0, frees = 0;
   ImageEvents(image).for_each<kOutline>([&](const Event& event) __attribute__((always_inline)) {
+    frees += event.type == Event::Type::kFree;
     const std::optional<size_t> place =
         is_memory_allocation(event) ? places.of(event) : std::nullopt;
     if (!place) return;
     if (*place == activities.size()) activities.push_back({.first = position});
+    if ((position & (milestones.spacing - 1)) == 0)
+      milestones.add({{event.index, event.time}, frees});
     ++activities[*place].count;
     activities[*place].last = position++;
   });
@@ -151,11 +178,6 @@ std::optional<size_t> choose_anchor(const std::vector<Activity>& activities, siz
   }
   return voters.front();
 }
-
-struct Mark {
-  RecordIndex index;
-  uint64_t time;
-};
 
 struct Iteration {
   uint64_t allocations = 0;
@@ -217,32 +239,42 @@ bool is_irregular(const std::vector<Activity>& activities, const Activity& ancho
 }
 
 // Such work's blocks live for any number of its "iterations", so it is judged over longer
-// stretches.
-void join_into_stretches(std::vector<Mark>& marks, Notices& notices) {
+// stretches. Nothing if it is short or frees nothing, as when it only sets things up.
+std::vector<Mark> find_stretches(const Milestones& milestones, const Activity& anchor) {
   constexpr size_t kStretches = 100;
-  if (marks.size() <= 2 * kStretches) return;
-  for (size_t stretch = 1; stretch <= kStretches; ++stretch) {
-    marks[stretch] = marks[stretch * (marks.size() - 1) / kStretches];
+  const size_t first = anchor.first / milestones.spacing, last = anchor.last / milestones.spacing;
+  if (anchor.count <= 2 * kStretches || last - first < kStretches ||
+      milestones.all[first].frees == milestones.all[last].frees) {
+    return {};
   }
-  marks.resize(kStretches + 1);
-  notices.note(fmt::format(
-      "The allocations follow no fixed pattern, so {} stretches of them stand for iterations.",
-      kStretches));
+  std::vector<Mark> marks;
+  for (size_t stretch = 0; stretch <= kStretches; ++stretch) {
+    marks.push_back(milestones.all[first + stretch * (last - first) / kStretches].mark);
+  }
+  return marks;
 }
 
 }  // namespace
 
 void infer_runs(ProcessImage& image) {
   constexpr size_t kMostLoops = 8;
-  const std::vector<Activity> activities = activity_of_places(image);
+  Milestones milestones;
+  const std::vector<Activity> activities = activity_of_places(image, milestones);
   std::vector<Activity> remaining = activities;
   std::map<RecordIndex, std::vector<Mark>> loops;  // by where they begin
   // After the main loop, any other that is apart from it and does as much as a step of work does.
   for (size_t found = 0; found < kMostLoops; ++found) {
     const std::optional<size_t> anchor = choose_anchor(remaining, found == 0 ? 1 : 3);
     if (!anchor) break;
-    std::vector<Mark> marks = find_boundaries(image, activities, *anchor);
-    if (is_irregular(remaining, activities[*anchor])) join_into_stretches(marks, image.notices);
+    std::vector<Mark> marks;
+    if (is_irregular(remaining, activities[*anchor]))
+      marks = find_stretches(milestones, activities[*anchor]);
+    if (marks.empty()) {
+      marks = find_boundaries(image, activities, *anchor);
+    } else {
+      image.notices.note(
+          "The allocations follow no fixed pattern, so stretches of them stand for iterations.");
+    }
     if (!marks.empty()) loops[marks.front().index] = marks;
     for (Activity& each : remaining) {
       if (each.first <= activities[*anchor].last && each.last >= activities[*anchor].first)

@@ -25,6 +25,7 @@ class Source {
   Source(std::filesystem::path name, Stretch stretch)
       : path_(std::move(name)), stretch_(std::move(stretch)) {}
 
+  [[nodiscard]] bool is_from_pack() const { return stretch_.file != nullptr; }
   [[nodiscard]] uint64_t size() const;
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 

@@ -76,8 +76,10 @@ void drop_copies(Trace& trace) {
     if (image->boot_id.empty()) continue;  // imported
     const auto [first, is_new] =
         known.try_emplace({image->host, image->boot_id, image->pid, image->start_time}, &image);
-    if (is_new) continue;
+    if (is_new || !(image->source.is_from_pack() || (*first->second)->source.is_from_pack()))
+      continue;
     if (image->records > (*first->second)->records) first->second->swap(image);
+    trace.notices.add(image->notices);
     image.reset();
   }
   std::erase(trace.images, nullptr);
