@@ -13,7 +13,7 @@ build_sanitized() {
 # Needs the ordinary build too: the simulator and the traced programs are not sanitized.
 run_sanitized_tests() {
   build_sanitized analyzer_test tracer
-  local slow=-Ledger.*Server*:Ledger.*Irregular*
+  local slow='-Ledger.*Server*:Ledger.*Irregular*'
   [[ ${VRAMTRACE_TEST_ALL:-} != 1 ]] || slow=
   seq 0 7 | xargs -P "$(nproc)" -I{} env GTEST_TOTAL_SHARDS=8 GTEST_SHARD_INDEX={} \
     build-sanitize/tests/unit/analyzer_test --gtest_brief=1 --gtest_filter="${slow:-*}"
