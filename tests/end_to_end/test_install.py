@@ -131,13 +131,14 @@ def test_the_tarball_runs_the_opacus_sample(dist, tmp_path, torch_python):
 @pytest.mark.xdist_group("dist")
 @simulator_only
 def test_it_runs_on_glibc_2_28(dist, tmp_path):
-    """Every program gets that glibc's own loader, and so its libraries."""
+    """Every program of the tree gets that glibc's own loader and libraries."""
     prefix = unpacked(dist, tmp_path)
     glibc = CACHE / "toolchain/x86_64-conda-linux-gnu/sysroot/lib64"
     for program in prefix / "bin/vramtrace", *prefix.glob("lib/vramtrace/probes/*"):
-        loader = glibc / "ld-linux-x86-64.so.2"
-        succeed(CACHE / "toolchain/bin/patchelf", "--set-interpreter", loader, program)
-    result = Product(prefix, tmp_path)("doctor", "--simulate-gpu", LD_LIBRARY_PATH=glibc)
+        patchelf = CACHE / "toolchain/bin/patchelf"
+        succeed(patchelf, "--set-interpreter", glibc / "ld-linux-x86-64.so.2", program)
+        succeed(patchelf, "--force-rpath", "--add-rpath", glibc, program)
+    result = Product(prefix, tmp_path)("doctor", "--simulate-gpu")
     assert ("with glibc 2.28" in result.stdout, result.returncode) == (True, 0), (
         result.stdout + result.stderr
     )
