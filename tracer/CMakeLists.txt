@@ -18,7 +18,8 @@ target_compile_definitions(tracer PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}"
 target_include_directories(tracer SYSTEM PRIVATE ${OPENCL_HEADERS} ${LEVEL_ZERO_HEADERS})
 # Initial-exec thread-locals never allocate, and never take the loader's lock.
 target_compile_options(tracer PRIVATE -ftls-model=initial-exec -ffunction-sections -fno-lto)
-target_link_libraries(tracer PRIVATE trace_fields cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tracer PRIVATE trace_fields cuda_headers tsl::robin_map Threads::Threads
+                                     ${CMAKE_DL_LIBS})
 # The C++ runtime is linked in and hidden, so that it cannot displace the program's own.
 target_link_options(tracer PRIVATE
   -static-libstdc++ -static-libgcc

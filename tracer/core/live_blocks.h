@@ -1,8 +1,9 @@
 // The blocks that are live right now, for those who must know before the trace is read.
 #pragma once
 
+#include <tsl/robin_map.h>
+
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "tracer/core/names.h"
@@ -30,10 +31,11 @@ class LiveBlocks {
 
  private:
   struct Hash {
-    size_t operator()(Name name) const noexcept { return name.address; }
+    // The map takes the low bits, which aligned addresses share.
+    size_t operator()(Name name) const noexcept { return name.address * 0x9e3779b97f4a7c15 >> 32; }
   };
 
-  std::unordered_map<Name, Block, Hash> blocks_;
+  tsl::robin_map<Name, Block, Hash> blocks_;
 };
 
 }  // namespace vramtrace

@@ -17,8 +17,8 @@ namespace {
 constexpr int kFileInput = 257;
 
 // The modules that _watchers.py waits for.
-constexpr std::string_view kWatched[] = {"_pytest/config/__init__.py", "unittest/suite.py",
-                                         "cupy/__init__.py", "multiprocessing/process.py"};
+constexpr std::string_view kWatched[] = {"_pytest/main.py", "unittest/suite.py", "cupy/__init__.py",
+                                         "multiprocessing/process.py"};
 
 // The GIL guards these.
 constinit bool started = false;

@@ -6,9 +6,11 @@
 #include <map>
 #include <optional>
 #include <tuple>
+#include <unordered_map>
 
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
+#include "tracer/stacks/code_deaths.h"
 #include "tracer/stacks/python_layout.h"
 
 namespace vramtrace {
@@ -22,28 +24,6 @@ T read(Object object, int offset) {
   memcpy(&value, object + offset, sizeof value);
   return value;
 }
-
-// A dead code object's address is soon reused, so its death must outdate what we remember of it.
-namespace code_deaths {
-
-constinit std::atomic<uint32_t> counts[4096] = {};
-using Dealloc = void (*)(Object);
-constinit Dealloc real_dealloc = nullptr;
-
-std::atomic<uint32_t>& near(Object code) {
-  return counts[reinterpret_cast<uintptr_t>(code) / 16 % std::size(counts)];
-}
-
-void watch(char* code_type) {
-  auto& dealloc = *reinterpret_cast<Dealloc*>(code_type + kPythonTypeDealloc);
-  real_dealloc = dealloc;
-  std::atomic_ref(dealloc).store([](Object code) {
-    ++near(code);
-    real_dealloc(code);
-  });
-}
-
-}  // namespace code_deaths
 
 // These functions only read, so they are safe without the GIL.
 struct Interpreter {
@@ -142,7 +122,7 @@ class FrameTable {
   std::mutex mutex;
 
   uint32_t id_of(const Interpreter& python, Position position) {
-    const uint32_t deaths = code_deaths::near(position.code);
+    const uint32_t deaths = code_deaths::remember(position.code);
     Known& known = by_position_[position];
     if (known.id == 0 || known.deaths != deaths) known = {define(python, position), deaths};
     return known.id;
@@ -200,17 +180,18 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
                                          ": they need an ordinary build of CPython 3.10 to 3.14.");
   }
   Object frame = python.layout ? innermost_frame(python) : nullptr;
-  const bool any = frame != nullptr;
+  if (!frame) return false;
+  Fingerprint sum = fingerprint;  // a local stays in a register
+  sum.add(code_deaths::among_remembered(), 0);
   for (size_t depth = 0; frame && depth <= 2 * kMostFrames;  // some may not have started
        frame = read<Object>(frame, python.layout->frame_previous)) {
     if (const std::optional<Position> position = position_of(frame, *python.layout)) {
-      const uint64_t deaths = code_deaths::near(position->code);
-      fingerprint.add(reinterpret_cast<uint64_t>(position->code),
-                      deaths << 32 ^ position->byte_offset);
+      sum.add(reinterpret_cast<uint64_t>(position->code), position->byte_offset);
       ++depth;
     }
   }
-  return any;
+  fingerprint = sum;
+  return true;
 }
 
 bool notice_new_python() {
@@ -237,7 +218,11 @@ void walk_python_frames(RawStack& stack) {
   const std::lock_guard lock(table.mutex);
   for (; frame; frame = read<Object>(frame, python.layout->frame_previous)) {
     const std::optional<Position> position = position_of(frame, *python.layout);
-    if (!position || !has_started(frame, *position, *python.layout)) continue;
+    if (!position) continue;
+    if (!has_started(frame, *position, *python.layout)) {
+      code_deaths::remember(position->code);  // it is in the fingerprint all the same
+      continue;
+    }
     stack.truncated = stack.depth == kMostFrames;
     if (stack.truncated) return;
     stack.frames[stack.depth++] = table.id_of(python, *position);

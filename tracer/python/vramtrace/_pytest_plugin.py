@@ -8,11 +8,12 @@ from __future__ import annotations
 import atexit
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import pytest
 
 from . import _failures, _searches, _tracer
-from ._test_frameworks import CurrentTest, is_marked_slow
+from ._test_frameworks import SLOW_TEST, CurrentTest
 
 
 def _release_last_failure() -> None:
@@ -25,29 +26,35 @@ def _release_last_failure() -> None:
     _tracer.mark_phase(_tracer.COLLECTION, end=True)
 
 
+def _is_slow(item: pytest.Item) -> bool:
+    # This runs for every test, and get_closest_marker takes several times as long.
+    node: Any = item
+    while node is not None:
+        for mark in node.own_markers:
+            if mark.name == "slow":
+                return True
+        node = node.parent
+    return hasattr(getattr(item, "_obj", None), SLOW_TEST)
+
+
 class Boundaries:
     def __init__(self) -> None:
         self._current = CurrentTest()
         self._has_set_up = False
         self._fixtures: dict[str, int] = {}  # numbers for the shared ones
 
-    def _begin(self, item: pytest.Item) -> None:
-        slow = item.get_closest_marker("slow") or is_marked_slow(getattr(item, "_obj", None))
-        self._current.begin(item.nodeid, slow=bool(slow))
-
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        self._begin(item)
+        self._current.begin(item.nodeid, slow=_is_slow(item))
         self._has_set_up = False
         yield
         self._current.end()
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Iterator[None]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if self._has_set_up:  # a plugin is running the test again
-            self._begin(item)
+            self._current.begin(item.nodeid, slow=_is_slow(item))
         self._has_set_up = True
-        yield
 
     # Not called for a skip or an expected failure.
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[None]) -> None:

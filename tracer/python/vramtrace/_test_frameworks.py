@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+import sys
+
 from . import _failures, _searches, _tracer
 
 TYPE_CHECKING = False
@@ -9,62 +12,64 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+SLOW_TEST = "slow_test"  # the attribute that PyTorch's @slowTest sets
+_PLUGIN = "vramtrace._pytest_plugin"
+
 
 class CurrentTest:
-    """The run of the test in progress, if one is."""
+    """The run of the test in progress, if one is.
+
+    The last test's garbage is no worse than any other's, though it goes after the tests end. So
+    outside tests, collections are marked. None is forced: Python makes one before it exits.
+    """
 
     def __init__(self) -> None:
         self._handle = 0
 
     def begin(self, name: str, *, slow: bool = False) -> None:
-        self.end()
-        _watch_collections(False)
+        if self._handle:
+            self.end()
+        if _mark_collection in gc.callbacks:
+            gc.callbacks.remove(_mark_collection)
         self._handle = _tracer.begin_test(name, slow)
 
     def end(self) -> None:
         if self._handle:
-            _watch_collections(True)  # this may be the last test
+            if _mark_collection not in gc.callbacks:
+                gc.callbacks.append(_mark_collection)
             _tracer.end_run(self._handle)
             self._handle = 0
 
 
-def is_marked_slow(function: object) -> bool:
-    """By pytest's marker, or by PyTorch's @slowTest."""
-    marks = getattr(function, "pytestmark", ())
-    return hasattr(function, "slow_test") or any(mark.name == "slow" for mark in marks)
+def _is_slow(method: object) -> bool:
+    marks = getattr(method, "pytestmark", ())
+    return hasattr(method, SLOW_TEST) or any(mark.name == "slow" for mark in marks)
 
 
 def _mark_collection(phase: str, _: object) -> None:
     _tracer.mark_phase(_tracer.COLLECTION, end=phase == "stop")
 
 
-def _watch_collections(watch: bool) -> None:
-    """The last test's garbage is no worse than any other's, though it goes after the tests end.
-
-    No collection is forced. Python makes one by itself before it exits.
-    """
-    import gc
-
-    if _mark_collection in gc.callbacks:
-        gc.callbacks.remove(_mark_collection)
-    if watch:
-        gc.callbacks.append(_mark_collection)
-
-
 class PytestWatcher:
-    """Adds our plugin to the built-in ones, which pytest neither lists nor lets the user forget."""
+    """Adds our plugin to the built-in ones, which pytest neither lists nor lets the user forget.
+
+    They are named in _pytest.config, but stepping through that would slow all that it imports.
+    _pytest.main begins after it, and before any plugin is loaded.
+    """
 
     def may_want(self, code: CodeType) -> bool:
-        return code.co_filename.endswith("_pytest/config/__init__.py")
+        return code.co_filename.endswith("_pytest/main.py")
 
     def wants(self, namespace: dict[str, Any]) -> bool:
-        return namespace.get("__name__") == "_pytest.config"
+        return namespace.get("__name__") == "_pytest.main"
 
     def step(self, namespace: dict[str, Any]) -> bool:
-        # By then the module has noted which of them are its own.
-        if "get_config" not in namespace:
+        config: Any = sys.modules.get("_pytest.config")
+        # By then that module has noted which of them are its own.
+        if not hasattr(config, "get_config"):
             return False
-        namespace["default_plugins"] = (*namespace["default_plugins"], "vramtrace._pytest_plugin")
+        if _PLUGIN not in config.default_plugins:
+            config.default_plugins = (*config.default_plugins, _PLUGIN)
         return True
 
 
@@ -116,7 +121,7 @@ def _mark_tests_of(suite_class: Any) -> None:
     def enter_class_before_test(suite: Any, test: Any, result: Any) -> Any:
         outcome = enter_class(suite, test, result)
         method = getattr(test, getattr(test, "_testMethodName", ""), None)
-        current.begin(str(test.id() if hasattr(test, "id") else test), slow=is_marked_slow(method))
+        current.begin(str(test.id() if hasattr(test, "id") else test), slow=_is_slow(method))
         return outcome
 
     def run_to_the_end(suite: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
