@@ -199,4 +199,14 @@ Hindsight read_ahead(const ProcessImage& image) {
   return hindsight;
 }
 
+bool any_went_on(const ProcessImage& image, const RecordOfThread& records) {
+  if (records.empty()) return false;
+  RecordReader reader(image.source);
+  for (const Record* each; (each = reader.next()) && each->index <= image.records;) {
+    const auto own = records.find(each->thread);
+    if (own != records.end() && each->index > own->second) return true;
+  }
+  return false;
+}
+
 }  // namespace vramtrace

@@ -2,6 +2,7 @@
 // replay.
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <unordered_map>
@@ -34,5 +35,10 @@ struct Hindsight {
 };
 
 Hindsight read_ahead(const ProcessImage& image);
+
+using RecordOfThread = std::map<uint32_t, RecordIndex>;
+
+// Whether one of these threads wrote anything after that record of its own.
+bool any_went_on(const ProcessImage& image, const RecordOfThread& records);
 
 }  // namespace vramtrace

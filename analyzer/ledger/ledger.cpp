@@ -87,7 +87,7 @@ void Ledger::apply(Process& process, const Event& event) {
       if (!sighting_in(event)) report_damage(event);
       return;
     case Type::kMalformed: return report_damage(event);
-    case Type::kExit: return exit(process);
+    case Type::kExit: return exit(process, *event.image);
   }
 }
 
@@ -176,9 +176,8 @@ void Ledger::alias(Process& process, const Alias& alias) {
   do {
     NameTable::Entry* named = process.names.find(event.space, event.address + freed_extent);
     if (!named) {
-      if (!event.if_known && !event.image->forked) {
-        notices_.gap("unseen-allocation", "Memory was released whose allocation was not seen.");
-      }
+      if (!event.if_known && !event.image->forked)
+        process.first_unknown_frees.try_emplace(uint32_t{event.thread}, RecordIndex{event.index});
       return;
     }
     if (event.native_stack != 0 || event.python_stack != 0) {
@@ -274,7 +273,13 @@ void Ledger::end_run(Process& process, Run& run) {
   for (LedgerObserver* observer : observers_) observer->run_ended(run, *survivors);
 }
 
-void Ledger::exit(Process& process) {
+void Ledger::exit(Process& process, const ProcessImage& image) {
+  // A free is recorded before it is made, and retracted if it fails. So where a file just stops,
+  // each thread's last one may have been about to fail.
+  const RecordOfThread& unknown = process.first_unknown_frees;
+  if (image.exited ? !unknown.empty() : any_went_on(image, unknown)) {
+    notices_.gap("unseen-allocation", "Memory was released whose allocation was not seen.");
+  }
   process.has_exited = true;
   while (Run* run = process.scopes.innermost()) end_run(process, *run);
   for (const NameTable::Entry& named : process.names.all()) {

@@ -70,6 +70,7 @@ class Ledger {
     bool has_exited = false;
     std::vector<uint32_t> shared_setups;  // the fixtures of the open ones
     bool collecting = false;
+    RecordOfThread first_unknown_frees;
   };
 
   void apply(Process& process, const Event& event);
@@ -84,7 +85,7 @@ class Ledger {
   void pass_on(Process& process, const Event& event);
   void begin_run(Process& process, Run& run);
   void end_run(Process& process, Run& run);
-  void exit(Process& process);
+  void exit(Process& process, const ProcessImage& image);
   void report_damage(const Event& event);
 
   const Trace& trace_;

@@ -99,8 +99,7 @@ def test_a_trace_is_reported_while_it_is_written(vramtrace, leaked):
         outcomes = [vramtrace.report("t") for _ in range(5)]
     for outcome in outcomes:
         assert outcome.status == (1 if leaked else 3)
-        # The server's bad free is retracted only once it has failed, and a report can come between.
-        assert outcome.gaps in (["unfinished"], ["unfinished", "unseen-allocation"])
+        assert outcome.gaps == ["unfinished"]
         assert "still running" in outcome.report["coverage"]["gaps"][0]["message"]
         assert leaks(outcome) == ([("leak", LEAK_LINE)] if leaked else [])
         assert "undecided" not in dict(outcome.verdicts)

@@ -44,6 +44,24 @@ TEST(Ledger, AFreeOfSomethingUnseenIsAGap) {
   EXPECT_EQ(report_on({trace.close()})->result, Result::kInconclusive);
 }
 
+TEST(Ledger, AnUnknownFreeIsNoGapWhileItMayStillFail) {
+  TraceBuilder trace;
+  const auto has_gap = [&] {
+    const auto report = report_on({trace.so_far()});
+    return std::ranges::count(report->notices.gaps, "unseen-allocation", &Gap::kind) > 0;
+  };
+  trace.begin();
+  trace.free(12345);
+  EXPECT_FALSE(has_gap());
+  trace.thread = 2;
+  trace.free(trace.allocate(8, {1}));
+  trace.free(67890);
+  EXPECT_FALSE(has_gap());
+  trace.thread = 1;
+  trace.end();
+  EXPECT_TRUE(has_gap());
+}
+
 TEST(Ledger, WorkThatNoRunCoversIsAGap) {
   TraceBuilder too_early, marked(100), unrelated(200);
   too_early.begin();

@@ -81,6 +81,11 @@ class TraceBuilder {
     return trace_.SerializeAsString();
   }
 
+  // As a process leaves it that was killed, or is still running.
+  [[nodiscard]] std::string so_far() const {
+    return trace_.SerializeAsString() + std::string(8, '\0');
+  }
+
   uint32_t thread = 1;
 
  private:
