@@ -1,6 +1,7 @@
 #include "analyzer/ledger/hindsight.h"
 
 #include <algorithm>
+#include <bitset>
 #include <map>
 #include <utility>
 
@@ -20,30 +21,31 @@ class SegmentFinder {
 
   [[nodiscard]] bool is_needed() const { return top_ != field::Layer::LAYER_DRIVER; }
 
-  void allocated(const Event& event) {
+  [[gnu::always_inline]] void allocated(const Event& event) {
     const Pool& pool = *event.pool;
     const Candidate block{event.address + event.bytes, pool.layer, event.index, pool.owner};
     if (pool.by_handle) {
-      unplaced_[{event.space, event.address}] = block;
+      unplaced_[{note_candidate(event.space), event.address}] = block;
       return;
     }
     scans_.spend(placed_.size());
     for (auto& [space, ranges] : placed_) {
-      if (space != event.space) mark_segments(ranges, event.address, block);
+      if (space != event.space && !ranges.empty()) mark_segments(ranges, event.address, block);
     }
     if ((pool.layer < top_ || is_announced(top_)) && event.index != 0) {
-      placed_[event.space][event.address] = block;
+      placed_[note_candidate(event.space)][event.address] = block;
     }
   }
 
   void aliased(const Alias& alias) {
     const auto target = unplaced_.find({alias.target_space, alias.target});
     if (alias.bytes == 0 || target == unplaced_.end()) return;
-    Candidate& mapping = placed_[alias.space][alias.address] = target->second;
+    Candidate& mapping = placed_[note_candidate(alias.space)][alias.address] = target->second;
     mapping.end = alias.address + alias.bytes;
   }
 
-  void freed(const Event& event) {
+  [[gnu::always_inline]] void freed(const Event& event) {
+    if (!has_candidates_[event.space % has_candidates_.size()]) return;
     unplaced_.erase({event.space, event.address});
     if (const auto space = placed_.find(event.space); space != placed_.end()) {
       Ranges& ranges = space->second;
@@ -82,16 +84,26 @@ class SegmentFinder {
   // Such pools can be stacked in any order, and do not always say that a block has gone.
   static bool is_announced(field::Layer layer) { return layer > field::Layer::LAYER_FRAMEWORK; }
 
+  uint32_t note_candidate(uint32_t space) {
+    has_candidates_[space % has_candidates_.size()] = true;
+    return space;
+  }
+
   void mark_segments(Ranges& ranges, uint64_t start, const Candidate& block) {
     if (block.layer == field::Layer::LAYER_DRIVER) return;
     auto range = ranges.upper_bound(start);
     if (range != ranges.begin() && std::prev(range)->second.end > start) --range;
-    for (; range != ranges.end() && range->first < block.end; ++range) {
+    while (range != ranges.end() && range->first < block.end) {
       scans_.spend(1);
       Candidate& outer = range->second;
       const bool encloses = range->first <= start && block.end <= outer.end;
-      if (outer.layer >= block.layer && !(is_announced(outer.layer) && encloses)) continue;
-      if (!std::exchange(outer.is_segment, true)) hindsight_.segments.insert(outer.allocation);
+      const bool holds = outer.layer < block.layer || (is_announced(outer.layer) && encloses);
+      if (holds && !std::exchange(outer.is_segment, true)) {
+        hindsight_.segments.insert(outer.allocation);
+        hindsight_.highest_segment = std::max(hindsight_.highest_segment, outer.layer);
+      }
+      // Only announced blocks go with their segment. Otherwise all is known of it.
+      range = holds && !is_announced(top_) ? ranges.erase(range) : std::next(range);
     }
   }
 
@@ -125,6 +137,7 @@ class SegmentFinder {
   field::Layer top_{};
   std::map<uint32_t, Ranges> placed_;
   std::map<SpaceAndAddress, Candidate> unplaced_;
+  std::bitset<256> has_candidates_;  // by space: most frees are in one that never had any
 };
 
 class DuplicateFinder {
@@ -132,8 +145,9 @@ class DuplicateFinder {
   DuplicateFinder(const ProcessImage& image, std::set<Content>& duplicated)
       : duplicated_(duplicated), scans_(image.records) {}
 
+  [[nodiscard]] bool has_live() const { return !live_.empty(); }
+
   void allocated(const Event& event) {
-    if (event.content == 0) return;
     freed(event);
     const Content content = live_[{event.space, event.address}] = {event.pool, event.content};
     if (++counts_[content] > 1) duplicated_.insert(content);
@@ -175,15 +189,15 @@ Hindsight read_ahead(const ProcessImage& image) {
   }
 
   std::multimap<uint32_t, RecordIndex> last_teardowns;  // by device
-  ImageEvents(image).for_each([&](const Event& event) {
+  ImageEvents(image).for_each([&](const Event& event) __attribute__((always_inline)) {
     if (event.type == Event::Type::kAllocation && !event.pool->is_static) {
       if (segments.is_needed()) segments.allocated(event);
-      duplicates.allocated(event);
-      if (event.pool->kind != field::MemoryKind::MEMORY_OBJECT)
+      if (event.content != 0) duplicates.allocated(event);
+      if (!last_teardowns.empty() && event.pool->kind != field::MemoryKind::MEMORY_OBJECT)
         last_teardowns.erase(event.pool->device);
     } else if (event.type == Event::Type::kFree) {
       segments.freed(event);
-      duplicates.freed(event);
+      if (duplicates.has_live()) duplicates.freed(event);
     } else if (event.type == Event::Type::kAlias) {
       if (const auto alias = alias_in(event)) segments.aliased(*alias);
     } else if (event.type == Event::Type::kTeardown) {

@@ -19,6 +19,7 @@ struct Hindsight {
   // An allocation is a pool's segment, for its whole life, if a pool's block ever lies in it. It
   // can itself be a block of another pool.
   std::unordered_set<RecordIndex> segments;
+  field::Layer highest_segment = field::Layer::LAYER_DRIVER;
   // Announced blocks go with their segment, as when an arena is released whole. By that release.
   std::unordered_map<RecordIndex, std::vector<Event>> implied_frees;
   // What was ever loaded again while it was still live. No other load can be a leak.
@@ -26,6 +27,11 @@ struct Hindsight {
   // In a process that is one test, the resets after which their device was never used again.
   // What only those released was left behind.
   std::set<RecordIndex> final_teardowns;
+
+  [[nodiscard]] bool is_segment(const Event& allocation) const {
+    return !segments.empty() && allocation.pool->layer <= highest_segment &&
+           segments.contains(RecordIndex{allocation.index});
+  }
 
   [[nodiscard]] std::span<const Event> frees_implied_by(const Event& event) const {
     if (implied_frees.empty()) return {};

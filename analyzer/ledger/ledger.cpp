@@ -98,8 +98,7 @@ void Ledger::apply(Process& process, const Event& event) {
   NameTable::Entry& named = process.names.find_or_add(event.space, event.address);
   if (named.references != 0 && !reuse_name(process, event, named)) return;
 
-  const auto& segments = process.hindsight.segments;
-  const bool is_segment = !segments.empty() && segments.contains(event.index);
+  const bool is_segment = process.hindsight.is_segment(event);
   const BlockStore::Reference reference = blocks_.add();
   named.place = reference.place;
   named.references = 1;

@@ -95,7 +95,7 @@ void find_opaque_pools(const ProcessImage& image, Symbolizer& symbolizer, Notice
           call_stack(image.stack(event.native_stack), nullptr, symbolizer), event.pool->kind);
     }
     if (known->second && event.pool->layer == field::Layer::LAYER_DRIVER) {
-      announces[known->second] |= hindsight.segments.contains(event.index);
+      announces[known->second] |= hindsight.is_segment(event);
     }
   });
   for (const auto& [pool, visible] : announces) {

@@ -74,12 +74,14 @@ def record(*command, options=(), **environment):
     return measure(VRAMTRACE, "record", "--trace", "trace", *options, "--", *command, **environment)
 
 
-def record_workload(events, threads=1, runs=100):
-    return record(WORKLOAD, "cuda", events, threads, runs, options=["--cupti=off"], **NULL_DRIVER)
+def record_workload(events, threads=1, runs=100, shape=(), allocator="cuda"):
+    command = [WORKLOAD, allocator, events, threads, runs, *shape]
+    return record(*command, options=["--cupti=off"], **NULL_DRIVER)
 
 
-def heaptrack(events, threads=1):
-    return measure("heaptrack", "-o", "heap", WORKLOAD, "malloc", events, threads, 0, **NULL_DRIVER)
+def heaptrack(events, threads=1, shape=()):
+    command = [WORKLOAD, "malloc", events, threads, 0, *shape]
+    return measure("heaptrack", "-o", "heap", *command, **NULL_DRIVER)
 
 
 def report():
@@ -187,18 +189,22 @@ def suite():
 
 
 def analysis():
-    heaptrack(EVENTS)
-    [heap] = Path().glob("heap.*")
-    for runs, label in ((100, "100 runs"), (0, "runs inferred")):
-        record_workload(EVENTS, runs=runs)
-        ours, peer = least(9, report, lambda: measure("heaptrack_print", heap))
-        what = f"`report` on 10 million events, {label}"
-        row(what, f"{ours.cpu:.2f} s", f"heaptrack_print {peer.cpu:.2f} s", ours.cpu / peer.cpu)
+    for label, allocator, runs, shape in (
+        ("100 runs", "cuda", 100, ()),
+        ("runs inferred", "cuda", 0, ()),
+        ("an unmarked loop", "cuda", 0, ["loop"]),
+        ("100 runs of tensors", "tensors", 100, ()),
+        ("an unmarked loop of tensors", "tensors", 0, ["loop"]),
+    ):
+        heaptrack(EVENTS, shape=shape)
+        [heap] = Path().glob("heap.*")
+        record_workload(EVENTS, runs=runs, shape=shape, allocator=allocator)
+        ours, peer = least(9, report, lambda heap=heap: measure("heaptrack_print", heap))
         row(
-            "Its memory",
-            f"{ours.memory / MIB:.0f} MiB",
-            f"{peer.memory / MIB:.0f} MiB",
-            ours.memory / peer.memory,
+            f"`report` on 10 million events, {label}",
+            f"{ours.cpu:.2f} s, {ours.memory / MIB:.0f} MiB",
+            f"heaptrack_print {peer.cpu:.2f} s, {peer.memory / MIB:.0f} MiB",
+            ours.cpu / peer.cpu,
         )
 
 

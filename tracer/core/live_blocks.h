@@ -30,12 +30,7 @@ class LiveBlocks {
   }
 
  private:
-  struct Hash {
-    // The map takes the low bits, which aligned addresses share.
-    size_t operator()(Name name) const noexcept { return name.address * 0x9e3779b97f4a7c15 >> 32; }
-  };
-
-  tsl::robin_map<Name, Block, Hash> blocks_;
+  tsl::robin_map<Name, Block, AddressHash> blocks_;
 };
 
 }  // namespace vramtrace

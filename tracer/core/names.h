@@ -1,6 +1,7 @@
 // How a live block is referred to.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace vramtrace {
@@ -37,6 +38,15 @@ struct Name {
   uint64_t address;
 
   bool operator==(const Name&) const = default;
+};
+
+// For tables that take a hash's low bits, which aligned addresses share.
+struct AddressHash {
+  size_t operator()(uint64_t address) const noexcept { return address * 0x9e3779b97f4a7c15 >> 32; }
+  size_t operator()(const void* address) const noexcept {
+    return (*this)(reinterpret_cast<uint64_t>(address));
+  }
+  size_t operator()(Name name) const noexcept { return (*this)(name.address); }
 };
 
 }  // namespace vramtrace

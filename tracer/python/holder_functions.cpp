@@ -1,4 +1,6 @@
 // Lends Python the live blocks, and takes back who holds them.
+#include <tsl/robin_set.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -31,20 +33,19 @@ Object* py_runs_begun(Object*, Object*) {
 Object* py_instances(Object*, Object* arguments) {
   Object *objects = nullptr, *types = nullptr;
   if (!api.PyArg_ParseTuple(arguments, "OO", &objects, &types)) return nullptr;
-  std::vector<Object*> wanted;
+  tsl::robin_set<Object*, AddressHash> wanted;
   guarded([&] {
     for (ssize_t index = api.PyList_Size(types); index-- > 0;) {
-      wanted.push_back(api.PyList_GetItem(types, index));
+      wanted.insert(api.PyList_GetItem(types, index));
     }
   });
-  std::ranges::sort(wanted);
   constexpr ssize_t kAhead = 16;
   Object* found = api.Py_BuildValue("[]");
   for (ssize_t index = 0, count = api.PyList_Size(objects); found && index < count; ++index) {
     __builtin_prefetch(api.PyList_GetItem(objects, std::min(index + kAhead, count - 1)));
     Object* each = api.PyList_GetItem(objects, index);
     Object* type = api.PyObject_Type(each);
-    if (std::ranges::binary_search(wanted, type) && api.PyList_Append(found, each) != 0) {
+    if (wanted.contains(type) && api.PyList_Append(found, each) != 0) {
       api.Py_DecRef(std::exchange(found, nullptr));
     }
     api.Py_DecRef(type);

@@ -25,10 +25,12 @@ struct RecentTasks {
   std::mutex mutex;
   std::array<Task, 128> tasks;
   uint64_t clock = 0;
+  Task* latest = tasks.data();
 
   Task* find(const void* address) {
+    if (latest->address == address) return latest;
     const auto task = std::ranges::find(tasks, address, &Task::address);
-    return task == tasks.end() ? nullptr : &*task;
+    return task == tasks.end() ? nullptr : latest = &*task;
   }
 };
 
@@ -47,6 +49,7 @@ void on_task_start(const Call& call) {
   const std::lock_guard lock(recent.mutex);
   Task* place = recent.find(address);
   if (!place) place = &*std::ranges::min_element(recent.tasks, {}, &Task::last_used);
+  recent.latest = place;
   *place = {address, thread_id(), stacks, ++recent.clock};
 }
 
