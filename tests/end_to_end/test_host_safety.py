@@ -122,15 +122,19 @@ def test_a_stack_that_cannot_be_walked_to_its_end_is_marked_as_cut(vramtrace, sc
 
 
 @needs_tool("cc")
-@pytest.mark.parametrize("route", [{}, {"BY_HANDLE": 1}], ids=["linked", "by handle"])
+@pytest.mark.parametrize("route", ["linked", "by_handle", "deep_binding"])
 def test_a_library_at_an_unloaded_ones_address_has_its_own_frames(vramtrace, route):
+    environment = {"BY_HANDLE": 1} if route == "by_handle" else {}
+    if route == "deep_binding":
+        source = "int dlclose(void*); int unload(void* library) { return dlclose(library); }"
+        environment["DEEP_UNLOADER"] = compiled(vramtrace, "unloader", source, "-shared", "-fPIC")
     # The same code at the same addresses, but for the size of the frame.
     source = "void enter(int (*call)(void*, long)) { char room[%d]; call(room, 500); }"
     libraries = [
         compiled(vramtrace, name, source % size, "-shared", "-fPIC")
         for name, size in [("first", 200), ("second", 2000)]
     ]
-    outcome = vramtrace.run(HOST, "replaces_a_library", *libraries, runs="process", **route)
+    outcome = vramtrace.run(HOST, "replaces_a_library", *libraries, runs="process", **environment)
     if outcome.stdout == "done\n":
         pytest.skip("needs a loader that reuses the address")
     stacks = [

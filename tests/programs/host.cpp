@@ -152,14 +152,17 @@ void calls_from_generated_code() {
 void replaces_a_library() {
   OK(cudaFree(allocate()));
   std::map<void*, int> addresses;
-  void* by_handle = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlclose");
+  auto* unload = reinterpret_cast<void*>(dlclose);
+  if (getenv("BY_HANDLE")) unload = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlclose");
+  if (const char* path = getenv("DEEP_UNLOADER"))
+    unload = dlsym(dlopen(path, RTLD_NOW | RTLD_DEEPBIND), "unload");
   for (char** path = arguments; *path; ++path) {
     void* library = dlopen(*path, RTLD_NOW);
     CHECK(library != nullptr);
     void* function = dlsym(library, "enter");
     ++addresses[function];
     reinterpret_cast<void (*)(cudaError_t (*)(void**, size_t))>(function)(cudaMalloc);
-    OK((getenv("BY_HANDLE") ? reinterpret_cast<int (*)(void*)>(by_handle) : dlclose)(library));
+    OK(reinterpret_cast<int (*)(void*)>(unload)(library));
   }
   if (addresses.size() == 1) puts("same address");
 }

@@ -34,7 +34,7 @@ void allocate_and_free(uint64_t thread) {
     if (block % 500 != thread) continue;
     recorder().note("test", "Every thread says this.");
     recorder().live_blocks();
-    ++unload_count;  // as dlclose does
+    ++dlclose_count;  // as dlclose does
   }
 }
 

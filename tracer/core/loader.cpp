@@ -144,9 +144,9 @@ std::string our_directory() {
 
 // Counted before and after, since another thread may load new code before this call returns.
 static int counting_dlclose(void* handle) {
-  ++unload_count;
+  ++dlclose_count;
   const int result = next_dlclose(handle);
-  ++unload_count;
+  ++dlclose_count;
   return result;
 }
 

@@ -42,13 +42,19 @@ bool is_our_code(const void* address);
 std::string_view library_path_of(const void* address);
 std::string our_directory();
 
-// Goes up when a library may have been unloaded, and other code may come to have its addresses.
-inline constinit std::atomic<uint32_t> unload_count = 0;
-
-// Our dlclose, which keeps that count.
+// Our dlclose, and a count that it raises before and after each call.
 void* our_dlclose();
+inline constinit std::atomic<uint32_t> dlclose_count = 0;
+// Set once a library has been opened with RTLD_DEEPBIND, as it calls libc's dlclose directly.
+inline constinit std::atomic<bool> dlclose_is_bypassed = false;
+
 // How many libraries the loader has really unloaded, in this process and before any fork.
 uint64_t libraries_unloaded();
+
+// Goes up when a library may have been unloaded, and other code may come to have its addresses.
+inline uint32_t unload_count() {
+  return dlclose_count + (dlclose_is_bypassed ? libraries_unloaded() : 0);
+}
 
 // Remembers the first answer of `find` that is not null.
 template <class Find>

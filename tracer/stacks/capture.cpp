@@ -14,7 +14,7 @@ namespace {
 
 struct Stacks {
   StackTable table;
-  std::atomic<uint32_t> unloads_seen = unload_count.load() - 1;
+  std::atomic<uint32_t> unloads_seen = unload_count() - 1;
   std::atomic<uint32_t> times_forgotten = 0;
   std::atomic<uint32_t> looked_for_python_at = 0;  // a native stack's id
 
@@ -31,7 +31,7 @@ constinit thread_local StackIds handed_over_by;
 constinit thread_local uint32_t handed_over_in_generation = 0;
 
 void catch_up_with_unloads(Stacks& stacks) {
-  const uint32_t unloads = unload_count;
+  const uint32_t unloads = unload_count();
   if (unloads == stacks.unloads_seen) return;
   forget_frame_rules();
   const uint64_t now = libraries_unloaded();
