@@ -17,7 +17,8 @@ target_compile_definitions(tracer PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}"
                                           __CUDA_API_VERSION_INTERNAL)
 target_include_directories(tracer SYSTEM PRIVATE ${OPENCL_HEADERS} ${LEVEL_ZERO_HEADERS})
 # Initial-exec thread-locals never allocate, and never take the loader's lock.
-target_compile_options(tracer PRIVATE -ftls-model=initial-exec -ffunction-sections -fno-lto)
+target_compile_options(tracer PRIVATE -ftls-model=initial-exec -ffunction-sections -fdata-sections
+                                      -fno-lto)
 target_link_libraries(tracer PRIVATE trace_fields cuda_headers tsl::robin_map Threads::Threads
                                      ${CMAKE_DL_LIBS})
 # The C++ runtime is linked in and hidden, so that it cannot displace the program's own.
@@ -25,6 +26,8 @@ target_link_options(tracer PRIVATE
   -static-libstdc++ -static-libgcc
   LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# Small variables then share a page, instead of lying between the large tables.
+target_link_options(tracer PRIVATE LINKER:--sort-section=alignment)
 if(VRAMTRACE_SANITIZE)
   target_compile_options(tracer PRIVATE
     -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/cmake/before_asan_starts.txt)

@@ -9,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -167,22 +168,23 @@ def suite():
         "LD_PRELOAD": f"{TRACER}:{SIMULATED['LD_PRELOAD']}",
         "VRAMTRACE_DIR": "suite",
     }
-    jobs = lambda: measure(*command, **SIMULATED), lambda: measure(*command, **traced)
-    pairs = sorted((on_one_core(*jobs) for _ in range(7)), key=lambda two: two[1].cpu / two[0].cpu)
+
+    def pair(seed):
+        """Both sides have the same hash seed, and they take turns at starting first."""
+        turn = (-1) ** seed
+        jobs = [
+            partial(measure, *command, PYTHONHASHSEED=seed, **side) for side in (SIMULATED, traced)
+        ]
+        return on_one_core(*jobs[::turn])[::turn]
+
+    pairs = sorted(map(pair, range(21)), key=lambda two: two[1].cpu / two[0].cpu)
     ratios = [ours.cpu / plain.cpu for plain, ours in pairs]
-    plain, ours = pairs[3]
+    plain, ours = pairs[10]
     row(
         "A 1,000-test pytest suite, CPU",
         f"{ours.cpu:.2f} s",
         f"untraced {plain.cpu:.2f} s",
-        f"{ratios[3]:.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})",
-    )
-    plain, ours = least(4, *jobs)
-    row(
-        "The same, taking turns",
-        f"{ours.cpu:.2f} s",
-        f"untraced {plain.cpu:.2f} s",
-        ours.cpu / plain.cpu,
+        f"{ratios[10]:.3f} (quartiles {ratios[5]:.3f} and {ratios[15]:.3f})",
     )
     [last] = sorted(Path("suite").iterdir())[-1:]
     row("Symbolizing and reporting that trace", f"{measure(VRAMTRACE, 'report', last).wall:.2f} s")

@@ -64,13 +64,6 @@ void* choose_getenv(const Call& call) {
 
 }  // namespace
 
-bool is_named(const char* name, const char* wanted) {
-  for (; *name == *wanted; ++name, ++wanted) {
-    if (!*name) return true;
-  }
-  return false;
-}
-
 const char* true_value_of(const char* variable) { return real_getenv()(variable); }
 
 }  // namespace vramtrace

@@ -6,6 +6,11 @@ namespace vramtrace {
 const char* true_value_of(const char* variable);
 
 // Not strcmp, which a sanitizer may not be ready to intercept.
-bool is_named(const char* name, const char* wanted);
+inline bool is_named(const char* name, const char* wanted) {
+  if (*name != *wanted) [[likely]]
+    return false;
+  while (*name && *name == *wanted) ++name, ++wanted;
+  return *name == *wanted;
+}
 
 }  // namespace vramtrace

@@ -64,18 +64,25 @@ void catch_up_with_unloads(Stacks& stacks) {
   return stack.depth > 0 || caller != 0 ? stacks.table.intern(stack) : 0;
 }
 
-uint32_t capture_native(Stacks& stacks, uint32_t caller, CodeRange enough) {
-  Fingerprint fingerprint(path_era);
-  if (!fingerprint_native_frames(fingerprint, enough)) return intern_native(stacks, caller, enough);
-  stacks.add_circumstances(fingerprint, Language::kNative, caller);
-  return stack_cache.id_of(fingerprint, [&] { return intern_native(stacks, caller, enough); });
-}
+// Each stack's entry in the cache is fetched while the other stack is dealt with.
+StackIds identify(Stacks& stacks, StackIds caller) {
+  Fingerprint python(0), native(path_era);
+  const bool in_python = fingerprint_python_frames(python) || caller.python != 0;
+  stacks.add_circumstances(python, Language::kPython, caller.python);
+  if (in_python) stack_cache.prefetch(python);
 
-uint32_t capture_python(Stacks& stacks, uint32_t caller) {
-  Fingerprint fingerprint(0);
-  if (!fingerprint_python_frames(fingerprint) && caller == 0) return 0;
-  stacks.add_circumstances(fingerprint, Language::kPython, caller);
-  return stack_cache.id_of(fingerprint, [&] { return intern_python(stacks, caller); });
+  const CodeRange enough = in_python ? python_evaluation_code() : CodeRange{};
+  const bool is_known_path = fingerprint_native_frames(native, enough);
+  stacks.add_circumstances(native, Language::kNative, caller.native);
+  stack_cache.prefetch(native);
+
+  StackIds ids;
+  if (in_python)
+    ids.python = stack_cache.id_of(python, [&] { return intern_python(stacks, caller.python); });
+  if (in_python && ids.python == 0) return {intern_native(stacks, caller.native, {}), 0};
+  const auto intern = [&] { return intern_native(stacks, caller.native, enough); };
+  ids.native = is_known_path ? stack_cache.id_of(native, intern) : intern();
+  return ids;
 }
 
 }  // namespace
@@ -86,9 +93,7 @@ StackIds capture_stacks() {
   const StackIds caller =
       handed_over_in_generation == fork_generation ? handed_over_by : StackIds{};
   if (stacks.looked_for_python_at == 0) notice_new_python();
-  const uint32_t python = capture_python(stacks, caller.python);
-  const uint32_t native =
-      capture_native(stacks, caller.native, python != 0 ? python_evaluation_code() : CodeRange{});
+  const auto [native, python] = identify(stacks, caller);
   // A stack through a newly loaded Python is a new one, so only those need the look.
   const bool is_new = python == 0 && native > stacks.looked_for_python_at;
   if (is_new && notice_new_python()) return capture_stacks();

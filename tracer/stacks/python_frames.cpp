@@ -185,6 +185,9 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
   sum.add(code_deaths::among_remembered(), 0);
   for (size_t depth = 0; frame && depth <= 2 * kMostFrames;  // some may not have started
        frame = read<Object>(frame, python.layout->frame_previous)) {
+    // Callers lie just below, and the outer ones have long left the processor's cache.
+    __builtin_prefetch(frame - 768);
+    __builtin_prefetch(frame - 832);
     if (const std::optional<Position> position = position_of(frame, *python.layout)) {
       sum.add(reinterpret_cast<uint64_t>(position->code), position->byte_offset);
       ++depth;

@@ -27,9 +27,13 @@ class Fingerprint {
 // one once in 2^39 times.
 class StackCache {
  public:
+  void prefetch(Fingerprint fingerprint) const {
+    __builtin_prefetch(&entries_[place_of(fingerprint)]);
+  }
+
   template <class Intern>
   uint32_t id_of(Fingerprint fingerprint, Intern&& intern) {
-    const size_t place = fingerprint.value() % std::size(entries_);
+    const size_t place = place_of(fingerprint);
     const uint64_t tag = fingerprint.value() & ~kIdMask;
     for (const size_t each : {place, place ^ 1}) {
       // Pairs with the store below, so the stack's record comes before any that uses it.
@@ -38,6 +42,7 @@ class StackCache {
     }
     const uint32_t id = intern();
     if (id > kIdMask) return id;
+    if (id > kFewStacks && !is_crowded_) is_crowded_ = true;
     const uint64_t displaced = entries_[place].exchange(tag | id, std::memory_order_acq_rel);
     if (displaced != 0) entries_[place ^ 1].store(displaced, std::memory_order_release);
     return id;
@@ -45,7 +50,14 @@ class StackCache {
 
  private:
   static constexpr uint64_t kIdMask = (1 << 24) - 1;
+  static constexpr uint32_t kFewStacks = 256;
 
+  [[nodiscard]] size_t place_of(Fingerprint fingerprint) const {
+    return fingerprint.value() & (is_crowded_ ? std::size(entries_) - 1 : 4 * kFewStacks - 1);
+  }
+
+  // Until then it keeps to two pages, as a busy program leaves ours out of the TLB.
+  std::atomic<bool> is_crowded_ = false;
   std::atomic<uint64_t> entries_[1 << 15] = {};
 };
 

@@ -29,11 +29,12 @@ def begin_run(name: str, spec: str = "") -> int:
 
 
 def begin_test(name: str, slow: bool) -> int:
-    return int(_call("begin_test", _encode(name), slow))
+    return native["begin_test"](_encode(name), slow) if native else 0
 
 
 def end_run(handle: int) -> None:
-    _call("end_run", handle)
+    if native:
+        native["end_run"](handle)
 
 
 def mark_phase(kind: int, *, end: bool = False, fixture: int = 0) -> None:
