@@ -52,12 +52,11 @@ class Scopes {
     }
     return open_.size() - 1;
   }
-  [[gnu::always_inline, gnu::flatten]] void remember(References& list,
-                                                     BlockStore::Reference block) const {
+  [[gnu::always_inline]] void remember(References& list, BlockStore::Reference block) const {
     if (list.size() == list.capacity()) drop_stale(list);
     list.emplace_back() = block;  // push_back would reload it whole from two stores, and stall
   }
-  [[gnu::noinline]] void drop_stale(References& list) const;
+  void drop_stale(References& list) const;
   void collect(const References& list, std::vector<const Block*>& survivors, Scope& heir);
 
   BlockStore* blocks_;
