@@ -25,21 +25,27 @@ run_sanitized_tests() {
 
   local product=$PWD/build-sanitize/product
   rm -rf "$product"
-  mkdir "$product"
-  cp -a build/bin build/lib "$product"
+  cmake --install build --prefix "$product" >/dev/null
   cp build-sanitize/lib/libvramtrace.so "$product/lib"
   local tests=(tests/end_to_end/test_whole_api.py)
   if [[ ${VRAMTRACE_TEST_ALL:-} == 1 ]]; then
     build_sanitized vramtrace
     cp build-sanitize/bin/vramtrace "$product/bin"
-    tests+=(tests/end_to_end/test_{cuda_programs,cross_checks,googletest,holders,imports,nvtx,pools,python}.py)
+    # The rest test the build, the installers and the browser.
+    tests=(tests/end_to_end --ignore=tests/end_to_end/test_{cmake_package,docs,install,page}.py)
   fi
-  # ASan refuses RTLD_DEEPBIND, and a library of ctest's calls our getenv before ASan has started.
-  local possible='not (only_cupti_saw or never_delivered or deep_binding or under_ctest)'
+  local impossible=(
+    only_cupti_saw or never_delivered or deep_binding  # ASan refuses RTLD_DEEPBIND
+    or under_ctest                                     # calls our getenv before ASan has started
+    or runs_a_coroutine                                # ASan warns of swapcontext
+    or see_their_true_caller                           # ASan wraps dlopen
+    or address_sanitizer_build                         # it would have two ASans
+    or needs_only_glibc
+  )
   # The tracer keeps its state for good, so leaks are not looked for.
   LD_PRELOAD=$("$clang" -print-file-name=libclang_rt.asan-x86_64.so) ASAN_OPTIONS=detect_leaks=0 \
     VRAMTRACE_TEST_PREFIX=$product VRAMTRACE_TEST_ALL=0 \
-    "$cache/tools/bin/pytest" -q --numprocesses="$(nproc)" "${tests[@]}" -k "$possible"
+    "$cache/tools/bin/pytest" -q --numprocesses="$(nproc)" "${tests[@]}" -k "not (${impossible[*]})"
 }
 
 # fuzz_reader CORPUS OPTION...: the corpus is a folder that is named after its reader.
