@@ -25,7 +25,8 @@ class SegmentFinder {
     const Pool& pool = *event.pool;
     const Candidate block{event.address + event.bytes, pool.layer, event.index, pool.owner};
     if (pool.by_handle) {
-      unplaced_[{note_candidate(event.space), event.address}] = block;
+      expect_frees_in(event.space);
+      unplaced_[{event.space, event.address}] = block;
       return;
     }
     scans_.spend(placed_.size());
@@ -33,14 +34,16 @@ class SegmentFinder {
       if (space != event.space && !ranges.empty()) mark_segments(ranges, event.address, block);
     }
     if ((pool.layer < top_ || is_announced(top_)) && event.index != 0) {
-      placed_[note_candidate(event.space)][event.address] = block;
+      expect_frees_in(event.space);
+      placed_[event.space][event.address] = block;
     }
   }
 
   void aliased(const Alias& alias) {
     const auto target = unplaced_.find({alias.target_space, alias.target});
     if (alias.bytes == 0 || target == unplaced_.end()) return;
-    Candidate& mapping = placed_[note_candidate(alias.space)][alias.address] = target->second;
+    expect_frees_in(alias.space);
+    Candidate& mapping = placed_[alias.space][alias.address] = target->second;
     mapping.end = alias.address + alias.bytes;
   }
 
@@ -84,10 +87,7 @@ class SegmentFinder {
   // Such pools can be stacked in any order, and do not always say that a block has gone.
   static bool is_announced(field::Layer layer) { return layer > field::Layer::LAYER_FRAMEWORK; }
 
-  uint32_t note_candidate(uint32_t space) {
-    has_candidates_[space % has_candidates_.size()] = true;
-    return space;
-  }
+  void expect_frees_in(uint32_t space) { has_candidates_[space % has_candidates_.size()] = true; }
 
   void mark_segments(Ranges& ranges, uint64_t start, const Candidate& block) {
     if (block.layer == field::Layer::LAYER_DRIVER) return;

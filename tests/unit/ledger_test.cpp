@@ -46,13 +46,14 @@ TEST(Ledger, AFreeOfSomethingUnseenIsAGap) {
 
 TEST(Ledger, AnUnknownFreeIsNoGapWhileItMayStillFail) {
   TraceBuilder trace;
-  const auto has_gap = [&] {
-    const auto report = report_on({trace.so_far()});
+  const auto has_gap = [&](std::optional<int> exit_status = {}) {
+    const auto report = report_on({trace.so_far()}, {}, {{.exit_status = exit_status}});
     return std::ranges::count(report->notices.gaps, "unseen-allocation", &Gap::kind) > 0;
   };
   trace.begin();
   trace.free(12345);
   EXPECT_FALSE(has_gap());
+  EXPECT_TRUE(has_gap(0)) << "the process called exec, or its parent ended it";
   trace.thread = 2;
   trace.free(trace.allocate(8, {1}));
   trace.free(67890);

@@ -119,8 +119,10 @@ class TraceBuilder {
 };
 
 inline std::unique_ptr<Report> report_on(const std::vector<std::string>& files,
-                                         const ReportOptions& options = {}) {
+                                         const ReportOptions& options = {},
+                                         std::vector<Recording> recordings = {}) {
   Trace trace;
+  trace.recordings = std::move(recordings);
   for (const std::string& bytes : files) trace.add_image(Source("test.vtrace", bytes));
   trace.arrange();
   return std::make_unique<Report>(std::move(trace), options);

@@ -20,15 +20,7 @@ struct [[gnu::packed, gnu::aligned(4)]] PathStep {
 constexpr size_t kProbes = 16;
 constinit PathStep path_steps[(8 << 20) / sizeof(PathStep)] = {};
 constinit std::atomic<size_t> path_steps_used = 1;  // so that no heading is at 0
-
-// Few paths keep to one page of the slots, as a busy program leaves ours out of the TLB.
-constexpr size_t kSlots = 1 << 15, kSlotsForFew = 1 << 10;
-constinit std::atomic<uint32_t> headings[kSlots + kProbes] = {};
-constinit std::atomic<uint32_t> path_count = 0;
-
-std::atomic<uint32_t>* first_slot(uint64_t way) {
-  return &headings[way & (path_count > kSlotsForFew / 4 ? kSlots - 1 : kSlotsForFew - 1)];
-}
+constinit std::atomic<uint32_t> headings[(1 << 15) + kProbes] = {};
 
 FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
   const bool is_last = enough.contains(address) || depth > kMostFrames;
@@ -47,7 +39,6 @@ FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
   const size_t heading = path_steps_used.fetch_add(1 + count);
   if (heading + 1 + count > std::size(path_steps)) return 0;
 
-  ++path_count;
   path_steps[heading].address = way;
   for (size_t step = 1; step <= count; ++step) {
     const uint64_t address = start.return_address();
@@ -62,7 +53,7 @@ FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
 
 [[gnu::always_inline]] inline const PathStep* path_at(uint64_t way, FrameCursor frame, size_t depth,
                                                       CodeRange enough) {
-  std::atomic<uint32_t>* slot = first_slot(way);
+  std::atomic<uint32_t>* slot = &headings[way % (std::size(headings) - kProbes)];
   for (const auto* end = slot + kProbes; slot != end; ++slot) {
     uint32_t heading = slot->load(std::memory_order_acquire);  // pairs with the exchange below
     if (heading == 0) [[unlikely]] {
