@@ -14,7 +14,7 @@ constinit std::atomic<uint32_t> counters[1 << 16] = {};
 constinit std::atomic<uint32_t> total = 0;
 
 using Dealloc = void (*)(const void* code);
-constinit Dealloc real_dealloc = nullptr;
+constinit std::atomic<Dealloc> real_dealloc = nullptr;
 
 std::atomic<uint32_t>& counter_of(const void* code) {
   return counters[reinterpret_cast<uintptr_t>(code) / 16 % std::size(counters)];
@@ -26,19 +26,20 @@ void on_death(const void* code) {
     ++counter;
     ++total;
   }
-  real_dealloc(code);
+  real_dealloc.load()(code);
 }
 
 }  // namespace
 
 void watch(char* code_type) {
-  auto& dealloc = *reinterpret_cast<Dealloc*>(code_type + kPythonTypeDealloc);
-  real_dealloc = dealloc;
-  std::atomic_ref(dealloc).store(on_death);
+  const std::atomic_ref dealloc(*reinterpret_cast<Dealloc*>(code_type + kPythonTypeDealloc));
+  Dealloc none = nullptr;
+  real_dealloc.compare_exchange_strong(none, dealloc);
+  dealloc = on_death;
 }
 
 uint32_t remember(const void* code) { return counter_of(code) |= 1; }
 
-uint32_t among_remembered() { return total; }
+uint32_t remembered_deaths() { return total; }
 
 }  // namespace vramtrace::code_deaths

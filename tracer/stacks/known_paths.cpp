@@ -2,7 +2,8 @@
 // known path has the rules in order, so the addresses need only be compared. Where a stack leaves
 // one path, that place leads to the path that it takes from there.
 //
-// Paths are only ever added, and never under a lock, so threads and forked children share them.
+// The way there then stands for the whole stack, so a way must never lose or change its path. Paths
+// are only ever added, and never under a lock, so threads and forked children share them.
 #include "tracer/stacks/known_paths.h"
 
 #include <atomic>

@@ -182,10 +182,10 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
   Object frame = python.layout ? innermost_frame(python) : nullptr;
   if (!frame) return false;
   Fingerprint sum = fingerprint;  // a local stays in a register
-  sum.add(code_deaths::among_remembered(), 0);
+  sum.add(code_deaths::remembered_deaths(), 0);
   for (size_t depth = 0; frame && depth <= 2 * kMostFrames;  // some may not have started
        frame = read<Object>(frame, python.layout->frame_previous)) {
-    // Callers lie just below, and the outer ones have long left the processor's cache.
+    // Callers lie just below, and have long left the cache. This is five or six frames ahead.
     __builtin_prefetch(frame - 768);
     __builtin_prefetch(frame - 832);
     if (const std::optional<Position> position = position_of(frame, *python.layout)) {
@@ -200,12 +200,9 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
 bool notice_new_python() {
   if (known_interpreter != &no_interpreter || !find_global("Py_GetVersion")) return false;
   const auto* found = new Interpreter(find_interpreter());
+  if (found->layout) code_deaths::watch(found->code_type);  // before any frame is read
   const Interpreter* none = &no_interpreter;
-  if (!known_interpreter.compare_exchange_strong(none, found)) {
-    delete found;
-  } else if (found->layout) {
-    code_deaths::watch(found->code_type);
-  }
+  if (!known_interpreter.compare_exchange_strong(none, found)) delete found;
   return true;
 }
 
