@@ -187,7 +187,10 @@ def suite():
         f"{ratios[10]:.3f} (quartiles {ratios[5]:.3f} and {ratios[15]:.3f})",
     )
     [last] = sorted(Path("suite").iterdir())[-1:]
-    row("Symbolizing and reporting that trace", f"{measure(VRAMTRACE, 'report', last).wall:.2f} s")
+    cost = measure(VRAMTRACE, "report", last)
+    if not cost.output.startswith("PASS  nothing grows over 1,000 tests"):
+        sys.exit(f"the suite was not traced whole:\n{cost.output}")
+    row("Symbolizing and reporting that trace", f"{cost.wall:.2f} s")
 
 
 def analysis():

@@ -217,6 +217,23 @@ def test_pytest_with_many_caught_shortages(vramtrace, torch_python):
     assert [each["path"] for each in workspace["holder_details"]] == [None]
 
 
+@simulator_only
+@pytest.mark.parametrize("keeps", [False, True])
+def test_the_heap_is_not_walked_for_workspaces_alone(vramtrace, torch_python, keeps):
+    script = f"""
+        import sys, torch, vramtrace
+        sys.addaudithook(lambda name, _: name == "gc.get_objects" and print("walked"))
+        with vramtrace.run("once"):
+            torch.empty(100 << 20, device="cuda")  # leaves an empty segment
+            kept = torch.nn.Linear(8, 8).cuda()(torch.empty(8, 8, device="cuda")).detach()
+            kept = kept if {keeps} else None
+    """
+    outcome = vramtrace.run(torch_python, vramtrace.write("once.py", script))
+    assert outcome.stdout == ("walked\n" if keeps else "")
+    ways = [each["how"] for finding in outcome.findings for each in finding["holder_details"]]
+    assert ways.count("only C++ code: no tensor in Python leads to it") == 2
+
+
 def test_asking_does_nothing_untraced(prefix, each_python):
     script = "import ctypes, sys, vramtrace; vramtrace.find_holders(); print(list(sys.modules))"
     result = execute(each_python, "-Bc", script, PYTHONPATH=prefix / "lib/vramtrace/python")

@@ -17,6 +17,7 @@ class LiveBlocks {
     Name name;
     uint64_t bytes;
     uint32_t runs_begun;  // when it was made
+    uint32_t native_stack;
   };
 
   void add(const Block& block) { blocks_.insert_or_assign(block.name, block); }

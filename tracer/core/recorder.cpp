@@ -101,7 +101,7 @@ void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, Stack
     const Resource& resource = pools_[pool - 1];
     if (!on_shortage || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
     short_of_memory_.store(false, std::memory_order_relaxed);
-    if (!resource.by_handle) live_.add({{resource.space, address}, bytes, runs_});
+    if (!resource.by_handle) live_.add({{resource.space, address}, bytes, runs_, stacks.native});
   });
 }
 
@@ -161,6 +161,11 @@ void Recorder::out_of_memory(const Shortage& shortage) {
 std::vector<LiveBlocks::Block> Recorder::live_blocks() {
   const std::lock_guard lock(mutex_);
   return live_.list();
+}
+
+void Recorder::omit_from_live_blocks(Name name) {
+  const std::lock_guard lock(mutex_);
+  live_.remove(name);
 }
 
 void Recorder::notice(bool gap, std::string_view kind, std::string_view message) {

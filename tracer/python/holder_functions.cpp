@@ -6,20 +6,31 @@
 
 #include "tracer/core/recorder.h"
 #include "tracer/python/cpython.h"
+#include "tracer/sources/pytorch/workspaces.h"
 
 namespace vramtrace::python {
 namespace {
+
+Object* as_bytes(const std::vector<uint64_t>& words) {
+  return api.PyBytes_FromStringAndSize(reinterpret_cast<const char*>(words.data()),
+                                       static_cast<ssize_t>(words.size() * sizeof words[0]));
+}
 
 // Four 64-bit words for each block: its space, address and bytes, and the runs begun before it.
 Object* py_live_blocks(Object*, Object*) {
   std::vector<uint64_t> words;
   guarded([&] {
-    for (const auto& [name, bytes, runs] : recorder().live_blocks()) {
+    for (const auto& [name, bytes, runs, stack] : recorder().live_blocks()) {
       words.insert(words.end(), {static_cast<uint64_t>(name.space), name.address, bytes, runs});
     }
   });
-  return api.PyBytes_FromStringAndSize(reinterpret_cast<const char*>(words.data()),
-                                       static_cast<ssize_t>(words.size() * sizeof words[0]));
+  return as_bytes(words);
+}
+
+Object* py_workspaces(Object*, Object*) {
+  std::vector<uint64_t> addresses;
+  guarded([&] { addresses = pytorch::live_workspaces(); });
+  return as_bytes(addresses);
 }
 
 Object* py_runs_begun(Object*, Object*) {
@@ -90,11 +101,9 @@ Object* py_holder(Object*, Object* arguments) {
 }  // namespace
 
 std::span<Function> holder_functions() {
-  static Function functions[] = {{"live_blocks", py_live_blocks},
-                                 {"runs_begun", py_runs_begun},
-                                 {"instances", py_instances},
-                                 {"mark_search", py_mark_search},
-                                 {"holder", py_holder}};
+  static Function functions[] = {{"live_blocks", py_live_blocks}, {"workspaces", py_workspaces},
+                                 {"runs_begun", py_runs_begun},   {"instances", py_instances},
+                                 {"mark_search", py_mark_search}, {"holder", py_holder}};
   return functions;
 }
 

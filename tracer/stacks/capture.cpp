@@ -79,6 +79,7 @@ StackIds identify(Stacks& stacks, StackIds caller) {
   StackIds ids;
   if (in_python)
     ids.python = stack_cache.id_of(python, [&] { return intern_python(stacks, caller.python); });
+  // No frame has started, so the native stack must go on past the interpreter's loop.
   if (in_python && ids.python == 0) return {intern_native(stacks, caller.native, {}), 0};
   const auto intern = [&] { return intern_native(stacks, caller.native, enough); };
   ids.native = is_known_path ? stack_cache.id_of(native, intern) : intern();
@@ -107,6 +108,10 @@ StackIds sample_stacks() {
   // Scrambled, as a fixed stride could keep missing one line of a loop.
   const bool chosen = calls <= 1000 || (calls * 0x9e3779b97f4a7c15) >> 58 == 0;
   return chosen ? capture_stacks() : StackIds{};
+}
+
+std::set<uint32_t> stacks_through(CodeRange code) {
+  return per_process<Stacks>().table.passing_through(code);
 }
 
 void work_on_behalf_of(StackIds caller) {

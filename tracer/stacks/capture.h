@@ -1,7 +1,10 @@
 // The calling thread's native and Python stacks, as ids in the trace.
 #pragma once
 
+#include <set>
+
 #include "tracer/core/recorder.h"
+#include "tracer/stacks/frame_rule.h"
 
 namespace vramtrace {
 
@@ -9,6 +12,9 @@ StackIds capture_stacks();
 
 // For a free, whose stacks only serve as examples: those of a thread's first calls, then of a few.
 StackIds sample_stacks();
+
+// The native stacks so far that have a frame in this code.
+std::set<uint32_t> stacks_through(CodeRange code);
 
 // From now on this thread works for the thread whose stacks were `caller`, and its own stacks
 // continue there.

@@ -1,5 +1,7 @@
 #include "tracer/stacks/stack_table.h"
 
+#include <algorithm>
+
 #include "tracer/core/recorder.h"
 #include "tracer/stacks/modules.h"
 
@@ -28,6 +30,20 @@ uint32_t StackTable::intern(const RawStack& stack) {
     body.number(field::Stack::caller, stack.caller);
   });
   return id;
+}
+
+std::set<uint32_t> StackTable::passing_through(CodeRange code) {
+  std::set<uint32_t> found;
+  RawStack stack(Language::kNative, 0);
+  const std::lock_guard lock(mutex_);
+  for (const auto& [bytes, id] : ids_) {
+    bytes.copy(reinterpret_cast<char*>(&stack), sizeof stack);
+    const auto is_inside = [&](uint64_t address) { return code.contains(address); };
+    if (stack.language == Language::kNative && std::ranges::any_of(stack.used(), is_inside)) {
+      found.insert(id);
+    }
+  }
+  return found;
 }
 
 void StackTable::forget() {

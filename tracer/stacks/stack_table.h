@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,6 +34,7 @@ struct RawStack {
 class StackTable {
  public:
   uint32_t intern(const RawStack& stack);
+  std::set<uint32_t> passing_through(CodeRange code);
 
   // After this the same addresses make a new stack.
   void forget();

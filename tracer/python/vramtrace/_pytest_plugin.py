@@ -26,7 +26,7 @@ def _release_last_failure() -> None:
     _tracer.mark_phase(_tracer.COLLECTION, end=True)
 
 
-def _is_slow(item: pytest.Item) -> bool:
+def _is_marked_slow(item: pytest.Item) -> bool:
     # This runs for every test, and get_closest_marker takes several times as long.
     node: Any = item
     while node is not None:
@@ -45,7 +45,7 @@ class Boundaries:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        self._current.begin(item.nodeid, slow=_is_slow(item))
+        self._current.begin(item.nodeid, slow=_is_marked_slow(item))
         self._has_set_up = False
         yield
         self._current.end()
@@ -53,7 +53,7 @@ class Boundaries:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if self._has_set_up:  # a plugin is running the test again
-            self._current.begin(item.nodeid, slow=_is_slow(item))
+            self._current.begin(item.nodeid, slow=_is_marked_slow(item))
         self._has_set_up = True
 
     # Not called for a skip or an expected failure.

@@ -70,8 +70,13 @@ def _search(*returning: tuple[int, CodeType], since_run: int) -> bool:
     was_collecting = gc.isenabled()
     gc.disable()  # garbage is a holder too
     try:
-        if not any(runs >= since_run for *_, runs in _tracer.live_blocks()):
+        wanted = {(space, at) for space, at, _, runs in _tracer.live_blocks() if runs >= since_run}
+        if not wanted:
             return False
+        if "torch" in sys.modules and wanted <= _tracer.workspaces():
+            _tracer.begin_search([_tracer.PYTORCH])  # a walk of the heap would find nothing
+            _tracer.end_search(complete=True)
+            return True
         from ._holders.blocks import Blocks
         from ._holders.search import search
 

@@ -14,6 +14,7 @@ native = _native
 # PhaseKind and FailureCause in trace.proto.
 SHARED_SETUP, COLLECTION, SHUTDOWN = range(3)
 FAILED_SOMEHOW, FAILED_OUT_OF_MEMORY, FAILED_OTHERWISE = range(3)
+PYTORCH = 1  # the Space of its pool's blocks, in tracer/core/names.h
 
 
 def _call(name: str, *arguments: object) -> Any:
@@ -65,10 +66,15 @@ def runs_begun() -> int:
 def live_blocks() -> Iterator[tuple[int, int, int, int]]:
     """The space, address and bytes of each device block, and how many runs had begun before it.
 
-    A pool's segments are listed too. Spaces are numbered as in tracer/core/names.h.
+    A pool's segments may be listed too.
     """
     words = memoryview(_call("live_blocks") or b"").cast("Q")
     return zip(words[0::4], words[1::4], words[2::4], words[3::4])  # noqa: B905
+
+
+def workspaces() -> set[tuple[int, int]]:
+    """The space and address of each block that PyTorch is known to keep for cuBLAS."""
+    return {(PYTORCH, address) for address in memoryview(_call("workspaces") or b"").cast("Q")}
 
 
 def instances(objects: list[Any], types: list[type]) -> list[Any]:

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 Block = tuple[int, int]  # its space and address
-DRIVER, PYTORCH = 0, 1
 
 
 class Blocks:

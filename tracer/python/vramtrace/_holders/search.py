@@ -6,8 +6,9 @@ import gc
 import sys
 
 from .. import _tracer
+from .._tracer import PYTORCH
 from . import peek, pointers
-from .blocks import PYTORCH, Block, Blocks
+from .blocks import Block, Blocks
 from .deadline import SECONDS, Deadline, OutOfTime
 from .pytorch import PyTorch
 

@@ -1,0 +1,13 @@
+// cuBLAS's workspaces, which PyTorch keeps in its pool. They are all that a clean job leaves, and
+// no tensor leads to one.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace vramtrace::pytorch {
+
+// The addresses of the live ones that we recognise.
+std::vector<uint64_t> live_workspaces();
+
+}  // namespace vramtrace::pytorch
