@@ -8,5 +8,6 @@ target_include_directories(bench_pytorch PUBLIC ${PROJECT_SOURCE_DIR})
 
 vramtrace_cuda_program(bench_workload EXCLUDE_FROM_ALL workload.cpp)
 target_compile_options(bench_workload PRIVATE -fomit-frame-pointer)
+target_link_options(bench_workload PRIVATE "LINKER:--enable-new-dtags,-rpath,$<TARGET_FILE_DIR:bench_pytorch>")
 target_link_libraries(bench_workload PRIVATE bench_pytorch)
 add_dependencies(bench_workload bench_driver)
