@@ -242,15 +242,18 @@ def page():
 
 
 def startup():
-    for name, command in (
-        ("/bin/true", ["/bin/true"]),
-        ("python -c pass", [PYTORCH, "-c", "pass"]),
-    ):
-        added = statistics.median(
+    def added_to(command):
+        return statistics.median(
             measure(*command, LD_PRELOAD=TRACER, VRAMTRACE_DIR="idle").wall
             - measure(*command, LD_PRELOAD="", VRAMTRACE_DIR="idle").wall
             for _ in range(300)
         )
+
+    for name, command in (
+        ("/bin/true", ["/bin/true"]),
+        ("python -c pass", [PYTORCH, "-c", "pass"]),
+    ):
+        [added] = on_one_core(partial(added_to, command))  # cores differ in speed
         files = len(list(Path().glob("idle/*")))
         row(f"Start-up added to `{name}`", f"{added * 1e3:.2f} ms, {files} files")
 
