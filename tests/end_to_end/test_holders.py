@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import SOURCES, execute, line_of, simulator_only
+from harness import PROGRAMS, SOURCES, execute, line_of, simulator_only
 
 KINDS = SOURCES / "holder_kinds.py"
 GRAPH = "through its autograd graph"
@@ -224,7 +224,9 @@ def test_the_heap_is_not_walked_for_workspaces_alone(vramtrace, torch_python, ke
         import sys, torch, vramtrace
         sys.addaudithook(lambda name, _: name == "gc.get_objects" and print("walked"))
         with vramtrace.run("once"):
-            torch.empty(100 << 20, device="cuda")  # leaves an empty segment
+            for _ in range(2):  # leaves an empty segment, and the same reserve as before
+                torch.cuda.empty_cache()
+                torch.empty(100 << 20, device="cuda")
             kept = torch.nn.Linear(8, 8).cuda()(torch.empty(8, 8, device="cuda")).detach()
             kept = kept if {keeps} else None
     """
@@ -232,6 +234,26 @@ def test_the_heap_is_not_walked_for_workspaces_alone(vramtrace, torch_python, ke
     assert outcome.stdout == ("walked\n" if keeps else "")
     ways = [each["how"] for finding in outcome.findings for each in finding["holder_details"]]
     assert ways.count("only C++ code: no tensor in Python leads to it") == 2
+
+
+def test_a_search_lets_a_loading_library_take_the_gil(vramtrace, torch_python):
+    script = """
+        import ctypes, faulthandler, sys, threading, time, torch, vramtrace
+        kept, loading = torch.empty(8, device="cuda"), threading.Event()
+
+        def while_loading():
+            loading.set()
+            time.sleep(0.5)
+
+        faulthandler.dump_traceback_later(20, exit=True)
+        threading.Thread(target=ctypes.CDLL(None).dlopen, args=(sys.argv[1].encode(), 2)).start()
+        loading.wait()
+        vramtrace.find_holders()
+        print("done")
+    """
+    library = PROGRAMS / "libruns_python.so"
+    outcome = vramtrace.run(torch_python, vramtrace.write("loads.py", script), library)
+    assert outcome.stdout == "done\n", outcome.stderr
 
 
 def test_asking_does_nothing_untraced(prefix, each_python):

@@ -15,6 +15,7 @@ endforeach()
 
 add_library(direct_plugin MODULE libraries/direct_plugin.cpp)
 target_link_libraries(direct_plugin PRIVATE cuda_headers sim_cuda)
+add_library(runs_python MODULE libraries/runs_python.cpp)
 add_library(odd_driver SHARED libraries/odd_driver.cpp)
 target_link_libraries(odd_driver PRIVATE cuda_headers)
 # Named as one of NVIDIA's is, to stand in for a library that makes things for itself.

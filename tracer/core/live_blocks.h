@@ -20,7 +20,11 @@ class LiveBlocks {
     uint32_t native_stack;
   };
 
-  void add(const Block& block) { blocks_.insert_or_assign(block.name, block); }
+  void add(const Block& block) {
+    // A segment starts with its first tensor, and has no holder to look for.
+    if (block.name.space == Space::kPytorchBlocks) remove({Space::kCudaMemory, block.name.address});
+    blocks_.insert_or_assign(block.name, block);
+  }
   void remove(Name name) { blocks_.erase(name); }
 
   [[nodiscard]] std::vector<Block> list() const {

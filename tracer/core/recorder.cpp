@@ -163,11 +163,6 @@ std::vector<LiveBlocks::Block> Recorder::live_blocks() {
   return live_.list();
 }
 
-void Recorder::omit_from_live_blocks(Name name) {
-  const std::lock_guard lock(mutex_);
-  live_.remove(name);
-}
-
 void Recorder::notice(bool gap, std::string_view kind, std::string_view message) {
   {
     const std::lock_guard lock(mutex_);

@@ -112,7 +112,6 @@ class Recorder {
 
   // Device memory that has an address. These are kept only once `on_shortage` is set.
   std::vector<LiveBlocks::Block> live_blocks();
-  void omit_from_live_blocks(Name name);
   // Whether the latest request for it was refused.
   [[nodiscard]] bool is_short_of_memory() const { return short_of_memory_; }
 

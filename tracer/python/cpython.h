@@ -46,6 +46,8 @@ using AuditHook = int (*)(const char* event, Object* arguments, void*);
   X(Object*, PyTuple_GetItem, Object*, ssize_t)                                  \
   X(Object*, PyUnicode_EncodeFSDefault, Object*)                                 \
   X(const char*, PyBytes_AsString, Object*)                                      \
+  X(void*, PyEval_SaveThread)                                                    \
+  X(void, PyEval_RestoreThread, void*)                                           \
   X(void, Py_DecRef, Object*)                                                    \
   X(int, PyErr_ExceptionMatches, Object*)                                        \
   X(void, PyErr_Clear)

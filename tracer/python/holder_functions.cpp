@@ -29,7 +29,10 @@ Object* py_live_blocks(Object*, Object*) {
 
 Object* py_workspaces(Object*, Object*) {
   std::vector<uint64_t> addresses;
+  // This waits for the loader's lock, under which a library's constructor may want the GIL.
+  void* thread = api.PyEval_SaveThread();
   guarded([&] { addresses = pytorch::live_workspaces(); });
+  api.PyEval_RestoreThread(thread);
   return as_bytes(addresses);
 }
 

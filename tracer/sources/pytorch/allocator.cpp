@@ -24,7 +24,6 @@ struct DevicePool {
   std::optional<int64_t> allocated =
       fork_generation == 0 ? std::optional<int64_t>(0) : std::nullopt;
   uint64_t most_reserved = 0;
-  uint64_t reserved = 0;
 };
 
 // c10::Device, as it is passed in a register.
@@ -50,11 +49,7 @@ void on_memory_usage(const Call& call) {
   if (!device.is_cuda || bytes == 0) return;
 
   DevicePool& pool = device.pool();
-  if (const auto reserved = call.argument<uint64_t>(3); reserved != pool.reserved) {
-    // A new segment starts with this block. No search need look for the segment's holder.
-    recorder().omit_from_live_blocks({Space::kCudaMemory, address});
-    pool.most_reserved = std::max(pool.most_reserved, pool.reserved = reserved);
-  }
+  pool.most_reserved = std::max(pool.most_reserved, call.argument<uint64_t>(3));
   if (bytes > 0) {
     recorder().allocation(pool.id, address, bytes, capture_stacks());
   } else {

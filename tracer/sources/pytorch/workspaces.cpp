@@ -9,6 +9,7 @@
 namespace vramtrace::pytorch {
 namespace {
 
+// The outermost of those in known_causes.json. Missing one only costs a search of the heap.
 constexpr const char* kWorkspaceMakers[] = {"_ZN2at4cuda24getCurrentCUDABlasHandleEv",
                                             "_ZN2at4cuda22getCUDABlasLtWorkspaceEv"};
 

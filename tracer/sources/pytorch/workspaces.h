@@ -1,5 +1,5 @@
-// cuBLAS's workspaces, which PyTorch keeps in its pool. They are all that a clean job leaves, and
-// no tensor leads to one.
+// cuBLAS's workspaces, which PyTorch keeps in its pool. They are often all that a clean test suite
+// leaves, and no tensor leads to one.
 #pragma once
 
 #include <cstdint>
