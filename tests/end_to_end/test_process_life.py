@@ -30,6 +30,27 @@ def test_an_awkward_life_is_traced_whole(vramtrace, scenario):
     assert (outcome.left_behind, outcome.gaps) == (1000, [])
 
 
+def test_a_child_with_nothing_to_inherit_cannot_free_unseen(vramtrace):
+    outcome = vramtrace.run(LIVES, "forks_and_frees_unseen", runs="process")
+    assert (outcome.stdout, outcome.gaps) == ("done\n", ["unseen-allocation"])
+
+
+@pytest.mark.parametrize("generations", [1, 2])
+def test_a_child_may_free_what_it_inherited(vramtrace, torch_python, generations):
+    script = f"""
+        import os, torch
+        inherited = torch.empty(8, device="cuda")
+        for _ in range({generations}):
+            if os.fork():
+                os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        del inherited
+        os._exit(0)
+    """
+    outcome = vramtrace.run(torch_python, vramtrace.write("forks.py", script), runs="process")
+    assert (outcome.report["command_status"], outcome.gaps) == (0, [])
+    assert len(outcome.report["processes"]) == 2
+
+
 def test_each_image_of_an_exec_has_its_own_file(vramtrace):
     outcome = vramtrace.run(LIVES, "execs", runs="process")
     first, second = outcome.report["processes"]

@@ -35,6 +35,19 @@ void forks_and_execs() {
   churn();
 }
 
+// The child allocates round the hooks, and its parent had nothing to hand down.
+void forks_and_frees_unseen() {
+  if (const pid_t child = fork()) return expect_success_of(child);
+  allocate();
+  void* libc = dlopen("libc.so.6", RTLD_NOW);
+  const auto find = reinterpret_cast<decltype(&dlsym)>(dlvsym(libc, "dlsym", "GLIBC_2.2.5"));
+  void* unhooked = find(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2");
+  void* block = nullptr;
+  OK(reinterpret_cast<int (*)(void**, size_t)>(unhooked)(&block, 64));
+  OK(cudaFree(block));
+  _exit(0);
+}
+
 void frees_in_a_destructor() {
   static struct Holder {
     void* block = allocate(77);
@@ -201,11 +214,12 @@ void publishes_its_books() {
 }  // namespace
 
 int main(int, char** argv) {
-  play(argv,
-       {SCENARIO(forks_and_execs), SCENARIO(frees_in_a_destructor), SCENARIO(is_killed),
-        SCENARIO(forks_while_threads_allocate), SCENARIO(forks_by_system_call),
-        SCENARIO(vforks_and_execs), SCENARIO(allocates_quietly), SCENARIO(execs),
-        SCENARIO(exits_while_threads_allocate), SCENARIO(exits_at_once),
-        SCENARIO(exits_from_a_signal_handler), SCENARIO(exits_where_malloc_is_unsafe),
-        SCENARIO(waits_for_its_signal), SCENARIO(counts_signals), SCENARIO(publishes_its_books)});
+  play(
+      argv,
+      {SCENARIO(forks_and_execs), SCENARIO(forks_and_frees_unseen), SCENARIO(frees_in_a_destructor),
+       SCENARIO(is_killed), SCENARIO(forks_while_threads_allocate), SCENARIO(forks_by_system_call),
+       SCENARIO(vforks_and_execs), SCENARIO(allocates_quietly), SCENARIO(execs),
+       SCENARIO(exits_while_threads_allocate), SCENARIO(exits_at_once),
+       SCENARIO(exits_from_a_signal_handler), SCENARIO(exits_where_malloc_is_unsafe),
+       SCENARIO(waits_for_its_signal), SCENARIO(counts_signals), SCENARIO(publishes_its_books)});
 }

@@ -15,6 +15,8 @@ constinit std::atomic<uint64_t> start_ns = 0;
 constinit std::atomic<pid_t> own_pid = 0;
 constinit std::atomic<int> threads_forking = 0;
 constinit std::atomic<int> threads_visiting = 0;
+constinit std::atomic<bool> has_blocks_to_inherit = false;
+constinit std::atomic<bool> began_with_blocks = false;
 
 // No side waits for ever: the other may need a lock of the program's that this one holds.
 uint64_t patience_ends() { return now_ns() + 1'000'000'000; }
@@ -36,6 +38,7 @@ void begin_image() {
   if (fork_mark.is_set.exchange(true)) return;
   start_ns = now_ns();
   if (own_pid.exchange(getpid()) == 0) return;
+  began_with_blocks = has_blocks_to_inherit.load();
   ++fork_generation;
   threads_forking = 0;
   threads_visiting = 0;
@@ -43,8 +46,13 @@ void begin_image() {
 
 void begin_afresh() {
   start_ns = now_ns();
+  began_with_blocks = has_blocks_to_inherit = true;
   ++fork_generation;
 }
+
+bool may_have_inherited_blocks() { return began_with_blocks; }
+
+void note_blocks_to_inherit() { has_blocks_to_inherit = true; }
 
 void watch_forks() {
   notice_fork();

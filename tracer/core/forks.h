@@ -24,6 +24,11 @@ inline void notice_fork() {
 // Starts a new `fork_generation` with no fork, so that an attachment gets a trace of its own.
 void begin_afresh();
 
+// Whether this image may have begun with blocks that its trace lacks. One that an attachment began
+// may, and so may any that was forked after a call of `note_blocks_to_inherit`.
+bool may_have_inherited_blocks();
+void note_blocks_to_inherit();
+
 void watch_forks();
 
 // dl_iterate_phdr, while no thread forks. A child would inherit the loader's lock, held for ever.

@@ -73,7 +73,7 @@ std::string describe_process() {
   process.text(Field::directory, working_directory());
   add_labels(process);
   for (const std::string& spec : settings().run_specs) process.text(Field::run_specs, spec);
-  process.number(Field::forked, fork_generation > 0);
+  process.number(Field::forked, may_have_inherited_blocks());
   const uint64_t start = process_start_ns();
   process.add_fixed64(Field::unix_time_ns, now_ns(CLOCK_REALTIME) - (now_ns() - start));
   process.text(Field::tracer_version, VRAMTRACE_VERSION);

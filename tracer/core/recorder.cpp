@@ -7,6 +7,7 @@
 
 #include "proto/format.h"
 #include "tracer/core/event_bytes.h"
+#include "tracer/core/forks.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/process.h"
 #include "tracer/core/settings.h"
@@ -49,6 +50,7 @@ void write_notice(Message<field::Notice>& notice, bool gap, std::string_view kin
 }  // namespace
 
 uint32_t Recorder::define_pool(const Resource& resource, uint32_t device, uint64_t owner) {
+  note_blocks_to_inherit();
   uint32_t id = 0;
   append<field::Pool>(field::Record::pool, [&](auto& body) {
     pools_.push_back(resource);
