@@ -275,8 +275,8 @@ void Ledger::end_run(Process& process, Run& run) {
 void Ledger::exit(Process& process, const ProcessImage& image) {
   // A free is recorded before it is made, and retracted if it fails. So while the command runs,
   // which is a gap in itself, each thread's last one may be about to fail.
-  const auto is_unfinished = [](const Recording& each) { return !each.exit_status; };
-  const bool may_run = !image.exited && std::ranges::any_of(trace_.recordings, is_unfinished);
+  const bool may_run =
+      !image.exited && std::ranges::any_of(trace_.recordings, &Recording::is_unfinished);
   const RecordOfThread& unknown = process.first_unknown_frees;
   if (may_run ? any_went_on(image, unknown) : !unknown.empty()) {
     notices_.gap("unseen-allocation", "Memory was released whose allocation was not seen.");

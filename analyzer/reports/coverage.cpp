@@ -23,7 +23,7 @@ void check_launches(const Trace& trace, Notices& notices) {
       notices.gap("killed", fmt::format("The command was killed by signal {} ({}). The trace has "
                                         "all that it did until then.",
                                         recording.signal, strsignal(recording.signal)));
-    } else if (!recording.exit_status) {
+    } else if (recording.is_unfinished()) {
       notices.gap("unfinished",
                   "The command is still running, or was killed together with "
                   "vramtrace. The trace has all that it did so far.");

@@ -35,6 +35,9 @@ struct Recording {
   Symbols symbols;
   std::vector<std::string> files;
   std::vector<uint64_t> file_records;  // of each, if known
+
+  // That is always a gap.
+  [[nodiscard]] bool is_unfinished() const { return !exit_status; }
 };
 
 // Nothing if it is beyond the limits.

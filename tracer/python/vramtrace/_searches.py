@@ -74,8 +74,7 @@ def _search(*returning: tuple[int, CodeType], since_run: int) -> bool:
         if not wanted:
             return False
         if "torch" in sys.modules and wanted <= _tracer.workspaces():
-            _tracer.begin_search([_tracer.PYTORCH])  # a walk of the heap would find nothing
-            _tracer.end_search(complete=True)
+            _tracer.record_search(_tracer.PYTORCH, [], complete=True)  # a walk would find no more
             return True
         from ._holders.blocks import Blocks
         from ._holders.search import search

@@ -82,15 +82,11 @@ def instances(objects: list[Any], types: list[type]) -> list[Any]:
     return _call("instances", objects, types) or []
 
 
-def begin_search(spaces: Iterable[int]) -> None:
-    for space in spaces:
-        _call("mark_search", space, False, False)
-
-
-def holder(space: int, address: int, path: str, family: str, how: str) -> None:
-    """Holder in trace.proto explains these."""
-    _call("holder", space, address, _encode(path), _encode(family), _encode(how))
-
-
-def end_search(*, complete: bool) -> None:
+def record_search(
+    space: int, holders: Iterable[tuple[int, str, str, str]], *, complete: bool
+) -> None:
+    """Each holder is an address, path, family and how, as Holder in trace.proto explains."""
+    _call("mark_search", space, False, False)
+    for address, *texts in holders:
+        _call("holder", space, address, *map(_encode, texts))
     _call("mark_search", 0, True, complete)

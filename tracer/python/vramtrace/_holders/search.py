@@ -42,11 +42,8 @@ def search(blocks: Blocks, returning: Sequence[tuple[int, CodeType]]) -> None:
     except OutOfTime:
         _tracer.note("holders", f"The search for holders was stopped after {SECONDS} seconds.")
     for space, holders in found.items():
-        _tracer.begin_search([space])
-        for each in dict.fromkeys(holders):
-            _tracer.holder(space, *each)
         # Elsewhere, any object might hold a block by an address that we cannot recognise.
-        _tracer.end_search(complete=complete and space == PYTORCH)
+        _tracer.record_search(space, dict.fromkeys(holders), complete=complete and space == PYTORCH)
 
 
 class _Search:
