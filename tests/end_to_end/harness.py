@@ -43,9 +43,13 @@ def line_of(source, text):
     return number
 
 
+# pytest-randomly shuffles wherever it is installed. A test that wants that passes `-p randomly`.
+IN_ORDER = {"PYTEST_ADDOPTS": "-p no:randomly"}
+
+
 def environment_with(changes):
     """What is preloaded into the tests themselves, as a sanitizer's runtime is, stays first."""
-    environment = os.environ | {name: str(value) for name, value in changes.items()}
+    environment = os.environ | IN_ORDER | {name: str(value) for name, value in changes.items()}
     if "LD_PRELOAD" in changes and os.environ.get("LD_PRELOAD"):
         environment["LD_PRELOAD"] = f"{os.environ['LD_PRELOAD']}:{changes['LD_PRELOAD']}"
     return environment

@@ -87,7 +87,9 @@ def test_hunt_that_catches_nothing(vramtrace, gpu_module):
 def test_hunt_names_the_guilty_test_of_a_shuffled_suite(vramtrace, torch_python):
     vramtrace.write("test_flaky.py", (ROOT / "samples/flaky_order/test_flaky.py").read_text())
     # Each attempt is shuffled by the next seed: 3, 2, 1.
-    shuffle = 'echo >>seeds; exec "$0" -m pytest --randomly-seed=$((4 - $(wc -l <seeds)))'
+    shuffle = (
+        'echo >>seeds; exec "$0" -m pytest -p randomly --randomly-seed=$((4 - $(wc -l <seeds)))'
+    )
     result = vramtrace(
         "hunt", *DEVICE, "--sim-memory", "1GiB", "--", "sh", "-c", shuffle, torch_python
     )

@@ -28,7 +28,7 @@ def blamed(outcome):
 
 
 def run_pytest(vramtrace, python, *arguments, **environment):
-    command = [python, "-m", "pytest", "-p", "no:randomly", "-p", "no:cacheprovider", *arguments]
+    command = [python, "-m", "pytest", "-p", "no:cacheprovider", *arguments]
     return vramtrace.run(*command, options=ONE_GIB, PYTHONDONTWRITEBYTECODE=1, **environment)
 
 

@@ -189,9 +189,7 @@ def test_a_rank_and_a_device_can_be_chosen(vramtrace, open_page):
 @simulator_only
 def test_running_out_of_memory_is_a_moment(vramtrace, open_page, torch_python):
     test = shutil.copy(ROOT / "samples/out_of_memory/test_index.py", vramtrace.folder)
-    outcome = vramtrace.run(
-        torch_python, "-m", "pytest", "-pno:randomly", test, options=["--sim-memory=1GiB"]
-    )
+    outcome = vramtrace.run(torch_python, "-m", "pytest", test, options=["--sim-memory=1GiB"])
     page = open_page(outcome.trace)
     assert "500 MiB left by earlier runs" in page.inner_text("#shortages .parts")
     assert "test_index.TestCuda.cached['x']" in page.inner_text(".finding")

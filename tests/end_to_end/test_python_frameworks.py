@@ -66,7 +66,7 @@ def run_pytest(vramtrace, torch_python):
 
 def test_each_pytest_test_is_a_run(vramtrace, run_pytest, torch_python):
     vramtrace.write("test_suite.py", SUITE)
-    options = ["-s", "-p", "no:randomly"]
+    options = ["-s"]
     outcome = run_pytest(*options)
     assert [name.removeprefix("test_suite.py::") for name in outcome.run_names] == [
         "test_tidy",
@@ -92,7 +92,7 @@ def test_twenty_shuffled_orders_give_the_same_findings(vramtrace, run_pytest):
 
 def test_xdist_workers_give_one_report(vramtrace, run_pytest):
     vramtrace.write("test_suite.py", SUITE)
-    outcome = run_pytest("-n", 2, "-p", "no:randomly")
+    outcome = run_pytest("-n", 2)
     assert len({run["pid"] for run in outcome.report["runs"]}) == 2
     assert (len(outcome.run_names), outcome.verdicts, outcome.gaps) == (7, EXPECTED, [])
 
@@ -111,7 +111,7 @@ def test_a_flaky_test_that_is_rerun_does_not_cry_wolf(vramtrace, run_pytest):
             pass
     """
     vramtrace.write("test_flaky.py", suite)
-    outcome = run_pytest("--reruns", 3, "-p", "no:randomly")
+    outcome = run_pytest("--reruns", 3)
     assert [name.split("::")[1] for name in outcome.run_names] == ["test_flaky"] * 2 + ["test_next"]
     assert outcome.status == 0, outcome.findings
 
@@ -131,7 +131,7 @@ def test_an_expected_failure_is_judged_alike_in_either_order(vramtrace, run_pyte
             assert not block
     """
     vramtrace.write("test_x.py", suite)
-    outcome = run_pytest("-p", "no:randomly", *[f"test_x.py::test_{name}" for name in order])
+    outcome = run_pytest(*[f"test_x.py::test_{name}" for name in order])
     assert (outcome.status, outcome.verdicts) == (0, [("freed-late", 100)])
 
 
@@ -201,7 +201,7 @@ def test_each_unittest_test_is_a_run(vramtrace, each_python):
 
 def test_unittest_cases_under_pytest_are_one_run_each(vramtrace, run_pytest):
     vramtrace.write("test_cases.py", UNITTEST)
-    outcome = run_pytest("-p", "no:randomly")
+    outcome = run_pytest()
     assert len(outcome.run_names) == 3
     assert [each["bytes"] for each in outcome.findings if each["fails"]] == [40]
 
