@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import PROGRAMS, SOURCES, execute, line_of, simulator_only
+from harness import DEVICE, PROGRAMS, SOURCES, execute, line_of, simulator_only
 
 KINDS = SOURCES / "holder_kinds.py"
 GRAPH = "through its autograd graph"
@@ -254,6 +254,60 @@ def test_a_search_lets_a_loading_library_take_the_gil(vramtrace, torch_python):
     library = PROGRAMS / "libruns_python.so"
     outcome = vramtrace.run(torch_python, vramtrace.write("loads.py", script), library)
     assert outcome.stdout == "done\n", outcome.stderr
+
+
+def test_a_pointer_holds_the_block_that_it_points_into(vramtrace, each_python):
+    script = """
+        import ctypes, vramtrace
+        cuda, inside, outside = ctypes.CDLL("libcudart.so"), [], [ctypes.c_void_p(1)]
+        with vramtrace.run("once"):
+            for size in range(1001, 1008):
+                start = ctypes.c_void_p()
+                cuda.cudaMalloc(ctypes.byref(start), size)
+                inside.append(ctypes.c_void_p(start.value + size - 1))
+                outside.append(ctypes.c_void_p(start.value + size))
+            del start
+    """
+    [finding] = vramtrace.run(each_python, vramtrace.write("inside.py", script)).findings
+    [holder] = finding["holder_details"]
+    assert holder["path"].startswith("__main__.inside[")
+    assert (holder["blocks"], holder["bytes"]) == (7, sum(range(1001, 1008)))
+
+
+def test_a_search_loads_no_library(vramtrace, each_python, gpu_module):
+    script = """
+        import sys, gpu, vramtrace
+        kept = gpu.Block(100)
+        # Python gives a path only when it loads an extension module, which it does under the GIL.
+        sys.addaudithook(lambda name, what: name == "import" and what[1] and print(what[0]))
+        sys.addaudithook(lambda name, _: name == "gc.get_objects" and print("walked"))
+        vramtrace.find_holders()
+    """
+    outcome = vramtrace.run(each_python, vramtrace.write("loads.py", script))
+    assert set(outcome.stdout.split()) == {"walked"}
+
+
+def test_python_may_end_a_daemon_thread_in_a_search(vramtrace, each_python, gpu_module):
+    script = """
+        import sys, threading, time, types, gpu, vramtrace
+        kept = gpu.Block(100)
+
+        def ask():
+            while True:
+                vramtrace._tracer.workspaces()  # where a search lets go of the GIL
+
+        vramtrace.find_holders()
+        threading.Thread(target=ask, daemon=True).start()
+        time.sleep(0.05)
+
+        class Lingers:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+
+        sys.modules["lingers"] = types.SimpleNamespace(until_python_is_finalizing=Lingers())
+    """
+    outcome = vramtrace("record", *DEVICE, "--", each_python, vramtrace.write("daemon.py", script))
+    assert outcome.returncode == 0
 
 
 def test_asking_does_nothing_untraced(prefix, each_python):

@@ -28,11 +28,14 @@ Object* py_live_blocks(Object*, Object*) {
 }
 
 Object* py_workspaces(Object*, Object*) {
-  std::vector<uint64_t> addresses;
+  pytorch::WorkspaceMakers makers;
   // This waits for the loader's lock, under which a library's constructor may want the GIL.
   void* thread = api.PyEval_SaveThread();
-  guarded([&] { addresses = pytorch::live_workspaces(); });
+  guarded([&] { makers = pytorch::find_workspace_makers(); });
+  // At exit, this ends a daemon thread by unwinding it. So nothing above may have a destructor.
   api.PyEval_RestoreThread(thread);
+  std::vector<uint64_t> addresses;
+  guarded([&] { addresses = pytorch::live_workspaces(makers); });
   return as_bytes(addresses);
 }
 

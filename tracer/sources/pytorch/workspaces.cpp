@@ -9,18 +9,24 @@
 namespace vramtrace::pytorch {
 namespace {
 
-// The outermost of those in known_causes.json. Missing one only costs a search of the heap.
-constexpr const char* kWorkspaceMakers[] = {"_ZN2at4cuda24getCurrentCUDABlasHandleEv",
-                                            "_ZN2at4cuda22getCUDABlasLtWorkspaceEv"};
+CodeRange code_of(const char* name) {
+  const void* function = find_hidden(name);
+  if (!function) return {};
+  return {reinterpret_cast<uint64_t>(function), size_of_function(function)};
+}
 
 }  // namespace
 
-std::vector<uint64_t> live_workspaces() {
+// The outermost of those in known_causes.json. Missing one only costs a search of the heap.
+WorkspaceMakers find_workspace_makers() {
+  return {code_of("_ZN2at4cuda24getCurrentCUDABlasHandleEv"),
+          code_of("_ZN2at4cuda22getCUDABlasLtWorkspaceEv")};
+}
+
+std::vector<uint64_t> live_workspaces(const WorkspaceMakers& makers) {
   std::set<uint32_t> stacks;
-  for (const char* name : kWorkspaceMakers) {
-    if (const void* maker = find_hidden(name)) {
-      stacks.merge(stacks_through({reinterpret_cast<uint64_t>(maker), size_of_function(maker)}));
-    }
+  for (const CodeRange maker : makers) {
+    if (maker.size > 0) stacks.merge(stacks_through(maker));
   }
   std::vector<uint64_t> addresses;
   for (const LiveBlocks::Block& block : recorder().live_blocks()) {

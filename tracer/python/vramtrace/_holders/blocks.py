@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -25,7 +23,16 @@ class Blocks:
     def at(self, address: int) -> list[Block]:
         """The innermost block there, if it is wanted."""
         for space, starts in self._starts.items():
-            start = starts[bisect_right(starts, address) - 1]
+            start = address if (space, address) in self._sizes else _floor(starts, address)
             if start <= address < start + self._sizes[space, start]:
                 return [(space, start)] if (space, start) in self.wanted else []
         return []
+
+
+def _floor(starts: list[int], address: int) -> int:
+    """The last start up to `address`, or else the first. Importing `bisect` can load a library."""
+    low, high = 0, len(starts)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if starts[middle] <= address else (low, middle)
+    return starts[low]
