@@ -53,13 +53,16 @@ void confine_modules(Trace& trace) {
   for (Recording& recording : trace.recordings) confine(recording.symbols);
 }
 
+std::string_view extension_for(const std::string& bytes) {
+  if (bytes.starts_with("\tVRAMRCRD")) return format::kRecordingExtension;
+  return bytes.starts_with("\tVRAMMARK") ? format::kMarkExtension : format::kTraceExtension;
+}
+
 // What `vramtrace report` does with a folder of these files, in every format.
 Result report_on(const std::vector<std::string>& files, const ReportOptions& options = {}) {
-  for (const fs::path& old : trace_files_in(scratch())) fs::remove(old);
+  for (const fs::path& old : fs::directory_iterator(scratch())) fs::remove(old);
   for (size_t number = 0; const std::string& bytes : files) {
-    const bool launch = bytes.starts_with("\tVRAMRCRD");
-    const auto extension = launch ? format::kRecordingExtension : format::kTraceExtension;
-    std::ofstream(scratch() / fmt::format("{}{}", number++, extension)) << bytes;
+    std::ofstream(scratch() / fmt::format("{}{}", number++, extension_for(bytes))) << bytes;
   }
   Trace trace = open_trace({scratch()});
   confine_modules(trace);
@@ -107,6 +110,16 @@ void read_pack(const std::string& input) {
   report_on({packed});
 }
 
+// A file of suppressions, then a form feed, then a scenario to try them on.
+void read_rules(const std::string& input) {
+  const size_t end = std::min(input.find('\f'), input.size());
+  const fs::path file = scratch() / "rules";
+  std::ofstream(file) << input.substr(0, end);
+  Scenario scenario = play_scenario(input.substr(std::min(end + 1, input.size())));
+  scenario.options.suppressions = read_suppressions(file);
+  report_on(scenario.files, scenario.options);
+}
+
 void read_options(const std::string& input) {
   if (input.empty()) return;
   const std::string text = input.substr(1);
@@ -119,9 +132,10 @@ using Reader = void (*)(const std::string&);
 
 // Those that share a function differ in their seeds.
 constexpr std::pair<std::string_view, Reader> kReaders[] = {
-    {"vtrace", read_folder},   {"vtrecord", read_folder}, {"scenario", read_scenario},
-    {"snapshot", read_import}, {"profile", read_import},  {"gzip", read_import},
-    {"pack", read_pack},       {"options", read_options},
+    {"vtrace", read_folder},      {"vtrecord", read_folder}, {"scenario", read_scenario},
+    {"snapshot", read_import},    {"profile", read_import},  {"gzip", read_import},
+    {"pack", read_pack},          {"options", read_options}, {"vtmark", read_folder},
+    {"suppressions", read_rules},
 };
 
 Reader chosen_reader() {

@@ -1,8 +1,10 @@
 """seeds.py FOLDER: writes the inputs that fuzzing starts from, in a folder for each reader."""
 
 import gzip
+import re
 import subprocess
 import sys
+from itertools import accumulate
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
@@ -17,6 +19,21 @@ def checked_in(pattern):
 
 def decompressed(pack):
     return subprocess.run(["zstd", "-dc"], input=pack, capture_output=True, check=True).stdout
+
+
+def protoc(option, given):
+    command = ["protoc", f"-I{TESTS.parent}/proto", option, "trace.proto"]
+    return subprocess.run(command, input=given, capture_output=True, check=True).stdout
+
+
+def marks_during(trace):
+    """A mark at every tenth record."""
+    text = protoc("--decode=vramtrace.proto.Trace", trace).decode()
+    host = re.search(r'host: ".*"\s+boot_id: ".*"', text)[0]
+    magic = int.from_bytes(b"VRAMMARK", "little")
+    times = list(accumulate(map(int, re.findall(r"time_delta: (\d+)", text))))[::10]
+    marks = (f'magic: {magic} version: 1 {host} name: "request" time: {time}' for time in times)
+    return b"".join(protoc("--encode=vramtrace.proto.Mark", mark.encode()) for mark in marks)
 
 
 def scenario(steps):
@@ -43,16 +60,24 @@ SCENARIOS = [
 NATIVE_FRAMES = [frame("void at::f<int>::operator()(int) const", "f.cpp", 0), frame("step")]
 SNAPSHOTS = [leaking_snapshot(NATIVE_FRAMES).dump(protocol) for protocol in (2, 5)]
 PROFILE = leaking_profile(["a.py(7): step"]).dump(separators=(",", ":"))
+RULES = (
+    "# why\r\nleak:^a*f<int>(int)$ max=1 KiB # \U0001f600\ntest:* holder=* max=1\nid:0f\nholder:*"
+)
 TRACES = checked_in("*.vtrace")
 
 SEEDS = {
     "vtrace": [*TRACES, *(trace + trace[:-4] + bytes(8) for trace in TRACES)],
     "vtrecord": [launch + TRACES[0] for launch in checked_in("*.vtrecord")],
+    "vtmark": [TRACES[0] + marks_during(TRACES[0])],
     "scenario": [scenario(steps) for steps in SCENARIOS],
     "snapshot": SNAPSHOTS,
     "profile": [PROFILE, b'{"deviceProperties":[{"id":0,"name":"a"}],"traceEvents":[]}'],
     "gzip": [gzip.compress(each, mtime=0) for each in (SNAPSHOTS[0], PROFILE)],
     "pack": [decompressed(each) for each in checked_in("*.vtpack")],
+    "suppressions": [
+        RULES.encode(encoding) + b"\f" + scenario(steps)
+        for encoding, steps in [("utf-8", SCENARIOS[3]), ("utf-16", SCENARIOS[6])]
+    ],
     "options": [b"s1.5 GiB", b"s2GB", b"rpy:a.b:f", b"rnvtx:[!a]\\*", b"rprocess", b"b7:begin"],
 }
 
