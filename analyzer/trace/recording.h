@@ -36,7 +36,7 @@ struct Recording {
   std::vector<std::string> files;
   std::vector<uint64_t> file_records;  // of each, if known
 
-  // That is always a gap.
+  // The command is still running, or its launcher was killed. The report has a gap either way.
   [[nodiscard]] bool is_unfinished() const { return !exit_status; }
 };
 
