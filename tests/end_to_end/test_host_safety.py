@@ -234,7 +234,9 @@ def test_cpythons_own_tests_give_the_same_results(vramtrace, suite):
 
     def results(run):
         file = vramtrace.folder / f"{run.__name__}.xml"
-        run(python, "-m", "test", "--junit-xml", file, suite, VRAMTRACE_DIR="trace")
+        # A background job inherits SIGINT ignored, and test_threading then never ends.
+        command = ["env", "--default-signal=INT", python, "-m", "test", "--junit-xml", file, suite]
+        run(*command, VRAMTRACE_DIR="trace")
         return [
             (case.get("name"), {part.tag for part in case} & {"failure", "error", "skipped"})
             for case in ElementTree.parse(file).iter("testcase")
