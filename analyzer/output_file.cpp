@@ -13,8 +13,8 @@
 namespace vramtrace {
 
 OutputFile::OutputFile(const std::optional<std::filesystem::path>& path, FILE* otherwise)
-    : path_(path.value_or("")), file_(otherwise) {
-  if (!path) return;
+    : path_(path == kStandardOutput ? "" : path.value_or("")), file_(path ? stdout : otherwise) {
+  if (path_.empty()) return;
   std::error_code ignored;  // fopen says what is wrong
   create_directories(path_.parent_path(), ignored);
   // A link or a device is written through, as is a file in a folder that takes no others.

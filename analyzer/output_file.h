@@ -10,6 +10,8 @@ namespace vramtrace {
 
 class OutputFile {
  public:
+  static constexpr std::string_view kStandardOutput = "-";
+
   OutputFile(const std::optional<std::filesystem::path>& path, FILE* otherwise);
   OutputFile(const OutputFile&) = delete;
   ~OutputFile();

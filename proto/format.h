@@ -25,11 +25,23 @@ inline constexpr std::string_view kAttachLockFile = "lock";
 inline constexpr std::string_view kAttachAnswerFile = "answer";
 inline constexpr std::string_view kAttachDoneFile = "done";
 
-// A process that cannot make its file tells `vramtrace record`, by a datagram of this variable's
-// value and the file's name. The value starts with the name of an abstract Unix socket, which any
-// user can list. The rest shows that the sender belongs to the launch.
+// Processes tell `vramtrace record` what no trace file could. This variable has a key for each
+// launcher around them, the innermost first, with colons between. A key is the name of an abstract
+// Unix socket, which any user can list; as much again that only the launch knows; and the
+// launcher's pid. A message is one connection: the key, a `News` and a path.
 inline constexpr std::string_view kLauncherVariable = "VRAMTRACE_LAUNCHER";
 inline constexpr size_t kLauncherNameSize = 16;
+
+enum class News : char {
+  kLoaded = 'L',        // the command itself has loaded the tracer
+  kFile = 'F',          // a process has made its file, or tried to
+  kUnfollowable = 'U',  // a program that cannot load the tracer is being started
+  kPrivileged = 'P',    // so is one for which the loader ignores LD_PRELOAD
+  kSummary = 'S',       // the command wants to report on itself, once the launcher has hung up
+};
+
+// The run spec for a process that is one run, unless it turns out to have others.
+inline constexpr std::string_view kFallbackSpec = "fallback:process";
 
 // As VRAMTRACE_DIR: record nothing, and say nothing of it.
 inline constexpr std::string_view kNowhere = "/dev/null";

@@ -23,7 +23,7 @@ target_link_libraries(tracer PRIVATE trace_fields cuda_headers tsl::robin_map Th
                                      ${CMAKE_DL_LIBS})
 # The C++ runtime is linked in and hidden, so that it cannot displace the program's own.
 target_link_options(tracer PRIVATE
-  -static-libstdc++ -static-libgcc
+  -static-libstdc++ -static-libgcc LINKER:--wrap=dl_iterate_phdr
   LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Small variables then share a page, instead of lying between the large tables.

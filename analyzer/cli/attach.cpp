@@ -1,6 +1,7 @@
 #include "analyzer/launch/attach.h"
 
 #include "analyzer/cli/commands.h"
+#include "analyzer/cli/output.h"
 #include "analyzer/quantities.h"
 
 namespace vramtrace {
@@ -35,7 +36,9 @@ void add_attach_command(CLI::App& program, Invocation& invocation) {
   add_report_options(command, *request);
   command.footer(examples_text({{"Watch a server for a while", "attach 4242 --duration 30s"}}));
   command.callback([options, request, &invocation] {
-    invocation.status = write_report(open_trace({attach(*options)}), *request, stdout);
+    check_not_read(request->output, request->inputs);
+    const Report report(open_trace({attach(*options)}), request->options);
+    invocation.status = write_report(report, *request, stdout);
   });
 }
 

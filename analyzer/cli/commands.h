@@ -12,6 +12,7 @@ namespace vramtrace {
 struct Invocation {
   std::vector<std::string> words;  // as typed
   int status = 0;                  // set by the subcommand
+  int signal = 0;                  // that ended its command, and is to end us
 };
 
 void add_attach_command(CLI::App& program, Invocation& invocation);
@@ -39,12 +40,13 @@ struct ReportRequest {
   ReportOptions options;
   Renderer render = render_text;
   std::optional<std::filesystem::path> output;
+  std::vector<std::string> inputs;  // the baseline and the suppressions
 };
 
 // `run` is `record` and then `report`, so it borrows these from them.
 void add_record_options(CLI::App& command, RecordOptions& options, const Invocation& invocation);
 void add_report_options(CLI::App& command, ReportRequest& request);
 // Writes to `otherwise` if the request names no file. Returns the exit status.
-int write_report(Trace trace, const ReportRequest& request, FILE* otherwise);
+int write_report(const Report& report, const ReportRequest& request, FILE* otherwise);
 
 }  // namespace vramtrace

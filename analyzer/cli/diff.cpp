@@ -1,6 +1,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/compare/comparison.h"
+#include "analyzer/user_error.h"
 
 namespace vramtrace {
 
@@ -8,7 +9,7 @@ void add_diff_command(CLI::App& program, Invocation&) {
   struct Request {
     std::string a;
     std::string b;
-    std::string format = "text";
+    std::string format;
     std::optional<std::filesystem::path> output;
   };
   CLI::App& command = *program.add_subcommand(
@@ -16,13 +17,18 @@ void add_diff_command(CLI::App& program, Invocation&) {
   const auto request = std::make_shared<Request>();
   command.add_option("A", request->a, "The earlier or passing trace")->type_name("")->required();
   command.add_option("B", request->b, "The later or failing one")->type_name("")->required();
-  command.add_option("--format", request->format, "How to write it (default: text)")
+  command
+      .add_option("--format", request->format,
+                  "How to write it (default: as --output's ending says, or text)")
       ->type_name("json|text")
       ->check(CLI::IsMember({"text", "json"}).description(""));
   add_output_option(command, request->output);
   command.footer(examples_text({{"What a branch adds", "diff main-trace branch-trace"}}));
   command.callback([request] {
     check_not_read(request->output, {request->a, request->b});
+    if (request->format.empty()) request->format = format_named_by(request->output.value_or(""));
+    if (request->format != "json" && request->format != "text")
+      throw UserError("diff writes text or json, not {}", request->format);
     const Report a(open_trace({request->a}), {.take_census = true});
     const Report b(open_trace({request->b}), {.take_census = true});
     const auto render = request->format == "json" ? comparison_json : comparison_text;

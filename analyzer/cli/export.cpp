@@ -18,7 +18,8 @@ struct ExportRequest {
 
 void export_trace(const ExportRequest& request) {
   const bool is_csv = request.format == "csv";
-  if (!is_csv && !request.output && isatty(STDOUT_FILENO) != 0) {
+  if (!is_csv && request.output.value_or("-") == OutputFile::kStandardOutput &&
+      isatty(STDOUT_FILENO) != 0) {
     throw UserError("--to perfetto writes no text: name a file with --output");
   }
   check_not_read(request.output, request.traces);

@@ -27,6 +27,8 @@ class Hunt {
  public:
   explicit Hunt(HuntRequest request)
       : request_(std::move(request)), folder_(choose_folder(request_.record)) {
+    check_not_read(request_.report.output, request_.report.inputs);
+    check_not_named(request_.report.output, request_.record.command);
     request_.report.options.take_census = true;
   }
 
@@ -34,7 +36,7 @@ class Hunt {
     std::string doubt;
     for (int number = 1; number <= request_.attempts; ++number) {
       const Recorded recorded = attempt();
-      if (recorded.interrupted) {
+      if (recorded.ending.interrupted) {
         fs::remove_all(recorded.folder);
         show(stdout, "Interrupted in attempt {}.{}\n", number, where_the_last_passed());
         return 128 + SIGINT;
@@ -91,9 +93,10 @@ class Hunt {
 
   // Empty if it passed.
   [[nodiscard]] std::string failure_in(const Recorded& recorded, const Report& report) const {
-    if (recorded.timed_out)
+    if (recorded.ending.timed_out)
       return "hung, and was ended after " + seconds_text(request_.timeout.value_or(0));
-    if (recorded.status != 0) return fmt::format("failed with exit status {}", recorded.status);
+    if (recorded.ending.status != 0)
+      return fmt::format("failed with exit status {}", recorded.ending.status);
     return report.result == Result::kFail ? "has a failing finding" : "";
   }
 

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "analyzer/cli/commands.h"
+#include "analyzer/cli/values.h"
 #include "analyzer/reports/wording.h"
 #include "analyzer/terminal.h"
 
@@ -36,6 +37,7 @@ int run(int argc, char** argv) {
   vramtrace::add_export_command(program, invocation);
   vramtrace::add_doctor_command(program, invocation);
   vramtrace::add_completion_command(program, invocation);
+  for (CLI::App* command : program.get_subcommands({})) vramtrace::check_values(*command);
   if (argc > 1 && invocation.words[1] == "--complete") {
     vramtrace::print_completions(program, {argv + 2, argv + argc});
     return 0;
@@ -55,6 +57,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return complain(fmt::format("{} (see --help)", error.what()));
   }
+  if (invocation.signal != 0) vramtrace::die_of(invocation.signal);
   return program.get_subcommands().empty() ? complain("name a subcommand (see --help)")
                                            : invocation.status;
 }

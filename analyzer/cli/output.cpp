@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <map>
 
 #include "analyzer/output_file.h"
 #include "analyzer/terminal.h"
@@ -14,8 +15,12 @@ namespace vramtrace {
 namespace {
 
 std::filesystem::path parse_output(const std::filesystem::path& path) {
-  if (path.extension() == format::kTraceExtension ||
-      path.extension() == format::kRecordingExtension) {
+  if (path == OutputFile::kStandardOutput) return path;
+  std::error_code ignored;
+  const std::filesystem::path ending =
+      weakly_canonical(path, ignored).extension();  // of a link's file
+  if (ending == format::kTraceExtension || ending == format::kRecordingExtension ||
+      ending == format::kMarkExtension) {
     throw UserError("--output {} would overwrite or pose as a trace's file", path.string());
   }
   if (!path.has_filename() || std::filesystem::is_directory(path)) {
@@ -35,16 +40,36 @@ CLI::Option* add_output_option(CLI::App& command, std::optional<std::filesystem:
   return command
       .add_option_function<std::string>(
           "--output", [&](const std::string& path) { output = parse_output(path); },
-          "Write to this file")
+          "Write to this file, or with - to stdout")
       ->type_name("FILE");
 }
 
+std::string format_named_by(const std::filesystem::path& output) {
+  static const std::map<std::string, std::string> formats = {{".htm", "html"},
+                                                             {".html", "html"},
+                                                             {".json", "json"},
+                                                             {".md", "markdown"},
+                                                             {".xml", "junit"}};
+  const auto found = formats.find(CLI::detail::to_lower(output.extension()));
+  return found == formats.end() ? "text" : found->second;
+}
+
 void check_not_read(const std::optional<std::filesystem::path>& output,
-                    const std::vector<std::string>& traces) {
-  for (const std::string& trace : traces) {
-    if (std::error_code absent; output && equivalent(*output, trace, absent)) {
-      throw UserError("--output {} would overwrite the trace", output->string());
+                    const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code absent;
+        output && is_regular_file(*output, absent) && equivalent(*output, input, absent)) {
+      throw UserError("--output {} would overwrite {}, which is an input", output->string(), input);
     }
+  }
+}
+
+void check_not_named(const std::optional<std::filesystem::path>& output,
+                     const std::vector<std::string>& command) {
+  for (const std::string& word : command) {
+    // As in --config=FILE, and pytest's FILE::TEST.
+    check_not_read(output,
+                   {word, word.substr(word.find('=') + 1), word.substr(0, word.find("::"))});
   }
 }
 

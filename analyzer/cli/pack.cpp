@@ -1,9 +1,12 @@
 #include "analyzer/pack/pack.h"
 
+#include <unistd.h>
+
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/reports/wording.h"
 #include "analyzer/terminal.h"
+#include "analyzer/user_error.h"
 
 namespace vramtrace {
 namespace {
@@ -14,6 +17,9 @@ struct PackRequest {
 };
 
 void pack(const PackRequest& request) {
+  if (request.output == OutputFile::kStandardOutput && isatty(STDOUT_FILENO) != 0) {
+    throw UserError("a pack is no text: name a file with --output");
+  }
   check_not_read(request.output, request.traces);
   const Trace trace = gather_trace({request.traces.begin(), request.traces.end()});
   Notices notices;

@@ -31,6 +31,9 @@ void add_record_options(CLI::App& command, RecordOptions& options, const Invocat
           "Stop tracing a process, with a gap, when its file is this large")
       ->type_name("SIZE");
 
+  command.add_flag("--keep-secrets", options.keep_secrets,
+                   "Mask no arguments, URLs or keys of dictionaries, and quote more source");
+
   auto* simulate = command.add_flag("--simulate-gpu", options.simulate_gpu,
                                     "Use a simulated GPU, which keeps books and runs no kernels");
   command
@@ -68,7 +71,11 @@ void add_record_command(CLI::App& program, Invocation& invocation) {
   add_record_options(command, *options, invocation);
   command.footer(
       examples_text({{"Record now, and report later", "record --trace trace -- pytest"}}));
-  command.callback([options, &invocation] { invocation.status = record(*options).status; });
+  command.callback([options, &invocation] {
+    const Ending ending = record(*options).ending;
+    invocation.status = ending.status;
+    invocation.signal = ending.signal;
+  });
 }
 
 }  // namespace vramtrace

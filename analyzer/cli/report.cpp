@@ -41,12 +41,14 @@ Renderer parse_format(const std::string& name) {
   throw UserError("--format: '{}' is not one of {}", name, format_names(", "));
 }
 
-void add_gate_options(CLI::App& command, ReportOptions& options) {
+void add_gate_options(CLI::App& command, ReportRequest& request) {
   using Text = const std::string&;
+  ReportOptions& options = request.options;
   command
       .add_option_function<std::vector<std::string>>(
           "--suppressions",
           [&](const std::vector<std::string>& files) {
+            std::ranges::copy(files, std::back_inserter(request.inputs));
             for (Text file : files)
               std::ranges::move(read_suppressions(file), std::back_inserter(options.suppressions));
           },
@@ -57,6 +59,7 @@ void add_gate_options(CLI::App& command, ReportOptions& options) {
       .add_option_function<std::string>(
           "--baseline",
           [&](Text trace) {
+            request.inputs.push_back(trace);
             const Report earlier(open_trace({trace}), {});
             options.baseline.emplace(earlier.trace, earlier.findings);
             if (!earlier.notices.gaps.empty()) {
@@ -98,12 +101,15 @@ void add_traces_argument(CLI::App& command, std::vector<std::string>& traces) {
 void add_report_options(CLI::App& command, ReportRequest& request) {
   using Text = const std::string&;
   using Texts = std::vector<std::string>;
-  command
-      .add_option_function<std::string>(
-          "--format", [&](Text name) { request.render = parse_format(name); },
-          "How to write it (default: text)")
-      ->type_name(format_names("|"));
-  add_output_option(command, request.output);
+  const CLI::Option* format =
+      command
+          .add_option_function<std::string>(
+              "--format", [&](Text name) { request.render = parse_format(name); },
+              "How to write it (default: as --output's ending says, or text)")
+          ->type_name(format_names("|"));
+  add_output_option(command, request.output)->each([&request, format](Text path) {
+    if (format->count() == 0) request.render = parse_format(format_named_by(path));
+  });
   command
       .add_option_function<Texts>(
           "--fail-on", [&](const Texts& lists) { request.options.fail_on = parse_fail_on(lists); },
@@ -118,13 +124,12 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
           },
           "Show what changed between the ends of two runs; 7:begin is where run 7 began")
       ->type_name("RUN_ID RUN_ID");
-  add_gate_options(command, request.options);
+  add_gate_options(command, request);
   command.add_flag("--allow-no-gpu", request.options.allow_no_gpu,
                    "Let a command that never touched a GPU pass");
 }
 
-int write_report(Trace trace, const ReportRequest& request, FILE* otherwise) {
-  const Report report(std::move(trace), request.options);
+int write_report(const Report& report, const ReportRequest& request, FILE* otherwise) {
   const auto write = request.render == render_text ? write_text : write_output;
   write(request.render(report), request.output, otherwise);
   return static_cast<int>(report.result);
@@ -143,8 +148,9 @@ void add_report_command(CLI::App& program, Invocation& invocation) {
         "report trace --baseline main.vtpack --max-run-peak 2GB --max-run-time 90s"}}));
   command.callback([request, traces, &invocation] {
     check_not_read(request->output, *traces);
-    invocation.status =
-        write_report(open_trace({traces->begin(), traces->end()}), *request, stdout);
+    check_not_read(request->output, request->inputs);
+    const Report report(open_trace({traces->begin(), traces->end()}), request->options);
+    invocation.status = write_report(report, *request, stdout);
   });
 }
 

@@ -1,14 +1,27 @@
 #include "analyzer/cli/commands.h"
+#include "analyzer/cli/output.h"
 #include "analyzer/reports/wording.h"
+#include "analyzer/terminal.h"
 
 namespace vramtrace {
 namespace {
 
-int run(const RecordOptions& options, const ReportRequest& request) {
-  Recorded recorded = record(options);
-  const int status = recorded.status;
+// The summary stands, unless it was a pass and what followed it is none.
+int confirm_summary(Recorded recorded, const ReportRequest& request) {
+  if (!recorded.has_summary || recorded.ending.status != 0) return 0;
+  const Report report(std::move(recorded).open(), request.options);
+  if (report.result == Result::kPass) return 0;
+  show(stderr, "vramtrace: the result has changed since the summary\n");
+  return write_report(report, request, stderr);
+}
+
+int judge_launch(Recorded recorded, const ReportRequest& request, bool after_summary) {
+  const int status = recorded.ending.status;
   try {
-    const int verdict = write_report(std::move(recorded).open(), request, stderr);
+    const int verdict =
+        after_summary
+            ? confirm_summary(std::move(recorded), request)
+            : write_report(Report(std::move(recorded).open(), request.options), request, stderr);
     return status != 0 ? status : verdict;
   } catch (const std::exception& error) {
     if (status == 0) throw;
@@ -29,8 +42,15 @@ void add_run_command(CLI::App& program, Invocation& invocation) {
       {{"Each test is a run", "run -- pytest"},
        {"Each call of a function is a run", "run --runs py:__main__:train_step -- python train.py"},
        {"Infer the iterations, with no GPU at hand", "run --simulate-gpu -- ./my_cuda_program"}}));
-  command.callback(
-      [options, request, &invocation] { invocation.status = run(*options, *request); });
+  // For `pytest --vramtrace`, which shows the report itself.
+  const CLI::Option* after_summary = command.add_flag("--after-summary")->group("");
+  command.callback([options, request, after_summary, &invocation] {
+    check_not_read(request->output, request->inputs);
+    check_not_named(request->output, options->command);
+    Recorded recorded = record(*options);
+    invocation.signal = recorded.ending.signal;
+    invocation.status = judge_launch(std::move(recorded), *request, after_summary->count() > 0);
+  });
 }
 
 }  // namespace vramtrace

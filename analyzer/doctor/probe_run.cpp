@@ -85,7 +85,8 @@ ProbeRun run_probe(const fs::path& probe, RecordOptions options) {
   const Recorded recorded = record(options);
   const Report report(open_trace({recorded.folder}), {});
 
-  ProbeRun run{.status = recorded.status, .facts = facts_of(report), .notices = report.notices};
+  ProbeRun run{
+      .status = recorded.ending.status, .facts = facts_of(report), .notices = report.notices};
   run.cupti_was_on = std::ranges::any_of(report.statuses, &SourceStatus::on);
   std::ifstream lines(output);
   for (std::string line; std::getline(lines, line);) {
@@ -105,7 +106,7 @@ std::optional<int64_t> time_probe(const fs::path& probe, RecordOptions options) 
   const Installation installation;
   const int status =
       options.cupti
-          ? record(options).status
+          ? record(options).ending.status
           : Command(options.command).run(device_environment(options, installation)).status;
   int64_t nanoseconds = 0;
   std::ifstream file(output);

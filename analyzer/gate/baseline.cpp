@@ -11,23 +11,19 @@ Identity identity_of(const Finding& finding) {
           finding.amount};
 }
 
-size_t ranks_in(const Trace& trace) {
-  std::set<uint32_t> ranks;
-  for (const auto& image : trace.images) ranks.insert(image->rank.value_or(0));
-  return std::max<size_t>(ranks.size(), 1);
-}
-
 }  // namespace
 
-Baseline::Baseline(const Trace& trace, const std::vector<Finding>& findings)
-    : ranks_(ranks_in(trace)) {
+Baseline::Baseline(const Trace& trace, const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
     identities_.push_back(identity_of(finding));
     paces_.push_back(pace_of(finding));
+    shares_.emplace_back(trace, finding);
   }
 }
 
-void Baseline::excuse(const Trace& trace, std::vector<Finding>& findings) const {
+void Baseline::excuse(const Trace& trace, const RunTable& runs,
+                      std::vector<Finding>& findings) const {
+  const Works ran = works_in(runs);
   std::vector<Identity> identities;
   identities.reserve(findings.size());
   for (const Finding& finding : findings) identities.push_back(identity_of(finding));
@@ -35,8 +31,8 @@ void Baseline::excuse(const Trace& trace, std::vector<Finding>& findings) const 
        const std::optional<size_t> place : counterparts(identities_, identities)) {
     Finding& finding = findings[index++];
     finding.in_baseline = place ? identities_[*place].amount : Amount();
-    if (place && !has_grown(finding, *place, ranks_in(trace)) && finding.needs_attention() &&
-        !finding.excuse) {
+    if (!place || !finding.needs_attention() || finding.excuse) continue;
+    if (!is_faster(finding, *place) && shares_[*place].cover(Shares(trace, finding), ran)) {
       finding.excuse = {Excuse::Kind::kBaseline, ""};
     }
   }
@@ -48,16 +44,11 @@ Baseline::Pace Baseline::pace_of(const Finding& finding) {
   return {rises ? finding.series->length : 0, finding.trend.per_run};
 }
 
-// The same leak is larger after more repetitions, so then its pace is what counts.
-bool Baseline::has_grown(const Finding& finding, size_t place, size_t ranks) const {
+bool Baseline::is_faster(const Finding& finding, size_t place) const {
   const Pace before = paces_[place], now = pace_of(finding);
-  if (finding.verdict <= Verdict::kGrowing && now.repetitions > 1 && before.repetitions <= 1)
-    return true;
-  if (before.repetitions > 1 && now.repetitions > 1 && before.repetitions != now.repetitions) {
-    return now.per_run > before.per_run * 1.1;
-  }
-  const auto size = finding.site().is_object() ? &Amount::blocks : &Amount::bytes;
-  return finding.amount.*size * ranks_ > identities_[place].amount.*size * ranks;  // for each rank
+  if (now.repetitions <= 1 || now.repetitions == before.repetitions) return false;
+  return before.repetitions > 1 ? now.per_run > before.per_run * 1.1
+                                : finding.verdict <= Verdict::kGrowing;
 }
 
 }  // namespace vramtrace

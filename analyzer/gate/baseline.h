@@ -1,8 +1,8 @@
-// Findings that an earlier trace already had, which fail only if they have grown.
+// Findings that an earlier trace already had, which fail only where it had less of them.
 #pragma once
 
 #include "analyzer/gate/counterparts.h"
-#include "analyzer/verdicts/findings.h"
+#include "analyzer/gate/shares.h"
 
 namespace vramtrace {
 
@@ -11,7 +11,7 @@ class Baseline {
   // It keeps nothing that points into their trace.
   Baseline(const Trace& trace, const std::vector<Finding>& findings);
 
-  void excuse(const Trace& trace, std::vector<Finding>& findings) const;
+  void excuse(const Trace& trace, const RunTable& runs, std::vector<Finding>& findings) const;
 
  private:
   struct Pace {
@@ -20,11 +20,11 @@ class Baseline {
   };
 
   static Pace pace_of(const Finding& finding);
-  [[nodiscard]] bool has_grown(const Finding& finding, size_t place, size_t ranks) const;
+  [[nodiscard]] bool is_faster(const Finding& finding, size_t place) const;
 
-  size_t ranks_;
   std::vector<Identity> identities_;
   std::vector<Pace> paces_;
+  std::vector<Shares> shares_;
 };
 
 }  // namespace vramtrace

@@ -6,6 +6,7 @@ namespace {
 
 constexpr uint64_t kLargestPickle = UINT32_MAX;
 constexpr uint64_t kMostValues = 1 << 28;
+constexpr uint64_t kValuesForAny = 1 << 20;
 constexpr size_t kDeepestNesting = 1000;
 
 }  // namespace
@@ -119,6 +120,10 @@ class Pickle::Machine {
   void count_values(uint64_t more) {
     if ((values_ += more) > kMostValues) {
       throw BadInput("its pickle has more than {} values", kMostValues);
+    }
+    // A container costs as much as two values. A snapshot has fewer than one for two bytes.
+    if (values_ + 2 * containers_.size() > kValuesForAny + offset_ * 3 / 4) {
+      throw BadInput("its pickle has far more values for its size than a snapshot does");
     }
   }
 

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "analyzer/launch/descendants.h"
 #include "analyzer/launch/injection.h"
 #include "analyzer/launch/installation.h"
 #include "analyzer/launch/run_spec.h"
@@ -17,6 +18,7 @@
 #include "analyzer/terminal.h"
 #include "proto/format.h"
 #include "proto/printable.h"
+#include "proto/secrets.h"
 
 namespace vramtrace {
 namespace {
@@ -129,7 +131,7 @@ void complete_attachment(const TraceFolder& folder, Recording& recording) {
 fs::path attach(const AttachOptions& options) {
   for (const std::string& spec : options.run_specs) {
     check_run_spec(spec);
-    if (spec == "process") {
+    if (spec == "process" || spec == format::kFallbackSpec) {
       throw UserError("--runs process needs the whole life of a process. Use vramtrace run");
     }
     if (spec.starts_with("nvtx:")) {
@@ -143,8 +145,9 @@ fs::path attach(const AttachOptions& options) {
   act_as_owner_of(target);
 
   const Interruptions interruptions;
-  Recording recording{
-      .host = this_host(), .arguments = target.arguments(), .run_specs = options.run_specs};
+  Recording recording{.host = this_host(),
+                      .arguments = mask_arguments(target.arguments()),
+                      .run_specs = options.run_specs};
   if (std::error_code error; options.folder && is_directory(*options.folder, error) &&
                              !trace_files_in(*options.folder).empty()) {
     throw UserError("{} already holds a trace: choose another folder", options.folder->string());
@@ -156,8 +159,18 @@ fs::path attach(const AttachOptions& options) {
          {library, meeting.path(), fs::absolute(folder.path()),
           fmt::format("{}", fmt::join(options.run_specs, separator)), options.use_cupti});
 
+  Descendants children(options.pid);
   const auto await = [&](std::string_view reply, uint64_t most_ns) {
-    interruptions.wait_until([&] { return meeting.reply(reply) || !target.is_alive(); }, most_ns);
+    const auto has_come = [&] {
+      for (const std::string& child : children.newly_untraced()) {
+        recording.gaps.push_back(
+            {"untraced-process",
+             child + " is a child that has loaded a GPU's driver, and attach does not follow "
+                     "children. Attach to it too, or use vramtrace run."});
+      }
+      return meeting.reply(reply) || !target.is_alive();
+    };
+    interruptions.wait_until(has_come, most_ns);
     return meeting.reply(reply);
   };
   const std::optional<std::string> refusal = await(format::kAttachAnswerFile, kPatienceNs);

@@ -42,9 +42,17 @@ std::string find_program(const std::string& name) {
   throw UserError("cannot run {}: command not found", name);
 }
 
-Ending ending_of(int status) {
-  return WIFSIGNALED(status) ? Ending{128 + WTERMSIG(status), WTERMSIG(status)}
-                             : Ending{WEXITSTATUS(status), 0};
+constexpr timespec kMoment{0, 20'000'000};
+
+// Orphans are reaped along the way.
+std::optional<Ending> ending_of(pid_t child) {
+  int status = 0;
+  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (ended != child) continue;
+    return WIFSIGNALED(status) ? Ending{128 + WTERMSIG(status), WTERMSIG(status), child}
+                               : Ending{WEXITSTATUS(status), 0, child};
+  }
+  return std::nullopt;
 }
 
 std::set<pid_t> own_children() {
@@ -82,14 +90,12 @@ bool leave_unattended(const Unattended& unattended) {
          dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0;
 }
 
-// While it exists, the signals that matter wait for us to ask for them.
+// While it exists, signals wait for us to ask for them, other than those of job control.
 class HeldSignals {
  public:
   HeldSignals() {
-    sigemptyset(&held_);
-    for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
-      sigaddset(&held_, signal);
-    }
+    sigfillset(&held_);
+    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}) sigdelset(&held_, signal);
     sigprocmask(SIG_BLOCK, &held_, &inherited_mask_);
     inherited_child_action_ = signal(SIGCHLD, SIG_DFL);  // if it is ignored, no status is kept
   }
@@ -107,34 +113,35 @@ class HeldSignals {
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
   }
 
-  [[nodiscard]] Ending wait_for(pid_t child, const GroupWitness& group) const {
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
+  [[nodiscard]] Ending wait_for(pid_t child, const GroupWitness& group,
+                                const std::function<void()>& meanwhile) const {
+    std::optional<Ending> ending;
+    for (; !(ending = ending_of(child)); meanwhile()) {
       siginfo_t info{};
-      const int number = sigwaitinfo(&held_, &info);
+      const int number = sigtimedwait(&held_, &info, &kMoment);
       if (number <= 0 || number == SIGCHLD) continue;
       survive(number);
       const bool has_had_it = group.saw(number) && getpgid(child) == getpgrp();
-      if (!has_had_it && info.si_pid != child) kill(child, number);
+      if (!has_had_it && info.si_pid != child && info.si_pid != getpid()) kill(child, number);
     }
-    return ending_of(status);
+    return *ending;
   }
 
   // What a launcher such as torchrun started elsewhere goes only if it is first asked politely.
-  [[nodiscard]] Ending wait_for_group(pid_t leader,
-                                      std::optional<uint64_t> most_nanoseconds) const {
+  [[nodiscard]] Ending wait_for_group(pid_t leader, std::optional<uint64_t> most_nanoseconds,
+                                      const std::function<void()>& meanwhile) const {
     using std::chrono::steady_clock;
     constexpr auto kGrace = std::chrono::seconds(5);
     auto deadline =
         steady_clock::now() + std::chrono::nanoseconds(most_nanoseconds.value_or(INT64_MAX / 2));
     bool timed_out = false, interrupted = false;
-    int status = 0;
-    while (waitpid(leader, &status, WNOHANG) == 0) {
-      const timespec a_moment{0, 20'000'000};
-      const int number = sigtimedwait(&held_, nullptr, &a_moment);
+    std::optional<Ending> ending;
+    for (; !(ending = ending_of(leader)); meanwhile()) {
+      const int number = sigtimedwait(&held_, nullptr, &kMoment);
       if (number > 0 && number != SIGCHLD) {
         kill(-leader, number);
-        if (number == SIGUSR1 || number == SIGUSR2) continue;
+        if (number != SIGHUP && number != SIGINT && number != SIGQUIT && number != SIGTERM)
+          continue;
         interrupted = true;
         deadline = std::min(deadline, steady_clock::now() + kGrace);
       } else if (steady_clock::now() >= deadline) {
@@ -144,7 +151,7 @@ class HeldSignals {
       }
     }
     if (timed_out || interrupted) kill(-leader, SIGKILL);
-    return {ending_of(status).status, ending_of(status).signal, timed_out, interrupted};
+    return {ending->status, ending->signal, leader, timed_out, interrupted};
   }
 
  private:
@@ -164,7 +171,8 @@ Command::Command(std::vector<std::string> arguments)
     : arguments_(std::move(arguments)), program_(find_program(arguments_.at(0))) {}
 
 Ending Command::run(const std::map<std::string, std::string>& environment,
-                    const std::optional<Unattended>& unattended) const {
+                    const std::optional<Unattended>& unattended,
+                    const std::function<void()>& meanwhile) const {
   std::vector<char*> arguments;
   arguments.reserve(arguments_.size() + 1);
   for (const std::string& argument : arguments_) {
@@ -174,12 +182,15 @@ Ending Command::run(const std::map<std::string, std::string>& environment,
 
   const HeldSignals signals;
   const GroupWitness group;
-  if (unattended) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const pid_t launcher = getpid();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   const std::set<pid_t> earlier_children = unattended ? own_children() : std::set<pid_t>();
   int failure[2];  // a pipe that a successful exec closes
   const pid_t child = pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1;
   if (child < 0) throw UserError("cannot run {}: {}", arguments_[0], strerror(errno));
   if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != launcher) raise(SIGKILL);
     signals.restore();
     for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
     if (!unattended || leave_unattended(*unattended)) execvp(program_.c_str(), arguments.data());
@@ -191,11 +202,23 @@ Ending Command::run(const std::map<std::string, std::string>& environment,
   int error = 0;
   const bool failed = read(failure[0], &error, sizeof error) > 0;
   close(failure[0]);
-  const Ending ending = unattended ? signals.wait_for_group(child, unattended->most_nanoseconds)
-                                   : signals.wait_for(child, group);
+  const Ending ending = unattended
+                            ? signals.wait_for_group(child, unattended->most_nanoseconds, meanwhile)
+                            : signals.wait_for(child, group, meanwhile);
   if (ending.timed_out || ending.interrupted) end_orphans(earlier_children);
   if (failed) throw UserError("cannot run {}: {}", arguments_[0], strerror(error));
   return ending;
+}
+
+void die_of(int signal) {
+  fflush(nullptr);
+  prctl(PR_SET_DUMPABLE, 0);  // our core would replace the command's
+  std::signal(signal, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  raise(signal);
 }
 
 }  // namespace vramtrace

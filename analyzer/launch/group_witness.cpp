@@ -48,7 +48,8 @@ GroupWitness::GroupWitness() {
 
 GroupWitness::~GroupWitness() {
   if (line_ >= 0) close(line_);
-  if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
+  const bool is_there = pid_ > 0 && waitpid(pid_, nullptr, WNOHANG) == 0;
+  if (is_there && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
 }
 
 // The kernel signals a group's newest member first, so the witness has had it before we do.

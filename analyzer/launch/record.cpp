@@ -5,7 +5,7 @@
 
 #include "analyzer/launch/command.h"
 #include "analyzer/launch/installation.h"
-#include "analyzer/launch/lost_files.h"
+#include "analyzer/launch/launch_watch.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/symbols/symbolizer.h"
@@ -13,6 +13,7 @@
 #include "analyzer/user_error.h"
 #include "proto/format.h"
 #include "proto/printable.h"
+#include "proto/secrets.h"
 
 namespace vramtrace {
 namespace {
@@ -37,6 +38,7 @@ std::map<std::string, std::string> tracer_environment(const RecordOptions& optio
   }
   if (options.cupti) environment["VRAMTRACE_CUPTI"] = *options.cupti;
   if (options.keep_all_sightings) environment["VRAMTRACE_CUPTI_RECORDS"] = "all";
+  if (options.keep_secrets) environment["VRAMTRACE_KEEP_SECRETS"] = "1";
   if (options.max_trace_size) {
     environment["VRAMTRACE_MAX_TRACE_SIZE"] = std::to_string(*options.max_trace_size);
   }
@@ -46,9 +48,12 @@ std::map<std::string, std::string> tracer_environment(const RecordOptions& optio
 // The command's own result matters more than anything that goes wrong here.
 void complete(const TraceFolder& folder, Recording& recording) {
   try {
+    fs::create_directories(folder.path());  // a clean-up step may have taken it
+    std::set<std::string> files(recording.files.begin(), recording.files.end());
     for (const fs::path& file : trace_files_in(folder.path())) {
-      if (file.extension() == format::kTraceExtension) recording.files.push_back(file.filename());
+      if (file.extension() == format::kTraceExtension) files.insert(file.filename());
     }
+    recording.files.assign(files.begin(), files.end());
     write_recording(folder.recording_path(), recording);  // first, in case we are interrupted
     const Trace trace = open_trace({folder.path()});
     std::map<std::string, uint64_t> records;
@@ -99,10 +104,12 @@ Recorded record(const RecordOptions& options) {
   const Installation installation;
   auto environment = tracer_environment(options, installation);
 
-  Recording recording{.host = this_host(),
-                      .arguments = options.command,
-                      .run_specs = options.run_specs,
-                      .simulated = options.simulate_gpu};
+  Recording recording{
+      .host = this_host(),
+      .arguments = options.keep_secrets ? options.command : mask_arguments(options.command),
+      .run_specs = options.run_specs,
+      .simulated = options.simulate_gpu,
+      .keeps_secrets = options.keep_secrets};
   std::optional<TraceFolder> claimed;
   try {
     claimed.emplace(options.folder, options.append, recording);
@@ -117,21 +124,19 @@ Recorded record(const RecordOptions& options) {
     recording.exit_status = ending.status;
     recording.signal = ending.signal;
     nothing.recordings.push_back(recording);
-    return {.status = ending.status, .stand_in = std::move(nothing)};
+    return {.ending = ending, .stand_in = std::move(nothing)};
   }
   TraceFolder& folder = *claimed;
   if (!options.folder) show(stderr, "vramtrace: recording into {}\n", folder.path().string());
   environment["VRAMTRACE_DIR"] = fs::absolute(folder.path());
-  const LostFiles lost_files;
-  environment[std::string(format::kLauncherVariable)] = lost_files.key();
+  LaunchWatch watch(folder, recording);
+  environment[std::string(format::kLauncherVariable)] = watch.keys();
 
-  const Ending ending = command.run(environment, options.unattended);
+  const Ending ending = command.run(environment, options.unattended, [&] { watch.look(); });
   folder.keep();
-  recording.exit_status = ending.status;
-  recording.signal = ending.signal;
-  recording.files = lost_files.take();  // a listed file that is missing is a gap
+  recording = watch.finish(command, ending);
   complete(folder, recording);
-  return {folder.path(), ending.status, ending.timed_out, ending.interrupted};
+  return {folder.path(), ending, watch.was_asked_for_summary()};
 }
 
 }  // namespace vramtrace

@@ -21,6 +21,7 @@ struct RecordOptions {
   std::vector<std::string> run_specs;
   std::optional<std::string> cupti;
   bool keep_all_sightings = false;
+  bool keep_secrets = false;
   std::optional<uint64_t> max_trace_size;
   bool simulate_gpu = false;
   std::optional<int> simulated_devices;
@@ -30,9 +31,8 @@ struct RecordOptions {
 
 struct Recorded {
   std::filesystem::path folder;
-  int status;  // the command's
-  bool timed_out;
-  bool interrupted;
+  Ending ending;
+  bool has_summary = false;       // the command has reported on itself
   std::optional<Trace> stand_in;  // only a gap, if there could be no folder
 
   [[nodiscard]] Trace open() &&;

@@ -56,7 +56,7 @@ void check_run_spec(const std::string& spec) {
   }
   if (spec.starts_with("py:")) return check_function_spec(spec);
   if (spec.starts_with("nvtx:")) return check_range_spec(spec);
-  if (spec != "process") {
+  if (spec != "process" && spec != format::kFallbackSpec) {
     throw UserError("--runs {}: expected py:MODULE:FUNCTION, nvtx:GLOB or process", spec);
   }
 }

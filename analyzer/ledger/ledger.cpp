@@ -79,6 +79,7 @@ void Ledger::apply(Process& process, const Event& event) {
         event.type == Type::kRunBegin ? begin_run(process, *run) : end_run(process, *run);
       }
       return;
+    case Type::kRunResume: return process.scopes.resume(runs_.find(*event.image, event.address));
     case Type::kPhase: return change_phase(process, event);
     case Type::kShortage:
     case Type::kHolderSearch:
@@ -103,6 +104,7 @@ void Ledger::apply(Process& process, const Event& event) {
   named.place = reference.place;
   named.references = 1;
   named.owner = pool.owner;
+  if (process.index) process.index->add(named);
   blocks_[reference.place].is_segment = is_segment;
   Block& block = blocks_[reference.place].block;
   block.bytes = event.bytes;
@@ -142,6 +144,7 @@ bool Ledger::reuse_name(Process& process, const Event& event, NameTable::Entry& 
     notices_.gap("lost-events", "An address was handed out twice, so a release was not seen.");
   }
   drop_references(process, named.place, named.references, false);
+  if (process.index) process.index->remove(named);
   named.extent = 0;
   return true;
 }
@@ -149,13 +152,9 @@ bool Ledger::reuse_name(Process& process, const Event& event, NameTable::Entry& 
 void Ledger::alias(Process& process, const Alias& alias) {
   const NameTable::Entry* target = process.names.find(alias.target_space, alias.target);
   if (!target) {
-    scans_.spend(process.names.capacity());
-    auto names = process.names.all();
-    const auto around = std::ranges::find_if(names, [&](const NameTable::Entry& each) {
-      return each.space == alias.target_space && alias.target - each.address < each.extent;
-    });
-    if (around == names.end()) return;
-    target = &*around;
+    const auto around = process.indexed().around({alias.target_space, alias.target});
+    if (!around) return;
+    target = process.names.find(around->first, around->second);
   }
   const BlockStore::Place place = target->place;
   NameTable::Entry& named = process.names.find_or_add(alias.space, alias.address);
@@ -163,6 +162,7 @@ void Ledger::alias(Process& process, const Alias& alias) {
     named.place = place;
     named.extent = alias.bytes;
     named.owner = alias.owner;
+    if (process.index) process.index->add(named);
   }
   ++blocks_[named.place].references;
 }
@@ -184,7 +184,7 @@ void Ledger::alias(Process& process, const Alias& alias) {
         observer->freed_at(blocks_[named->place].block, event.native_stack, event.python_stack);
       }
     }
-    if (--named->references == 0) process.names.erase(*named);
+    if (--named->references == 0) process.forget(*named);
     drop_references(process, named->place, 1, true);
     if (named->extent == 0) return;
     freed_extent += named->extent;
@@ -192,11 +192,10 @@ void Ledger::alias(Process& process, const Alias& alias) {
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
-  scans_.spend(process.names.capacity());
-  for (NameTable::Entry& named : process.names.all()) {
-    if (owner == 0 || named.owner != owner) continue;
+  for (const auto& [space, address] : process.indexed().take_names_of(owner)) {
+    NameTable::Entry& named = *process.names.find(space, address);
     drop_references(process, named.place, named.references, true);
-    process.names.erase(named);
+    process.forget(named);
   }
 }
 
@@ -287,6 +286,7 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
     drop_references(process, named.place, named.references, false);
   }
   process.names = {};
+  process.index.reset();
 }
 
 void Ledger::replay(std::span<LedgerObserver* const> observers) {

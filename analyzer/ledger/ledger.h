@@ -9,7 +9,7 @@
 #include "analyzer/hash_map.h"
 #include "analyzer/ledger/gauges.h"
 #include "analyzer/ledger/hindsight.h"
-#include "analyzer/ledger/name_table.h"
+#include "analyzer/ledger/name_index.h"
 #include "analyzer/ledger/scan_budget.h"
 #include "analyzer/ledger/scopes.h"
 #include "analyzer/ledger/snapshot.h"
@@ -64,6 +64,7 @@ class Ledger {
     Hindsight hindsight;
     Process* run_owner = nullptr;  // itself or the nearest ancestor that has runs, if any does
     NameTable names;
+    std::optional<NameIndex> index;
     Gauges gauges;
     Totals totals;
     bool has_begun_run = false;
@@ -71,6 +72,12 @@ class Ledger {
     std::vector<uint32_t> shared_setups;  // the fixtures of the open ones
     bool collecting = false;
     RecordOfThread first_unknown_frees;
+
+    NameIndex& indexed() { return index ? *index : index.emplace(names); }
+    void forget(NameTable::Entry& named) {
+      if (index) index->remove(named);
+      names.erase(named);
+    }
   };
 
   void apply(Process& process, const Event& event);

@@ -52,7 +52,6 @@ class NameTable {
   // Entries may be erased along the way.
   [[nodiscard]] auto all() { return entries_ | std::views::filter(&Entry::references); }
   [[nodiscard]] auto all() const { return entries_ | std::views::filter(&Entry::references); }
-  [[nodiscard]] size_t capacity() const { return entries_.size(); }
 
  private:
   [[gnu::always_inline]] uint32_t& link_to(uint32_t space, uint64_t address) {

@@ -14,8 +14,7 @@ class ScanBudget {
 
   void spend(uint64_t blocks) {
     if (blocks > left_) {
-      throw UserError(
-          "the trace has too many resets, mappings, pools or searches for so many live blocks");
+      throw UserError("the trace has too many resets, pools or searches for so many live blocks");
     }
     left_ -= blocks;
   }

@@ -5,6 +5,11 @@
 
 namespace vramtrace {
 
+void Scopes::resume(const Run* run) {
+  const auto open = std::ranges::find(open_, run, &Scope::run);
+  if (open != open_.end()) std::rotate(open, open + 1, open_.end());
+}
+
 std::optional<Survivors> Scopes::end(const Run& run) {
   const auto open = std::ranges::find(open_, &run, &Scope::run);
   if (open == open_.end()) return std::nullopt;

@@ -19,6 +19,8 @@ class Scopes {
   explicit Scopes(BlockStore& blocks) : blocks_(&blocks) {}
 
   void begin(Run& run) { open_.push_back({&run}); }
+  // Its thread works for it again, as if it had begun last.
+  void resume(const Run* run);
   // Nothing if the run is not open.
   std::optional<Survivors> end(const Run& run);
 

@@ -39,12 +39,16 @@ Window::Window(const Ledger& ledger, const RunTable& runs, Boundary from, Bounda
 
 void Window::reached(Boundary boundary) {
   if (boundary != from && boundary != to) return;
+  if (boundary == to && !has_opened_) {
+    throw UserError("--between takes the earlier boundary first, and {} does not follow {}",
+                    to.describe(), from.describe());
+  }
+  has_opened_ = true;
   State state;
   ledger_.for_each_live_block([&](const Block& block) {
     if (covers(*block.image)) state.emplace(block.serial, block);
   });
-  if (boundary == from) at_from_ = state;
-  if (boundary == to) at_to_ = state;
+  (boundary == from ? at_from_ : at_to_) = std::move(state);
 }
 
 // The processes of the two runs, and their descendants.

@@ -22,7 +22,7 @@ struct Boundary {
 
 class Window : public LedgerObserver {
  public:
-  // Throws a UserError for a run that the trace does not have.
+  // Throws a UserError for a run that the trace does not have, and later if `to` comes first.
   Window(const Ledger& ledger, const RunTable& runs, Boundary from, Boundary to);
 
   void run_began(const Run& run) override { reached({run.id, true}); }
@@ -44,6 +44,7 @@ class Window : public LedgerObserver {
 
   const Ledger& ledger_;
   std::vector<const ProcessImage*> images_;
+  bool has_opened_ = false;
   State at_from_;
   State at_to_;
 };

@@ -19,6 +19,7 @@ std::string on_member(const ProcessImage& image) {
 
 void check_launches(const Trace& trace, Notices& notices) {
   for (const Recording& recording : trace.recordings) {
+    for (const Gap& gap : recording.gaps) notices.gap(gap.kind, gap.message);
     if (recording.signal != 0) {
       notices.gap("killed", fmt::format("The command was killed by signal {} ({}). The trace has "
                                         "all that it did until then.",
@@ -172,7 +173,7 @@ Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vect
                std::ranges::count(notices.gaps, "tracing-stopped", &Gap::kind))) {
     notices.gap("no-gpu-activity",
                 fmt::format("No GPU allocation was seen: the command never touched a GPU, or did "
-                            "not load the tracer, as happens when it clears LD_PRELOAD.{}",
+                            "not load the tracer.{}",
                             is_simulated(trace) ? "" : " With no GPU here, add --simulate-gpu."));
   }
   return notices;

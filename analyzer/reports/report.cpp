@@ -134,7 +134,7 @@ Report::Report(Trace opened, const ReportOptions& options)
   }
   suppressions = options.suppressions;
   suppress(suppressions, findings);
-  if (options.baseline) options.baseline->excuse(trace, findings);
+  if (options.baseline) options.baseline->excuse(trace, runs, findings);
   for (Finding& finding : findings) finding.fails &= !finding.excuse;
 
   const std::vector<Totals> totals = ledger.totals();

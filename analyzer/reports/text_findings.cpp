@@ -125,10 +125,14 @@ class FindingsText : TextPage {
       line("  Without it, the request that was refused would have fitted.");
     write_advice(advice_for(first));
     if (first.fails && first.in_baseline) {
-      line("  {}", first.in_baseline->blocks == 0
-                       ? "It is new since the baseline."
-                       : "It has grown: the baseline had " +
-                             amount_text(first.site(), *first.in_baseline) + ".");
+      const std::string had = amount_text(first.site(), *first.in_baseline);
+      if (first.in_baseline->blocks == 0) {
+        line("  It is new since the baseline.");
+      } else if (first.amount > *first.in_baseline) {
+        line("  It has grown: the baseline had {}.", had);
+      } else {
+        line("  The baseline had {}, but less from these runs or on these ranks.", had);
+      }
     }
     if (first.fails) line("  To suppress it: {}", suppression_for(first));
   }

@@ -25,10 +25,14 @@ std::vector<Frame> native_frames(const Stack& stack, Symbolizer& symbolizer) {
   return frames;
 }
 
+bool is_our_package(std::string_view file) {
+  return file.starts_with("<vramtrace") || file.find("/vramtrace/python/vramtrace/") != file.npos;
+}
+
 std::vector<Frame> python_frames(const Stack& stack) {
   std::vector<Frame> frames;
   for (const PythonFrame* frame : stack.python) {
-    if (frame->file.find("/vramtrace/python/vramtrace/") != std::string::npos) continue;
+    if (is_our_package(frame->file)) continue;
     frames.push_back({frame->function, frame->file, frame->line, "", 0, !frame->file.empty()});
   }
   return frames;

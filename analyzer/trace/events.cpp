@@ -161,6 +161,8 @@ bool ImageEvents::decode(const Record& record) {
       return is(Type::kTeardown, number_in(record.body, field::Teardown::owner));
     case field::Record::run_begin:
       return is(Type::kRunBegin, number_in(record.body, field::RunBegin::id));
+    case field::Record::run_resume:
+      return is(Type::kRunResume, number_in(record.body, field::RunResume::id));
     case field::Record::run_end:
       return is(Type::kRunEnd, number_in(record.body, field::RunEnd::id));
     default: return false;

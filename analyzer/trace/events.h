@@ -25,6 +25,7 @@ struct Event {
     kHolderSearch,
     kHolder,
     kRunBegin,
+    kRunResume,
     kRunEnd,
     kMalformed,
     kExit,  // the last event of each image, however it ended

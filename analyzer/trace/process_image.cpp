@@ -5,6 +5,7 @@
 #include "analyzer/progress.h"
 #include "analyzer/trace/limits.h"
 #include "analyzer/trace/shortages.h"
+#include "proto/secrets.h"
 #include "proto/trace.pb.h"
 
 namespace vramtrace {
@@ -48,6 +49,7 @@ class Surveyor {
       case Type::python_frame: return parse<proto::PythonFrame>(record);
       case Type::stack: return parse<proto::Stack>(record);
       case Type::run_begin: return parse<proto::RunBegin>(record);
+      case Type::run_resume: return parse<proto::RunResume>(record);
       case Type::run_end: return parse<proto::RunEnd>(record);
       case Type::retraction: return parse<proto::Retraction>(record);
       case Type::notice: return parse<proto::Notice>(record);
@@ -95,6 +97,9 @@ class Surveyor {
     image_.pid = process.pid();
     image_.ancestors.assign(process.ancestors().begin(), process.ancestors().end());
     image_.arguments.assign(process.arguments().begin(), process.arguments().end());
+    image_.keeps_secrets = process.keeps_secrets();
+    if (!image_.keeps_secrets) image_.arguments = mask_arguments(image_.arguments);
+    image_.exits_unseen = process.exits_unseen();
     image_.directory = process.directory();
     image_.run_specs.assign(process.run_specs().begin(), process.run_specs().end());
     image_.forked = process.forked();
@@ -103,6 +108,7 @@ class Surveyor {
   }
 
   void add(const proto::Phase&, const Record&) {}
+  void add(const proto::RunResume&, const Record&) {}
   void add(const proto::Teardown&, const Record&) { image_.has_teardowns = true; }
 
   void add(const proto::ProcessEnd& end, const Record&) {
@@ -271,9 +277,6 @@ void survey(ProcessImage& image) {
   } else if (!image.exited && image.ending == Ending::kEndOfFile) {
     image.notices.gap("damaged-trace",
                       fmt::format("{} is cut short after {} records.", file, image.records));
-  }
-  for (RecordedRun& run : image.runs) {
-    if (run.whole_process && image.exited && !run.end_time) run.end_time = image.last_time;
   }
   if (image.detached) std::erase_if(image.runs, [](const auto& run) { return !run.end_time; });
 }

@@ -150,6 +150,8 @@ struct ProcessImage {
   std::vector<std::string> run_specs;
   bool forked = false;
   bool simulated = false;
+  bool keeps_secrets = false;
+  bool exits_unseen = false;  // see Process in trace.proto
 
   uint64_t start_time = 0;
   uint64_t unix_start_time = 0;  // the same by the wall clock, or 0

@@ -8,6 +8,7 @@
 #include "analyzer/trace/source.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
+#include "proto/secrets.h"
 #include "proto/trace.pb.h"
 
 namespace vramtrace {
@@ -19,7 +20,12 @@ std::optional<Recording> recording_in(const proto::Recording& saved) {
                       .simulated = saved.simulated(),
                       .signal = static_cast<int>(saved.signal()),
                       .files = {saved.files().begin(), saved.files().end()},
-                      .file_records = {saved.file_records().begin(), saved.file_records().end()}};
+                      .file_records = {saved.file_records().begin(), saved.file_records().end()},
+                      .pid = saved.pid(),
+                      .keeps_secrets = saved.keeps_secrets()};
+  if (!recording.keeps_secrets) recording.arguments = mask_arguments(recording.arguments);
+  for (const proto::Notice& gap : saved.gaps())
+    recording.gaps.push_back({gap.kind(), gap.message()});
   if (saved.has_exit_status()) recording.exit_status = saved.exit_status();
   for (const proto::ModuleSymbols& module : saved.symbols()) {
     ModuleSymbols& locations = recording.symbols[{module.path(), module.build_id()}];
@@ -38,6 +44,14 @@ proto::Recording message_of(const Recording& recording) {
   proto::Recording saved;
   saved.set_host(recording.host);
   for (const std::string& argument : recording.arguments) saved.add_arguments(argument);
+  saved.set_keeps_secrets(recording.keeps_secrets);
+  saved.set_pid(recording.pid);
+  for (const Gap& gap : recording.gaps) {
+    proto::Notice& notice = *saved.add_gaps();
+    notice.set_gap(true);
+    notice.set_kind(gap.kind);
+    notice.set_message(gap.message);
+  }
   for (const std::string& spec : recording.run_specs) saved.add_run_specs(spec);
   saved.set_simulated(recording.simulated);
   if (recording.exit_status) saved.set_exit_status(*recording.exit_status);

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/trace/notices.h"
+
 namespace vramtrace {
 
 namespace proto {
@@ -35,6 +37,9 @@ struct Recording {
   Symbols symbols;
   std::vector<std::string> files;
   std::vector<uint64_t> file_records;  // of each, if known
+  uint32_t pid = 0;
+  std::vector<Gap> gaps;
+  bool keeps_secrets = false;
 
   // The command is still running, or its launcher was killed. The report has a gap either way.
   [[nodiscard]] bool is_unfinished() const { return !exit_status; }

@@ -40,8 +40,49 @@ void add_file(Trace& trace, const fs::path& file) {
 
 // Its own, or an ancestor's.
 bool has_marked_runs(const ProcessImage& image) {
-  return (!image.runs.empty() && !image.runs.front().inferred) ||
+  const RecordedRun* first = image.runs.empty() ? nullptr : &image.runs.front();
+  return (first && !first->inferred && first->spec != format::kFallbackSpec) ||
          (image.parent && has_marked_runs(*image.parent));
+}
+
+bool has_real_runs(const ProcessImage& image) {
+  return std::ranges::any_of(image.runs,
+                             [](auto& run) { return run.spec != format::kFallbackSpec; }) ||
+         (image.parent && has_real_runs(*image.parent));
+}
+
+// A fallback is set aside meanwhile, as a process with runs gets none inferred.
+void settle_runs(ProcessImage& image) {
+  std::optional<RecordedRun> fallback;
+  std::erase(image.run_specs, format::kFallbackSpec);
+  if (!image.runs.empty() && image.runs.front().spec == format::kFallbackSpec) {
+    fallback = image.runs.front();
+    image.runs.erase(image.runs.begin());
+  }
+  if (image.run_specs.empty() && !has_marked_runs(image)) infer_runs(image);
+  if (fallback && !has_real_runs(image)) image.runs.push_back(*fallback);
+}
+
+// A process that exits by a bare system call cannot say so, but its launcher may know.
+void settle_exits(Trace& trace) {
+  const std::vector<bool> replaced = replaced_images(trace);
+  for (const auto& image : trace.images) {
+    const bool may_have_exited =
+        !image->exited && !replaced[image->number] &&
+        image->ending == RecordReader::Ending::kUnusedRoom &&
+        std::ranges::count(image->notices.gaps, "tracing-stopped", &Gap::kind) == 0;
+    for (const Recording& launch : trace.recordings) {
+      if (!may_have_exited || !launch.exit_status || launch.signal != 0 || launch.pid == 0 ||
+          std::ranges::count(launch.files, image->source.path().filename().string()) == 0) {
+        continue;
+      }
+      if (image->pid == launch.pid) image->exit_status = *launch.exit_status;
+      image->exited |= image->pid == launch.pid || (image->exits_unseen && launch.exit_status == 0);
+    }
+    for (RecordedRun& run : image->runs) {
+      if (run.whole_process && image->exited && !run.end_time) run.end_time = image->last_time;
+    }
+  }
 }
 
 size_t generation_of(const ProcessImage& image) {
@@ -112,8 +153,9 @@ void Trace::arrange() {
       throw UserError("this trace has more than {} generations of processes", limits::kGenerations);
     }
     latest_with_pid[image.pid] = &image;
-    if (image.run_specs.empty() && !has_marked_runs(image)) infer_runs(image);
+    settle_runs(image);
   }
+  settle_exits(*this);
   settle_ranks(*this);
 }
 

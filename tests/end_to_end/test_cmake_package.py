@@ -1,6 +1,7 @@
 """A separate CMake project puts its tests under the tracer, with the installed and moved tree."""
 
 import re
+import sys
 
 import pytest
 from harness import BUILD, DEVICE, execute, needs_tool
@@ -24,6 +25,8 @@ PROJECT = r"""
     add_test(NAME skips COMMAND sh -c "exit 77")
     add_test(NAME arguments COMMAND printf "[%s]" "a b" "" "c;d" "\${e}'\"")
     add_test(NAME matches_but_leaks COMMAND app leak)
+    add_test(NAME own_preload COMMAND ${CMAKE_COMMAND} -E env LD_PRELOAD=libm.so.6 ./app leak)
+    add_test(NAME piles_up COMMAND ${PYTHON} ${CMAKE_SOURCE_DIR}/train.py)
     add_test(NAME crashes COMMAND sh -c "echo done; kill -SEGV $$")
     set_tests_properties(crashes PROPERTIES PASS_REGULAR_EXPRESSION done)
     set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)
@@ -61,10 +64,12 @@ APP = """
 
 
 @pytest.fixture
-def ctest(vramtrace):
+def ctest(vramtrace, gpu_module):
     """Builds the project with more arguments to its call, and runs ctest in one of its folders."""
     vramtrace.write("my project/CMakeLists.txt", PROJECT)
     vramtrace.write("my project/app.c", APP)
+    loop = "for _ in range(20):\n scratch = gpu.Block(8)\n kept.append(gpu.Block(8))\n del scratch"
+    vramtrace.write("my project/train.py", f"import gpu\nkept = []\n{loop}")
     vramtrace.write("my project/inner/CMakeLists.txt", INNER)
     vramtrace.write(
         "my project/lenient/CMakeLists.txt",
@@ -82,13 +87,19 @@ def ctest(vramtrace):
             "SUITE": BUILD / "tests/frameworks/googletest_suite",
             "DEVICE": ";".join(DEVICE),
             "MORE": more,
+            "PYTHON": sys.executable,
         }
         defines = [f"-D{name}={value}" for name, value in settings.items()]
         for command in (["-GNinja", "-S", "my project", "-B", build, *defines], ["--build", build]):
             result = execute("cmake", *command, cwd=vramtrace.folder)
             assert result.returncode == 0, result.stdout + result.stderr
         result = vramtrace.untraced(
-            "ctest", "--test-dir", build / folder, "--output-on-failure", *arguments
+            "ctest",
+            "--test-dir",
+            build / folder,
+            "--output-on-failure",
+            *arguments,
+            PYTHONPATH=vramtrace.folder,
         )
         results = re.findall(r"Test +#\d+: (\S+) \.+[ *]+(\w+)", result.stdout)
         return dict(results), result.stdout + result.stderr
@@ -102,6 +113,7 @@ def test_one_call_traces_every_test(ctest):
     assert results == {
         **dict.fromkeys([*passing, "Fixture.First"], "Passed"),
         **dict.fromkeys(["before_the_call", "matches_but_leaks", "Forgets.Four", "last"], "Failed"),
+        **dict.fromkeys(["own_preload", "piles_up"], "Failed"),
         "skips": "Skipped",
         "crashes": "Exception",
     }, output

@@ -71,6 +71,13 @@ def test_fail_on_replaces_the_failing_verdicts(vramtrace):
         (["report", "."], "holds no vramtrace trace"),
         (["report", "/bin/sh"], "is not a vramtrace trace"),
         (["report", "--between", "1", "x", "."], "not 'x'"),
+        (["record", "--trace", "", "--", "true"], "--trace: its value is empty"),
+        (["record", "--trace=", "--", "true"], "--trace"),
+        (["record", "--trace", "-", "--", "true"], "takes a folder"),
+        (["run", "--exempt", "", "--", "true"], "--exempt: its value is empty"),
+        (["run", "--output", "--allow-no-gpu", "--", "true"], "missing before --allow-no-gpu"),
+        (["mark", "--trace", ""], "its value is empty"),
+        (["diff", "a", "b", "--output", "x.html"], "text or json"),
         (["frobnicate"], "frobnicate"),
         ([], "subcommand"),
     ],
@@ -123,6 +130,45 @@ def test_an_existing_trace_is_never_overwritten(vramtrace):
     assert vramtrace.report(trace).verdicts == [("leak", 3 * 80)]
 
 
+def test_an_output_never_replaces_an_input(vramtrace):
+    trace = vramtrace.run(CORNERS).trace
+    vramtrace("pack", trace, "--output", "main.vtpack")
+    vramtrace.write("vram.supp", "leak:*")
+    vramtrace.write("train.sh", "true")
+    (vramtrace.folder / "link").symlink_to("vram.supp")
+    (vramtrace.folder / "inside").symlink_to(min(trace.iterdir()))
+    before = {file: file.read_bytes() for file in vramtrace.folder.rglob("*.*")}
+    for words in [
+        ["report", trace, "--output", "./main.vtpack", "--baseline", "main.vtpack"],
+        ["report", trace, "--suppressions", "vram.supp", "--output", "link"],
+        ["report", trace, "--output", "inside"],
+        ["run", "--baseline", "main.vtpack", "--output", "main.vtpack", "--", "true"],
+        ["run", "--output", "train.sh", "--", "sh", "train.sh"],
+        ["hunt", "--output", "train.sh", "--", "true", "--config=train.sh"],
+    ]:
+        assert_one_line_error(vramtrace(*words), "overwrite")
+    assert {file: file.read_bytes() for file in vramtrace.folder.rglob("*.*")} == before
+
+
+def test_options_do_what_was_meant(vramtrace):
+    trace = vramtrace.run(CORNERS).trace
+    assert vramtrace("report", trace, "--output", "-").stdout.startswith("FAIL")
+    assert vramtrace("run", *DEVICE, "--output", "-", CORNERS).stdout.count("LEAK") == 1
+    home = vramtrace.folder / "home"
+    for name, start in {
+        "r.HTML": "<!doctype",
+        "r.json": "{",
+        "r.xml": "<?xml",
+        "r": "FAIL",
+    }.items():
+        vramtrace("report", trace, f"--output=~/{name}", HOME=home)
+        assert (home / name).read_text().startswith(start)
+    vramtrace("report", trace, "--output", "text.json", "--format", "text")
+    assert (vramtrace.folder / "text.json").read_text().startswith("FAIL")
+    assert not any(vramtrace.folder.glob("[-~]"))
+    assert_one_line_error(vramtrace("report", trace, "--between", 8, 2), "earlier boundary first")
+
+
 def test_run_passes_a_signal_on_and_still_reports(vramtrace):
     script = f"'{CORNERS}'; exec sleep 60"
     command = [vramtrace.prefix / "bin/vramtrace", "run", *DEVICE, "sh", "-c", script]
@@ -131,7 +177,7 @@ def test_run_passes_a_signal_on_and_still_reports(vramtrace):
         process.stdout.readline()
         process.terminate()
         assert "LEAK" in process.communicate(timeout=30)[1]
-    assert process.returncode == 128 + signal.SIGTERM
+    assert process.returncode == -signal.SIGTERM
 
 
 @simulator_only

@@ -140,3 +140,24 @@ def test_between_diffs_two_boundaries(vramtrace):
     assert (change["added_bytes"], change["added_blocks"], change["removed_bytes"]) == (12, 3, 0)
     assert outcome.verdicts == [("leak", 12)]
     assert "+12 bytes in 3 blocks" in vramtrace("report", "--between", 2, 5, trace).stdout
+
+
+STEPS = PROGRAMS / "steps"
+
+
+@pytest.mark.parametrize(
+    ("scenario", "verdicts"),
+    [
+        ("keeps_exports", [("leak", 10 * 2 << 20)]),
+        ("closes_exports", []),
+        ("replaces_exports", []),
+    ],
+)
+def test_an_exported_descriptor_keeps_its_memory(vramtrace, scenario, verdicts):
+    outcome = vramtrace.run(STEPS, scenario)
+    assert (outcome.verdicts, outcome.gaps) == (verdicts, [])
+
+
+def test_names_that_differ_only_at_a_far_end_are_different_tests(vramtrace):
+    outcome = vramtrace.run(STEPS, "has_long_names")
+    assert (outcome.verdicts, len(set(outcome.run_names))) == ([("left-behind", 1000)], 6)

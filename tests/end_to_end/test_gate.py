@@ -1,5 +1,6 @@
 """Suppressions, baselines, budgets, and the formats that CI systems read."""
 
+import json
 import sys
 from xml.etree import ElementTree
 
@@ -118,6 +119,34 @@ def test_a_baseline_survives_moves_and_fails_what_is_new_or_grown(vramtrace, tra
     assert failing(run_suite(vramtrace, SUITE.replace("300", "301"), options=options)) == [301]
     new = SUITE.replace("CACHE[", "CACHE[0] = gpu.Block(7)\n        CACHE[")
     assert failing(run_suite(vramtrace, new, options=options)) == [7]
+
+
+def test_a_baseline_excuses_only_the_tests_and_ranks_that_it_recorded(vramtrace, gpu_module):
+    script = """
+        import gpu, json, os, sys, vramtrace
+        kept = []
+        for test, size in json.loads(sys.argv[1])[int(os.environ["RANK"])].items():
+            with vramtrace.run(test):
+                kept += [gpu.Block(size)] if size else []
+                gpu.Block(1)
+    """
+    script = vramtrace.write("suite.py", script)
+
+    def launch(ranks, *options):
+        loop = f'for rank in $(seq 0 {len(ranks) - 1}); do RANK=$rank "$@"; done'
+        command = ["sh", "-c", loop, "sh", sys.executable, script, json.dumps(ranks)]
+        return vramtrace.run(*command, options=options)
+
+    def statuses(baseline, *later):
+        trace = launch(baseline).trace
+        return [launch(each, "--baseline", trace).status for each in later]
+
+    old, clean = {"old": 80, "other": 0}, {"old": 0}
+    assert statuses([old], [{"old": 70}], [{"new": 70}], [{"new": 80}]) == [0, 1, 1]
+    # The same block, made on first use by whichever test comes first.
+    assert statuses([old], [{"other": 80, "old": 0}], [{"other": 70, "old": 0}]) == [0, 1]
+    assert statuses([old], [old] * 3, [{"old": 160}, clean, clean]) == [0, 1]
+    assert statuses([clean, old, clean], [old], [old, clean, clean], [old] * 3) == [0, 0, 1]
 
 
 def test_a_baseline_compares_a_leaks_pace(vramtrace, gpu_module):

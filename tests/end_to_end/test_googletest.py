@@ -4,9 +4,10 @@ import os
 import pty
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import BUILD, execute
+from harness import BUILD, execute, need
 
 SUITE = BUILD / "tests/frameworks/googletest_suite"
 CLEAN = "--gtest_filter=Fixture.*:Small/*:Typed/*"
@@ -162,3 +163,39 @@ def test_a_program_that_mocks_sockets_is_left_alone(vramtrace):
     assert (result.returncode, result.stderr) == (0, "")
     notes = vramtrace.report("trace").report["coverage"]["notes"]
     assert any("has its own connect()" in note for note in notes)
+
+
+AWKWARD_SUITE = """
+    #include <gtest/gtest.h>
+    #include <vramtrace.h>
+    extern "C" int __wrap_connect(...) { return -1; }
+    TEST(Suite, Test) {}
+    int main(int argc, char** argv) {
+      testing::InitGoogleTest(&argc, argv);
+      const vramtrace::Run run("all");
+      return RUN_ALL_TESTS() + RUN_ALL_TESTS();
+    }
+"""
+
+
+def run_awkward_suite(vramtrace, *options):
+    source = vramtrace.write("suite.cpp", AWKWARD_SUITE)
+    result = execute("c++", source, f"-I{vramtrace.prefix}/include", *options, cwd=vramtrace.folder)
+    assert result.returncode == 0, result.stderr
+    outcome = vramtrace.run("./a.out")
+    assert (outcome.report["command_status"], outcome.stderr) == (0, "")
+    return outcome
+
+
+def test_a_mock_that_the_linker_put_in_is_left_alone(vramtrace):
+    library = need(Path("/usr/lib/x86_64-linux-gnu/libgtest.a"), "GoogleTest's archive")
+    outcome = run_awkward_suite(vramtrace, library, "-pthread", "-Wl,--wrap=connect")
+    assert "has its own connect()" in outcome.notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_the_old_abi_may_run_its_tests_twice(vramtrace, level):
+    sources = need(Path("/usr/src/googletest/googletest"), "GoogleTest's sources")
+    options = [sources / "src/gtest-all.cc", f"-I{sources}", "-D_GLIBCXX_USE_CXX11_ABI=0", level]
+    assert run_awkward_suite(vramtrace, *options).run_names == ["all", "Suite.Test", "Suite.Test"]

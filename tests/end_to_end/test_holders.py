@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import DEVICE, PROGRAMS, SOURCES, execute, line_of, simulator_only
+from harness import PROGRAMS, SOURCES, execute, line_of, simulator_only
 
 KINDS = SOURCES / "holder_kinds.py"
 GRAPH = "through its autograd graph"
@@ -190,7 +190,7 @@ def test_unittest_is_searched_when_its_tests_end(vramtrace, each_python, gpu_mod
 @simulator_only
 def test_pytest_with_many_caught_shortages(vramtrace, torch_python):
     suite = """
-        import sys, pytest, torch
+        import resource, pytest, torch
 
         class TestCuda:
             cached = {}
@@ -202,12 +202,13 @@ def test_pytest_with_many_caught_shortages(vramtrace, torch_python):
             torch.ones(8, 8, device="cuda") @ torch.ones(8, 8, device="cuda")
 
         def test_probes_for_a_batch_size():
-            model, searches = torch.ones(8, device="cuda"), []
-            sys.addaudithook(lambda name, _: name == "gc.get_objects" and searches.append(name))
+            model, searches = torch.ones(8, device="cuda"), 0
             for _ in range(200):
+                before = resource.getrusage(resource.RUSAGE_CHILDREN)
                 with pytest.raises(torch.OutOfMemoryError):
                     torch.empty(1 << 40, device="cuda")
-            assert 1 <= len(searches) <= 5
+                searches += resource.getrusage(resource.RUSAGE_CHILDREN) != before
+            assert 1 <= searches <= 5
     """
     outcome = vramtrace.run(torch_python, "-m", "pytest", vramtrace.write("test_x.py", suite))
     assert "3 passed" in outcome.stdout
@@ -221,14 +222,17 @@ def test_pytest_with_many_caught_shortages(vramtrace, torch_python):
 @pytest.mark.parametrize("keeps", [False, True])
 def test_the_heap_is_not_walked_for_workspaces_alone(vramtrace, torch_python, keeps):
     script = f"""
-        import sys, torch, vramtrace
-        sys.addaudithook(lambda name, _: name == "gc.get_objects" and print("walked"))
+        import resource, torch, vramtrace
         with vramtrace.run("once"):
             for _ in range(2):  # leaves an empty segment, and the same reserve as before
                 torch.cuda.empty_cache()
                 torch.empty(100 << 20, device="cuda")
             kept = torch.nn.Linear(8, 8).cuda()(torch.empty(8, 8, device="cuda")).detach()
             kept = kept if {keeps} else None
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        vramtrace.find_holders()
+        if resource.getrusage(resource.RUSAGE_CHILDREN) != before:  # by the search's snapshot
+            print("walked")
     """
     outcome = vramtrace.run(torch_python, vramtrace.write("once.py", script))
     assert outcome.stdout == ("walked\n" if keeps else "")
@@ -272,42 +276,6 @@ def test_a_pointer_holds_the_block_that_it_points_into(vramtrace, each_python):
     [holder] = finding["holder_details"]
     assert holder["path"].startswith("__main__.inside[")
     assert (holder["blocks"], holder["bytes"]) == (7, sum(range(1001, 1008)))
-
-
-def test_a_search_loads_no_library(vramtrace, each_python, gpu_module):
-    script = """
-        import sys, gpu, vramtrace
-        kept = gpu.Block(100)
-        # Python gives a path only when it loads an extension module, which it does under the GIL.
-        sys.addaudithook(lambda name, what: name == "import" and what[1] and print(what[0]))
-        sys.addaudithook(lambda name, _: name == "gc.get_objects" and print("walked"))
-        vramtrace.find_holders()
-    """
-    outcome = vramtrace.run(each_python, vramtrace.write("loads.py", script))
-    assert set(outcome.stdout.split()) == {"walked"}
-
-
-def test_python_may_end_a_daemon_thread_in_a_search(vramtrace, each_python, gpu_module):
-    script = """
-        import sys, threading, time, types, gpu, vramtrace
-        kept = gpu.Block(100)
-
-        def ask():
-            while True:
-                vramtrace._tracer.workspaces()  # where a search lets go of the GIL
-
-        vramtrace.find_holders()
-        threading.Thread(target=ask, daemon=True).start()
-        time.sleep(0.05)
-
-        class Lingers:
-            def __del__(self, sleep=time.sleep):
-                sleep(0.1)
-
-        sys.modules["lingers"] = types.SimpleNamespace(until_python_is_finalizing=Lingers())
-    """
-    outcome = vramtrace("record", *DEVICE, "--", each_python, vramtrace.write("daemon.py", script))
-    assert outcome.returncode == 0
 
 
 def test_asking_does_nothing_untraced(prefix, each_python):

@@ -71,6 +71,7 @@ def test_the_library_exports_only_hooks_and_needs_only_glibc(vramtrace):
     hook += r"|dl(open|sym|close)$|_[eE]xit$"
     hook += r"|((get|set|put)env|getaddrinfo|socket|connect|write)$"
     hook += r"|InitializeInjectionNvtx(2|Extension)$"
+    hook += r"|(f?exec(l|le|lp|v|ve|vp|vpe)|posix_spawnp?|system|popen)$"
     hook += r"|secure_getenv$|zeInit(Drivers)?$"
     assert [name for name in names if not re.match(hook, name)] == ["__asan_default_options"]
 
@@ -223,6 +224,31 @@ def test_an_address_sanitizer_build_is_traced_and_still_finds_bugs(vramtrace, ow
     if not own_options:
         result = vramtrace.preloaded(program, VRAMTRACE_DIR="trace")
         assert (result.returncode, result.stderr) == (0, "")
+
+
+@simulator_only
+def test_a_memory_sanitizer_build_is_traced_and_still_finds_bugs(vramtrace):
+    source = (
+        ALLOCATING.replace("*block,", "*block = 0,")
+        + """
+        #include <string.h>
+        #include <vramtrace.h>
+        int main(int count, char** words) {
+          vramtrace_run_begin("test"), allocate(), vramtrace_run_end();
+          if (system("true")) return 70;
+          return count > 1 && strlen(malloc(8));
+        }
+    """
+    )
+    options = ["-fsanitize=memory", f"-I{vramtrace.prefix}/include", "-o", "msan"]
+    for clang in sorted(Path("/usr/bin").glob("clang-[0-9][0-9]"), reverse=True):
+        if not (vramtrace.folder / "msan").exists():  # only some have their runtimes
+            execute(clang, vramtrace.write("msan.c", source), *options, cwd=vramtrace.folder)
+    need(vramtrace.folder / "msan", "Clang's MemorySanitizer")
+    command = ["setarch", "--addr-no-randomize", "./msan"]
+    outcome = vramtrace.run(*command)
+    assert (outcome.stderr, outcome.left_behind, outcome.gaps) == ("", 1000, [])
+    assert "use-of-uninitialized-value" in vramtrace.run(*command, "uninitialized").stderr
 
 
 @pytest.mark.slow

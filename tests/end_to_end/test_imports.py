@@ -360,6 +360,8 @@ def bad_files():
     yield b"\x80\x04Nr\xff\xff\xff\xff.", "pickle is damaged at byte 7"
     yield b"\x80\x06N.", "protocol 6"
     yield b"\x80\x04" + b"(" * 5000, "pickle is nested"
+    for value in b"]", b"}", b"N":
+        yield b"\x80\x04(" + value * 5_000_000 + b"t.", "far more values for its size"
     yield pickle.dumps({"weights": [1.0]}), "not a PyTorch memory snapshot"
     yield pickle.dumps({"segments": 3}), "'segments' is not a list"
     yield pickle.dumps({"segments": [{"address": -1}]}), "no valid 'address'"

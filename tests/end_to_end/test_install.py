@@ -130,6 +130,16 @@ def test_the_tarball_runs_the_opacus_sample(dist, tmp_path, torch_python):
 @pytest.mark.slow
 @pytest.mark.xdist_group("dist")
 @simulator_only
+def test_no_child_inherits_the_loaders_lock_from_the_portable_unwinder(dist, tmp_path):
+    product = Product(unpacked(dist, tmp_path), tmp_path)
+    for _ in range(30):
+        outcome = product.run(BUILD / "tests/programs/lives", "forks_while_threads_allocate")
+        assert outcome.report["command_status"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("dist")
+@simulator_only
 def test_it_runs_on_glibc_2_28(dist, tmp_path):
     """Every program of the tree gets that glibc's own loader and libraries."""
     prefix = unpacked(dist, tmp_path)

@@ -15,33 +15,39 @@ def field(number, body):
     )
 
 
-@pytest.fixture
-def endless_resets(vramtrace):
-    """A hundred thousand live blocks, and then as many resets of a context that has none."""
+def many_blocks_and_then(vramtrace, record):
+    """A hundred thousand live blocks, and then as many of that record."""
     process, pool = field(16, b"\x18\x07"), field(18, b"\x08\x01")
-    allocation, reset = field(3, b"\x08\x20\x10\x08\x18\x01"), field(23, b"\x08\x09")
-    records = (
-        field(3, process)
-        + field(3, pool)
-        + field(3, allocation) * 100_000
-        + field(3, reset) * 100_000
-    )
-    path = vramtrace.folder / "resets.vtrace"
-    path.write_bytes(b"\x09VRAMTRCE\x10\x01" + records)
+    allocation = field(3, b"\x08\x20\x10\x08\x18\x01")
+    records = field(3, process) + field(3, pool) + field(3, allocation) * 100_000
+    path = vramtrace.folder / "large.vtrace"
+    path.write_bytes(b"\x09VRAMTRCE\x10\x01" + records + field(3, record) * 100_000)
     return path
 
 
-def test_one_that_would_take_hours_is_refused(vramtrace, endless_resets):
-    result = vramtrace("report", endless_resets)
+@pytest.fixture
+def endless_searches(vramtrace):
+    return many_blocks_and_then(vramtrace, field(27, b"\x18\x09"))
+
+
+def test_resets_cost_nothing_for_the_blocks_of_other_contexts(vramtrace):
+    outcome = vramtrace.report(many_blocks_and_then(vramtrace, field(23, b"\x08\x09")))
+    assert outcome.counts == (100_000, 0)
+
+
+def test_one_that_would_take_hours_is_refused(vramtrace, endless_searches):
+    result = vramtrace("report", endless_searches)
     assert (result.returncode, "too many resets" in result.stderr) == (2, True)
     assert "%" not in result.stderr
 
 
-def test_progress_is_shown_on_a_terminal_and_then_erased(vramtrace, endless_resets):
+def test_progress_is_shown_on_a_terminal_and_then_erased(vramtrace, endless_searches):
     screen, terminal = pty.openpty()
-    subprocess.run([vramtrace.prefix / "bin/vramtrace", "report", endless_resets], stderr=terminal)
+    subprocess.run(
+        [vramtrace.prefix / "bin/vramtrace", "report", endless_searches], stderr=terminal
+    )
     shown = os.read(screen, 1 << 16).decode()
     os.close(screen)
     os.close(terminal)
-    assert "\rvramtrace: replaying 7" in shown  # the resets are the last quarter of the events
+    assert "\rvramtrace: replaying 7" in shown  # the searches are the last quarter of the events
     assert "%\x1b[K\r\x1b[Kvramtrace: the trace has" in shown

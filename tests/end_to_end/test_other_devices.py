@@ -202,3 +202,18 @@ def test_an_untraced_runtime_is_a_named_gap(vramtrace, gpu_module, names, words)
 
 def test_an_old_opencl_loader_that_is_never_called_is_no_gap(vramtrace, gpu_module):
     assert run_with_libraries(vramtrace, ["libOpenCL.so.1"]).status == 0
+
+
+@pytest.mark.parametrize("name", ["libamdhip64.so.6", "libigdrcl.so", "libnvidia-glcore.so.580"])
+def test_a_runtime_that_is_unloaded_again_is_a_gap(vramtrace, gpu_module, name):
+    execute("cc", "-shared", vramtrace.write("empty.c", ""), "-o", vramtrace.folder / name)
+    script = f"""
+        import _ctypes, gpu, vramtrace
+        for _ in range(4):
+            with vramtrace.run("step"):
+                gpu.Block(512)
+                _ctypes.dlclose(_ctypes.dlopen("./{name}"))
+    """
+    outcome = vramtrace.run(sys.executable, vramtrace.write("loop.py", script))
+    assert (outcome.status, outcome.gaps) == (3, ["untraced-runtime"])
+    assert name in gap_text(outcome)

@@ -9,7 +9,7 @@ import termios
 import time
 
 import pytest
-from harness import DEVICE, PROGRAMS, simulator_only
+from harness import DEVICE, PROGRAMS, execute, needs_tool, simulator_only
 
 LIVES = PROGRAMS / "lives"
 
@@ -91,7 +91,8 @@ def test_an_immediate_exit_never_calls_malloc(vramtrace, uses_gpu):
 def test_a_killed_process_loses_no_event(vramtrace):
     outcome = vramtrace.run(LIVES, "is_killed", runs="process")
     coverage = outcome.report["coverage"]
-    assert outcome.status == outcome.report["command_status"] == 128 + signal.SIGKILL
+    assert outcome.status == -signal.SIGKILL
+    assert outcome.report["command_status"] == 128 + signal.SIGKILL
     assert (coverage["allocations"], coverage["frees"]) == (20_001, 20_000)
     assert "killed" in outcome.gaps
 
@@ -135,7 +136,7 @@ def assert_one_signal_and_a_report(process, number, send):
     assert process.stdout.readline() == "ready\n"
     send()
     stdout, stderr = process.communicate(timeout=60)
-    assert (process.returncode, stdout) == (128 + number, "signalled\n1\n")
+    assert (process.returncode, stdout) == (-number, "signalled\n1\n")
     assert "LEAK" in stderr
     assert f"killed by signal {number}" in stderr
 
@@ -190,3 +191,38 @@ def test_record_forwards_a_signal_that_the_command_survives(vramtrace):
         process.stdout.readline()
         process.send_signal(signal.SIGUSR1)
         assert process.wait(timeout=60) == 9
+
+
+@pytest.mark.parametrize("subcommand", ["record", "run"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGSEGV, signal.SIGKILL, signal.SIGALRM])
+def test_the_launcher_dies_of_its_commands_signal(vramtrace, subcommand, number):
+    with vramtrace.started(
+        vramtrace.program, subcommand, "sh", "-c", f"kill -{number} $$"
+    ) as process:
+        assert process.wait(timeout=60) == -number
+    assert vramtrace(subcommand, "sh", "-c", f"exit {128 + number}").returncode == 128 + number
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGALRM])
+def test_the_command_does_not_outlive_the_launcher(vramtrace, number):
+    with vramtrace.started(
+        vramtrace.program, "record", "sh", "-c", "echo; exec sleep 100"
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+        process.communicate(timeout=30)  # until no process has its output open
+        assert process.returncode == -number
+
+
+def test_a_command_that_exits_by_a_system_call_has_ended(vramtrace):
+    outcome = vramtrace.run(PROGRAMS / "steps", "exits_by_system_call", runs="process")
+    assert (outcome.status, outcome.counts, "did not exit" in outcome.notes) == (0, (1, 1), False)
+
+
+@needs_tool("cc")
+@pytest.mark.parametrize(("like_go", "gaps"), [(True, []), (False, ["unfinished-run"])])
+def test_a_child_of_gos_kind_needs_no_record_of_its_exit(vramtrace, like_go, gaps):
+    source = vramtrace.write("go.c", "void _cgo_topofstack(void) {}" if like_go else "")
+    execute("cc", "-shared", source, "-o", vramtrace.folder / "go.so")
+    script = 'LD_PRELOAD=$LD_PRELOAD:./go.so "$0" exits_by_system_call; true'
+    assert vramtrace.run("sh", "-c", script, PROGRAMS / "steps", runs="process").gaps == gaps

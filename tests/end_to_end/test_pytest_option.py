@@ -66,3 +66,25 @@ def test_without_the_option_nothing_is_traced(vramtrace, run_python):
     vramtrace.write("test_it.py", "def test_it(): pass")
     assert run_python("-m", "pytest").returncode == 0
     assert not list(vramtrace.folder.glob("vramtrace-*"))
+
+
+@pytest.mark.parametrize("when", ["", "atexit.register"])
+def test_what_only_the_launcher_knows_counts(vramtrace, run_pytest, when):
+    suite = f"""
+        import atexit, gpu, os, subprocess, sys
+        def start_child():
+            lost = os.environ | {{"VRAMTRACE_DIR": "/dev/null/trace"}}
+            subprocess.run([sys.executable, "-c", "import gpu; gpu.Block(8)"], env=lost)
+        def test_it():
+            gpu.Block(10)
+            {when}(start_child){"" if when else "()"}
+    """
+    vramtrace.write("test_it.py", suite)
+    result = run_pytest()
+    assert result.returncode == 3, result.stdout + result.stderr
+    assert "told to record into /dev/null/trace" in (result.stderr if when else result.stdout)
+
+
+def test_collecting_alone_is_not_judged(run_pytest):
+    result = run_pytest("--collect-only")
+    assert (result.returncode, "INCONCLUSIVE" in result.stdout + result.stderr) == (0, False)

@@ -4,12 +4,22 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import DEVICE, ON_HARDWARE, PROGRAMS, SOURCES, Outcome, line_of, needs_tool
+from harness import (
+    DEVICE,
+    ON_HARDWARE,
+    PROGRAMS,
+    SOURCES,
+    Outcome,
+    line_of,
+    needs_tool,
+    simulator_only,
+)
 
 SERVER = PROGRAMS / "server"
 LEAK_LINE = line_of(SOURCES / "server.cpp", "// the leak")
@@ -311,3 +321,34 @@ def test_attaching_works_every_time(vramtrace, torch_python, attempt):
     vramtrace.write("leak", "")
     with untraced(vramtrace, torch_python, TORCH_SERVER) as server:
         check_finds_torch_leak(vramtrace, server)
+
+
+@needs_gdb
+@simulator_only
+@pytest.mark.parametrize(
+    ("child", "gaps"),
+    [
+        ("subprocess.run([sys.executable, '-c', 'import gpu, time; time.sleep(1)'])", 1),
+        ("os.fork() or os._exit(time.sleep(0.3) or 0); os.wait()", 0),  # it cannot use CUDA
+        ("subprocess.run('sleep 0.5; ls >/dev/null', shell=True)", 0),
+    ],
+    ids=["started", "forked", "a shell"],
+)
+def test_a_child_during_an_attachment_is_a_gap_if_it_uses_the_gpu(
+    vramtrace, gpu_module, child, gaps
+):
+    script = f"""
+        import gpu, os, subprocess, sys, time
+        gpu.Block(8)
+        print("ready", flush=True)
+        for _ in sys.stdin:
+            for _ in range(10): gpu.Block(8)
+            {child}
+            print("served", flush=True)
+        print("finished")
+    """
+    command = sys.executable, "-W", "ignore", vramtrace.write("parent.py", script)
+    with untraced(vramtrace, *command) as server, attached(vramtrace, server) as launcher:
+        ask(server)
+        launcher.send_signal(signal.SIGINT)
+        assert ended(launcher).gaps == ["untraced-process"] * gaps

@@ -32,6 +32,22 @@ def test_a_write_that_finds_no_space_stops_the_trace(vramtrace, faults):
     assert outcome.counts[0] > 1000
 
 
+def run_on_a_disk(vramtrace, disk, script, *options):
+    (vramtrace.folder / "disk").mkdir()
+    mount = f'mount -t tmpfs -o {disk} tmpfs disk && exec "$@"'
+
+    def on_the_disk(*command):
+        return execute("unshare", "-rm", "sh", "-c", mount, "sh", *command, cwd=vramtrace.folder)
+
+    if not shutil.which("unshare") or on_the_disk("true").returncode:
+        pytest.skip("needs leave to mount a tmpfs in a private namespace")
+    options = [*options, "--trace", "disk/trace", "--runs", "process", "--output", "out.json"]
+    result = on_the_disk(vramtrace.program, "run", *DEVICE, *options, "sh", "-c", script)
+    report = json.loads((vramtrace.folder / "out.json").read_text())
+    assert report["command_status"] == 0, result.stderr
+    return Outcome(result.returncode, result.stdout, result.stderr, report, None)
+
+
 @pytest.mark.parametrize(
     ("disk", "before", "gap"),
     [
@@ -46,22 +62,19 @@ def test_a_write_that_finds_no_space_stops_the_trace(vramtrace, faults):
     ids=["fills", "is full already", "has no inode left"],
 )
 def test_run_reports_when_a_real_disk(vramtrace, disk, before, gap):
-    (vramtrace.folder / "disk").mkdir()
-    mount = f'mount -t tmpfs -o {disk} tmpfs disk && exec "$@"'
-
-    def on_the_disk(*command):
-        return execute("unshare", "-rm", "sh", "-c", mount, "sh", *command, cwd=vramtrace.folder)
-
-    if not shutil.which("unshare") or on_the_disk("true").returncode:
-        pytest.skip("needs leave to mount a tmpfs in a private namespace")
-    options = ["--trace", "disk/trace", "--runs", "process", "--format", "json", "--output", "out"]
-    script = f"{before} '{HOST}' churns"
-    result = on_the_disk(vramtrace.program, "run", *DEVICE, *options, "sh", "-c", script)
-    report = json.loads((vramtrace.folder / "out").read_text())
-    outcome = Outcome(result.returncode, result.stdout, result.stderr, report, None)
+    outcome = run_on_a_disk(vramtrace, disk, f"{before} '{HOST}' churns", "--max-trace-size", "1G")
     assert_stopped(outcome, "No space left")
     assert gap in outcome.gaps
-    assert report["command_status"] == 0
+
+
+def test_all_processes_together_leave_the_program_its_share_of_the_disk(vramtrace):
+    script = (
+        f"for _ in $(seq 8); do '{HOST}' churns; done; head -c 5500000 /dev/zero >disk/checkpoint"
+    )
+    outcome = run_on_a_disk(vramtrace, "size=8m", script)
+    assert (outcome.status, "tracing-stopped" in outcome.gaps) == (3, True)
+    assert "a quarter of its disk's free space" in outcome.stderr
+    assert outcome.counts[0] > 20_000
 
 
 @pytest.mark.parametrize("size", [1, 1000, 50_000, 200_000])

@@ -1,4 +1,5 @@
 // lives SCENARIO: awkward ways to fork, exec, take signals and end.
+#include <alloca.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
@@ -62,6 +63,14 @@ void is_killed() {
   raise(SIGKILL);
 }
 
+// Such a frame has no simple rule, so libgcc's own unwinder is asked.
+[[gnu::noinline]] void allocate_in_realigned_frames(int depth) {
+  alignas(64) char aligned[64];
+  void* variable = alloca(depth + 1);
+  depth > 0 ? allocate_in_realigned_frames(depth - 1) : churn(1);
+  asm volatile("" : : "r"(aligned), "r"(variable) : "memory");
+}
+
 // The other thread keeps the tracer busy, under its own locks and under the loader's.
 void forks_while_threads_allocate() {
   allocate();
@@ -71,6 +80,7 @@ void forks_while_threads_allocate() {
     while (!finished) {
       dlclose(open(nullptr, RTLD_NOW));
       churn(1);
+      allocate_in_realigned_frames(30);
     }
   });
   for (int round = 0; round < 100; ++round) {

@@ -28,8 +28,9 @@ if(NOT VRAMTRACE_SANITIZE)
   set_target_properties(recording PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # linted as the tracer
   target_compile_definitions(recording PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}")
   target_compile_options(recording PUBLIC -O0 -fsanitize=thread)
-  target_link_options(recording PUBLIC -fsanitize=thread PRIVATE LINKER:-Bsymbolic-functions)
-  target_link_libraries(recording PRIVATE trace_fields Threads::Threads -lgcc_eh ${CMAKE_DL_LIBS})
+  target_link_options(recording PUBLIC -fsanitize=thread
+                      PRIVATE LINKER:-Bsymbolic-functions LINKER:--wrap=dl_iterate_phdr)
+  target_link_libraries(recording PRIVATE trace_fields tsl::robin_map Threads::Threads -lgcc_eh ${CMAKE_DL_LIBS})
   add_executable(recorder_test recorder_test.cpp)
   target_link_libraries(recorder_test PRIVATE recording trace_messages GTest::gtest_main)
 endif()

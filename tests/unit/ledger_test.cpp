@@ -139,7 +139,8 @@ TEST(Ledger, DiffsAnyTwoBoundaries) {
   EXPECT_EQ(report->diff->changes[1].removed, (Amount{100, 1}));
   EXPECT_EQ(findings_in(*report), Lines{"leak 12 at 2"});
   EXPECT_EQ(between("2:begin", "5")->diff->changes[0].added, (Amount{16, 4}));
-  EXPECT_EQ(between("5", "2")->diff->changes[1].removed, (Amount{12, 3}));
+  EXPECT_THROW(between("5", "2"), UserError);
+  EXPECT_THROW(between("5", "5"), UserError);
   EXPECT_THROW(between("1", "7"), UserError);
 }
 

@@ -4,12 +4,11 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
-namespace vramtrace::attach {
+#include "tracer/core/import_table.h"
 
-using Wanted = bool (*)(std::string_view symbol);
+namespace vramtrace::attach {
 
 // One thread at a time. All pass over the symbols that we do not export.
 void redirect_imports(Wanted wanted);

@@ -8,6 +8,8 @@
 #include "tracer/core/per_process.h"
 #include "tracer/core/system.h"
 
+extern "C" decltype(dl_iterate_phdr) __real_dl_iterate_phdr;
+
 namespace vramtrace {
 namespace {
 
@@ -67,7 +69,7 @@ int visit_libraries(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
     --threads_visiting;
     sched_yield();
   }
-  const int result = dl_iterate_phdr(visit, data);
+  const int result = __real_dl_iterate_phdr(visit, data);
   --threads_visiting;
   return result;
 }
@@ -75,3 +77,8 @@ int visit_libraries(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
 uint64_t process_start_ns() { return start_ns; }
 
 }  // namespace vramtrace
+
+// The linker sends libgcc's unwinder here. With an older glibc, that walks the libraries too.
+extern "C" int __wrap_dl_iterate_phdr(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
+  return vramtrace::visit_libraries(visit, data);
+}

@@ -6,6 +6,11 @@
 
 #include "tracer/core/forks.h"
 
+// MemorySanitizer does not see the tracer's writes, and would take what we pass to libc for
+// uninitialized. These are null unless the program has it.
+extern "C" [[gnu::weak]] void __msan_scoped_disable_interceptor_checks();
+extern "C" [[gnu::weak]] void __msan_scoped_enable_interceptor_checks();
+
 namespace vramtrace {
 
 // Ends the trace with a gap and one warning. The program goes on.
@@ -25,12 +30,14 @@ void guarded(Work&& work) noexcept {
   if (inside_tracer || dormant) return;
   inside_tracer = true;
   const int host_errno = errno;
+  if (__msan_scoped_disable_interceptor_checks) __msan_scoped_disable_interceptor_checks();
   notice_fork();
   try {
     work();
   } catch (const std::exception& error) {
     stop_tracing(error.what());
   }
+  if (__msan_scoped_enable_interceptor_checks) __msan_scoped_enable_interceptor_checks();
   errno = host_errno;
   inside_tracer = false;
 }

@@ -144,6 +144,7 @@ std::string our_directory() {
 
 // Counted before and after, since another thread may load new code before this call returns.
 static int counting_dlclose(void* handle) {
+  if (const auto listener = before_dlclose.load()) listener();
   ++dlclose_count;
   const int result = next_dlclose(handle);
   ++dlclose_count;

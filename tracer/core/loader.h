@@ -45,6 +45,8 @@ std::string our_directory();
 // Our dlclose, and a count that it raises before and after each call.
 void* our_dlclose();
 inline constinit std::atomic<uint32_t> dlclose_count = 0;
+// Called while the library is still there.
+inline constinit std::atomic<void (*)()> before_dlclose = nullptr;
 // Set once a library has been opened with RTLD_DEEPBIND, as it calls libc's dlclose directly.
 inline constinit std::atomic<bool> dlclose_is_bypassed = false;
 

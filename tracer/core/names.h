@@ -28,6 +28,7 @@ enum class Space : uint32_t {
   kSyclBuffers,
   kLevelZeroMemory,
   kLevelZeroObjects,
+  kExportedDescriptors,
 };
 
 // Those from here on belong to the pools that a program announces.

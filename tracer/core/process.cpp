@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <vector>
 
+#include "proto/secrets.h"
 #include "tracer/core/detour.h"
 #include "tracer/core/forks.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/labels.h"
+#include "tracer/core/launchers.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
 #include "tracer/core/settings.h"
@@ -19,14 +21,11 @@ namespace vramtrace {
 namespace {
 
 std::vector<uint32_t> ancestors() {
+  constexpr int kParent = 4;
   std::vector<uint32_t> pids;
   for (uint32_t pid = getppid(); pid != 0 && pids.size() < 64;) {
     pids.push_back(pid);
-    // "pid (name) state parent ...", where the name can hold anything.
-    const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat");
-    const size_t name_end = stat.rfind(") ");
-    if (name_end == std::string::npos || name_end + 4 > stat.size()) break;
-    pid = strtoul(stat.c_str() + name_end + 4, nullptr, 10);
+    pid = process_statistic(static_cast<pid_t>(pid), kParent);
   }
   return pids;
 }
@@ -40,7 +39,7 @@ void finish(int status) {
 [[gnu::constructor]] void begin() {
   guarded([] {
     watch_forks();
-    settings();
+    greet_launcher();
   });
   // Registered before the loader's own handler, so it runs after every library's destructors.
   on_exit([](int status, void*) { finish(status); }, nullptr);
@@ -67,9 +66,12 @@ std::string describe_process() {
   const std::vector<uint32_t> pids = ancestors();
   process.add_packed_uint32(Field::ancestors, pids.begin(), pids.end());
   const std::string command = read_file("/proc/self/cmdline");
-  for (const std::string_view argument : split(command, '\0')) {
-    process.add_bytes(Field::arguments, argument.data(), argument.size());
-  }
+  const std::vector<std::string_view> words = split(command, '\0');
+  std::vector<std::string> arguments(words.begin(), words.end());
+  if (!settings().keep_secrets) arguments = mask_arguments(arguments);
+  for (const std::string& argument : arguments) process.add_bytes(Field::arguments, argument);
+  process.number(Field::keeps_secrets, settings().keep_secrets);
+  process.number(Field::exits_unseen, find_global("_cgo_topofstack") != nullptr);  // Go's runtime
   process.text(Field::directory, working_directory());
   add_labels(process);
   for (const std::string& spec : settings().run_specs) process.text(Field::run_specs, spec);

@@ -9,6 +9,7 @@
 #include "tracer/core/event_bytes.h"
 #include "tracer/core/forks.h"
 #include "tracer/core/guard.h"
+#include "tracer/core/launchers.h"
 #include "tracer/core/process.h"
 #include "tracer/core/settings.h"
 #include "tracer/core/system.h"
@@ -30,12 +31,12 @@ std::string file_stem() {
   return stem;
 }
 
-std::string whole_process_run(uint32_t id) {
+std::string whole_process_run(uint32_t id, std::string_view spec) {
   std::string bytes;
   Message<field::RunBegin> run(bytes);
   run.number(field::RunBegin::id, id);
   run.text(field::RunBegin::name, program_invocation_short_name);
-  run.text(field::RunBegin::spec, "process");
+  run.text(field::RunBegin::spec, spec);
   run.number(field::RunBegin::whole_process, true);
   return bytes;
 }
@@ -103,7 +104,8 @@ void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, Stack
     const Resource& resource = pools_[pool - 1];
     if (!on_shortage || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
     short_of_memory_.store(false, std::memory_order_relaxed);
-    if (!resource.by_handle) live_.add({{resource.space, address}, bytes, runs_, stacks.native});
+    if (resource.by_handle) return;
+    live_.add({{resource.space, address}, bytes, runs_, stacks.native, records_ + 1});
   });
 }
 
@@ -207,15 +209,22 @@ void Recorder::create_file() {
   const std::string process = describe_process();  // asks the loader, so not under the lock
   const Settings& wanted = settings();
   const std::lock_guard lock(mutex_);
-  if (wanted.directory == format::kNowhere) state_ = State::kStopped;
   if (state_ != State::kUnopened) return;
+  if (wanted.directory == format::kNowhere) {
+    state_ = State::kStopped;
+    return tell_launchers(format::News::kFile, wanted.directory + "/" + file_stem());
+  }
 
   file_.create(wanted.directory, file_stem(), wanted.most_bytes);
   file_.append(file_header().append(encode(field::Record::process, process, process_start_ns())));
   ++records_;
-  if (std::ranges::count(wanted.run_specs, "process") > 0) {
-    file_.append(encode(field::Record::run_begin, whole_process_run(new_run_id()), last_time_));
+  for (const std::string_view spec : {std::string_view("process"), format::kFallbackSpec}) {
+    if (std::ranges::count(wanted.run_specs, spec) == 0) continue;
+    // A fallback counts as no run for those who ask how many have begun.
+    const uint32_t id = spec == format::kFallbackSpec ? UINT32_MAX : new_run_id();
+    file_.append(encode(field::Record::run_begin, whole_process_run(id, spec), last_time_));
     ++records_;
+    break;
   }
   if (wanted.directory_is_default) print_to_stderr("recording into " + wanted.directory);
   state_ = State::kOpen;

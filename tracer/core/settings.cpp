@@ -10,23 +10,10 @@
 
 #include "proto/format.h"
 #include "tracer/core/system.h"
+#include "tracer/core/variables.h"
 
 namespace vramtrace {
 namespace {
-
-// Not getenv or setenv: a shell replaces those with its own, which do not work before its main.
-char** find_variable(std::string_view name) {
-  for (char** entry = environ; entry && *entry; ++entry) {
-    const std::string_view text = *entry;
-    if (text.starts_with(name) && text.substr(name.size()).starts_with('=')) return entry;
-  }
-  return nullptr;
-}
-
-std::string_view variable(std::string_view name) {
-  char** entry = find_variable(name);
-  return entry ? *entry + name.size() + 1 : "";
-}
 
 std::vector<std::string> split_specs(std::string_view text) {
   std::vector<std::string> specs;
@@ -40,11 +27,12 @@ std::vector<std::string> split_specs(std::string_view text) {
 
 Settings read_settings() {
   Settings result{.directory = std::string(variable("VRAMTRACE_DIR")),
-                  .launcher_key = std::string(variable(format::kLauncherVariable)),
+                  .launcher_keys = std::string(variable(format::kLauncherVariable)),
                   .run_specs = split_specs(variable("VRAMTRACE_RUNS")),
                   .cupti = std::string(variable("VRAMTRACE_CUPTI")),
                   .cupti_library = std::string(variable("VRAMTRACE_CUPTI_LIBRARY")),
-                  .keep_all_sightings = variable("VRAMTRACE_CUPTI_RECORDS") == "all"};
+                  .keep_all_sightings = variable("VRAMTRACE_CUPTI_RECORDS") == "all",
+                  .keep_secrets = variable("VRAMTRACE_KEEP_SECRETS") == "1"};
   if (const std::string size(variable("VRAMTRACE_MAX_TRACE_SIZE")); !size.empty()) {
     char* rest = nullptr;
     const uint64_t bytes = strtoull(size.c_str(), &rest, 10);
@@ -61,9 +49,9 @@ Settings read_settings() {
   } else if (!result.directory.starts_with('/')) {
     result.directory = working_directory() + "/" + result.directory;
     // Children that start elsewhere must write to the same folder.
-    if (char* entry = strdup(("VRAMTRACE_DIR=" + result.directory).c_str())) {
-      *find_variable("VRAMTRACE_DIR") = entry;
-    }
+    char** entry = find_variable(environ, "VRAMTRACE_DIR");
+    if (char* absolute = entry ? strdup(("VRAMTRACE_DIR=" + result.directory).c_str()) : nullptr)
+      *entry = absolute;
   }
   return result;
 }

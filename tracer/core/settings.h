@@ -11,12 +11,13 @@ namespace vramtrace {
 struct Settings {
   std::string directory;  // absolute
   bool directory_is_default = false;
-  std::string launcher_key;
+  std::string launcher_keys;
   std::vector<std::string> run_specs;
   std::string cupti;          // "on", "off", or anything else for automatic
   std::string cupti_library;  // a path, instead of the search
   bool attached = false;      // the process was running before we came
   bool keep_all_sightings = false;
+  bool keep_secrets = false;
   uint64_t most_bytes = UINT64_MAX;  // of a trace file
 };
 

@@ -1,10 +1,8 @@
 #include "tracer/core/system.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -25,14 +23,18 @@ long retried_syscall(long number, Arguments... arguments) {
 
 }  // namespace
 
-Descriptor::Descriptor(const std::string& path, int flags)
-    : number_(static_cast<int>(
-          retried_syscall(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0666))) {}
+Descriptor::Descriptor(const char* path, int flags)
+    : number_(
+          static_cast<int>(retried_syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666))) {}
 
 Descriptor::~Descriptor() {
   const int earlier_error = errno;
   if (number_ >= 0) syscall(SYS_close, number_);
   errno = earlier_error;
+}
+
+size_t Descriptor::read_at(uint64_t offset, void* bytes, size_t size) const {
+  return std::max(0L, retried_syscall(SYS_pread64, number_, bytes, size, offset));
 }
 
 bool Descriptor::write_at(uint64_t offset, std::string_view bytes) const {
@@ -78,6 +80,14 @@ std::string read_file(const std::string& path, size_t most) {
   return text;
 }
 
+uint64_t process_statistic(pid_t pid, size_t field) {
+  // "pid (name) state parent ...", where the name can hold anything.
+  const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat");
+  const std::string_view after_name = std::string_view(stat).substr(stat.rfind(')') + 1);
+  const std::vector<std::string_view> fields = split(after_name, ' ');
+  return field - 2 < fields.size() ? strtoull(fields[field - 2].data(), nullptr, 10) : 0;
+}
+
 void make_directories(const std::string& path) {
   for (size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
@@ -98,16 +108,6 @@ void print_to_stderr(std::string_view message) {
   const uint64_t ours = uint64_t{1} << (signal - 1);
   const timespec no_time{};
   syscall(SYS_rt_sigtimedwait, &ours, nullptr, &no_time, sizeof ours);
-}
-
-void send_to_abstract_socket(std::string_view name, std::string_view message) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  const long socket = syscall(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  if (socket < 0) return;
-  retried_syscall(SYS_sendto, socket, message.data(), message.size(), MSG_DONTWAIT | MSG_NOSIGNAL,
-                  &address, sizeof address);
-  syscall(SYS_close, socket);
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

@@ -11,16 +11,20 @@
 
 namespace vramtrace {
 
+inline constexpr uint64_t kPageSize = 4096;
+
 // A descriptor that lives for one operation. The host may close or reuse any that we kept.
 class Descriptor {
  public:
-  Descriptor(const std::string& path, int flags);
+  Descriptor(const char* path, int flags);
+  Descriptor(const std::string& path, int flags) : Descriptor(path.c_str(), flags) {}
   ~Descriptor();
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
 
   explicit operator bool() const { return number_ >= 0; }
   [[nodiscard]] int number() const { return number_; }
+  [[nodiscard]] size_t read_at(uint64_t offset, void* bytes, size_t size) const;
   [[nodiscard]] bool write_at(uint64_t offset, std::string_view bytes) const;
 
  private:
@@ -52,9 +56,10 @@ uint32_t thread_id();
 std::string host_name();
 std::string working_directory();
 std::string read_file(const std::string& path, size_t most = SIZE_MAX);  // empty if unreadable
+// A numeric field of /proc/PID/stat, as proc(5) numbers them. 0 if it is unknown.
+uint64_t process_statistic(pid_t pid, size_t field);
 void make_directories(const std::string& path);
 void print_to_stderr(std::string_view message);
-void send_to_abstract_socket(std::string_view name, std::string_view message);  // never waits
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -1,9 +1,11 @@
 #include "tracer/core/trace_file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -14,13 +16,12 @@
 #include <stdexcept>
 
 #include "proto/format.h"
-#include "tracer/core/settings.h"
+#include "tracer/core/launchers.h"
 #include "tracer/core/system.h"
 
 namespace vramtrace {
 namespace {
 
-constexpr uint64_t kPage = 4096;
 constexpr uint64_t kSmallestStep = 64 << 10;
 constexpr uint64_t kLargestStep = 4 << 20;
 
@@ -50,18 +51,42 @@ bool write_zeros(const Descriptor& file, uint64_t start, uint64_t end) {
   return true;
 }
 
-// For a file that could not be created. An empty file is a gap, and so is a missing one.
-void leave_word_of(const std::string& path) {
-  if (mknod(path.c_str(), S_IFREG | 0666, 0) == 0) return;  // needs no descriptor
-  if (const std::string& key = settings().launcher_key; !key.empty()) {
-    send_to_abstract_socket(key.substr(0, format::kLauncherNameSize),
-                            key + std::string(base_name(path)));
+// Without malloc, like write_zeros.
+uint64_t bytes_in_folder(const std::string& path) {
+  const Descriptor folder(path, O_RDONLY | O_DIRECTORY);
+  uint64_t bytes = 0;
+  alignas(dirent64) char entries[1024];
+  for (long size = 0;
+       (size = syscall(SYS_getdents64, folder.number(), entries, sizeof entries)) > 0;) {
+    for (long place = 0; place < size;) {
+      const char* name = entries + place + offsetof(dirent64, d_name);
+      struct stat file{};
+      if (strstr(name, format::kTraceExtension.data()) &&
+          fstatat(folder.number(), name, &file, 0) == 0)
+        bytes += file.st_size;
+      place += *reinterpret_cast<uint16_t*>(entries + place + offsetof(dirent64, d_reclen));
+    }
   }
+  return bytes;
+}
+
+// All of a trace's files together take at most a quarter of the room that there is without them.
+bool leaves_fair_share(const Descriptor& file, const std::string& directory, uint64_t more) {
+  constexpr uint64_t kFreeForEachByte = 3;
+  struct statfs disk{};
+  if (fstatfs(file.number(), &disk) != 0 || disk.f_blocks == 0) return true;
+  const uint64_t free = disk.f_bavail * disk.f_bsize;
+  const auto leaves_it = [&](uint64_t taken) {
+    return free >= more + (taken + more) * kFreeForEachByte;
+  };
+  return leaves_it((disk.f_blocks - disk.f_bfree) * disk.f_bsize) ||
+         leaves_it(bytes_in_folder(directory));
 }
 
 }  // namespace
 
 void TraceFile::create(const std::string& directory, const std::string& stem, uint64_t most_bytes) {
+  directory_ = directory;
   most_bytes_ = most_bytes;
   make_directories(directory);
   for (int image = 1;; ++image) {
@@ -70,9 +95,10 @@ void TraceFile::create(const std::string& directory, const std::string& stem, ui
     path.append(format::kTraceExtension);
     const Descriptor file(path, O_RDWR | O_CREAT | O_EXCL);
     if (!file && errno == EEXIST) continue;
+    const std::string reason = file ? "" : strerror(errno);
+    tell_launchers(format::News::kFile, path);  // if it is missing in the end, that is a gap
     if (!file) {
-      const std::string reason = strerror(errno);
-      leave_word_of(path);
+      mknod(path.c_str(), S_IFREG | 0666, 0);  // so is an empty one, and this needs no descriptor
       throw std::runtime_error("cannot create " + path.append(": ").append(reason));
     }
     mappable_ = !is_network_filesystem(file.number());
@@ -120,13 +146,19 @@ void TraceFile::reserve(uint64_t needed) {
   if (capacity < needed) fail(EFBIG);
   const Descriptor file(path_, O_RDWR);
   if (!file) fail(errno);
+  const bool is_unlimited = most_bytes_ == UINT64_MAX && size_ > 0 && !closed_;
+  if (is_unlimited && !leaves_fair_share(file, directory_, capacity - capacity_)) {
+    throw std::runtime_error(
+        "the trace has taken a quarter of its disk's free space. Record elsewhere with --trace, or "
+        "allow more with --max-trace-size");
+  }
 
   if (!write_zeros(file, capacity_, capacity)) fail(errno);
   unmap();
   capacity_ = capacity;
   if (!mappable_) return;
 
-  window_start_ = size_ / kPage * kPage;
+  window_start_ = size_ / kPageSize * kPageSize;
   void* window = mmap(nullptr, capacity_ - window_start_, PROT_READ | PROT_WRITE, MAP_SHARED,
                       file.number(), static_cast<off_t>(window_start_));
   mappable_ = window != MAP_FAILED;

@@ -11,7 +11,8 @@ namespace vramtrace {
 // Failures throw std::runtime_error. Not thread safe.
 class TraceFile {
  public:
-  // Creates a file whose name starts with `stem`, and never replaces one.
+  // Creates a file whose name starts with `stem`, and never replaces one. With no limit on its
+  // bytes, it leaves the program a fair share of the disk.
   void create(const std::string& directory, const std::string& stem, uint64_t most_bytes);
   [[nodiscard]] bool exists() const { return !path_.empty(); }
 
@@ -34,6 +35,7 @@ class TraceFile {
   void unmap();
   [[noreturn]] void fail(int error) const;
 
+  std::string directory_;
   std::string path_;
   uint64_t most_bytes_ = 0;
   uint64_t size_ = 0;

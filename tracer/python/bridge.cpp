@@ -9,7 +9,11 @@
 #include "proto/format.h"
 #include "tracer/core/recorder.h"
 #include "tracer/core/settings.h"
+#include "tracer/python/audit_hook.h"
 #include "tracer/python/cpython.h"
+#include "tracer/python/search_times.h"
+#include "tracer/python/stepping.h"
+#include "tracer/runs/runs.h"
 
 namespace vramtrace::python {
 namespace {
@@ -39,11 +43,11 @@ int settle_error() {
   return 0;
 }
 
+// A listener keeps its own failures to itself, so what it raises is the program's.
 int tell(Object* listener, Object* arguments) {
-  if (!listener) return 0;
   Object* result = api.PyObject_CallObject(listener, arguments);
   api.Py_DecRef(result);
-  return result ? 0 : settle_error();
+  return result ? 0 : -1;
 }
 
 // Calls a function of vramtrace._listeners. Most processes never need that module.
@@ -75,7 +79,7 @@ void call_back_after_shortage() {
     asked = false;
     bool still_short = false;
     guarded([&] { still_short = recorder().is_short_of_memory(); });
-    return still_short ? tell("on_shortage", nullptr) : 0;
+    return !still_short || search_at_shortage() ? 0 : -1;
   };
   if (api.Py_IsInitialized() && !asked.exchange(true)) {
     if (api.Py_AddPendingCall(call_back, nullptr) != 0) asked = false;
@@ -84,8 +88,8 @@ void call_back_after_shortage() {
 
 Object* lent_functions() {
   Object* lent = api.Py_BuildValue("{}");
-  for (const std::span<Function> functions :
-       {holder_functions(), pool_functions(), run_functions()}) {
+  for (const std::span<Function> functions : {holder_functions(), pool_functions(), run_functions(),
+                                              search_functions(), stepping_functions()}) {
     for (Function& function : functions) {
       Object* callable = lent ? api.PyCFunction_NewEx(&function, nullptr, nullptr) : nullptr;
       if (callable) api.PyDict_SetItemString(lent, function.name, callable);
@@ -95,33 +99,31 @@ Object* lent_functions() {
   return lent;
 }
 
-// Compiled from here, as Python's own importing would take longer than all the rest.
-Object* compiled(const char* name) {
-  std::string path, source;
-  guarded([&] {
-    path = std::string(package_parent) + "/vramtrace/" + name;
-    source = read_file(path);
-  });
-  return api.Py_CompileStringExFlags(source.c_str(), path.c_str(), kFileInput, nullptr, -1);
+Object* at_exit(Object*, Object*) {
+  if (has_trace() && !search_at_exit()) return nullptr;
+  return perform([] { mark_phase(field::PhaseKind::PHASE_SHUTDOWN, false); });
 }
 
 void start_package() {
   constexpr const char* kScript = R"(
 import sys, atexit, _frozen_importlib as a, _frozen_importlib_external as b
-m = sys.modules["vramtrace"] = a.module_from_spec(b.spec_from_file_location("vramtrace", code.co_filename))
+m = sys.modules["vramtrace"] = a.module_from_spec(b.spec_from_file_location("vramtrace", path))
 exec(code, vars(m))
-m._native.update(functions)
-m._specs = specs
+m._connect(functions, specs, code)
 atexit.register(at_exit)
 )";
-  static Function at_exit{"at_exit", [](Object*, Object*) {
-                            const bool failed = has_trace() && tell("at_exit", nullptr) != 0;
-                            return failed ? nullptr : api.Py_BuildValue("");
-                          }};
-  Object* globals =
-      api.Py_BuildValue("{sNsNsNsN}", "code", compiled("__init__.py"), "at_exit",
-                        api.PyCFunction_NewEx(&at_exit, nullptr, nullptr), "specs",
-                        api.PyUnicode_DecodeFSDefault(run_specs), "functions", lent_functions());
+  static Function exit_handler{"at_exit", at_exit};
+  // Compiled from here, as Python's own importing would take longer than all the rest.
+  std::string path, source;
+  guarded([&] {
+    path = std::string(package_parent) + "/vramtrace/__init__.py";
+    source = read_file(path);
+  });
+  Object* globals = api.Py_BuildValue(
+      "{sNsNsNsNsN}", "path", api.PyUnicode_DecodeFSDefault(path.c_str()), "code",
+      api.Py_CompileStringExFlags(source.c_str(), path.c_str(), kFileInput, nullptr, -1), "at_exit",
+      api.PyCFunction_NewEx(&exit_handler, nullptr, nullptr), "specs",
+      api.PyUnicode_DecodeFSDefault(run_specs), "functions", lent_functions());
   has_package = globals && api.PyRun_StringFlags(kScript, kFileInput, globals, globals, nullptr);
   if (has_package) {
     on_shortage = call_back_after_shortage;
@@ -152,6 +154,9 @@ int on_audit_event(const char* event, Object* arguments, void*) {
   // Every id() is an event too, so most are told apart without a call.
   const bool is_exec = event[0] == 'e' && strcmp(event, "exec") == 0;
   const bool is_uncaught = event[0] == 's' && strcmp(event, "sys.excepthook") == 0;
+  if (event[0] == 's' && strcmp(event, "sys.settrace") == 0) resume_stepping_soon();
+  if (event[0] == 'c' && strcmp(event, "cpython._PySys_ClearAuditHooks") == 0)
+    prepare_to_remove_audit_hook();
   if ((!is_exec && !is_uncaught) || !api.Py_IsInitialized() ||
       api.PyInterpreterState_Get() != api.PyInterpreterState_Main()) {
     return 0;
@@ -178,7 +183,7 @@ bool find_python() {
   guarded([] {
     if (is_loaded_late() || !find_python()) return;
     run_specs = (new std::string(joined_run_specs()))->c_str();
-    api.PySys_AddAuditHook(on_audit_event, nullptr);
+    add_audit_hook(on_audit_event);
   });
 }
 

@@ -1,21 +1,28 @@
 // Lends Python the marking of runs, and of what happens in them.
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "tracer/core/labels.h"
+#include "tracer/core/launchers.h"
 #include "tracer/core/recorder.h"
+#include "tracer/core/settings.h"
 #include "tracer/python/cpython.h"
 #include "tracer/runs/runs.h"
+#include "tracer/stacks/python_frames.h"
 
 namespace vramtrace::python {
 namespace {
 
 Object* py_begin_run(Object*, Object* arguments) {
+  static constinit bool has_looked = false;  // for the frames, as no stack may have been taken yet
   const char* name = nullptr;
   const char* spec = nullptr;
-  if (!api.PyArg_ParseTuple(arguments, "yy", &name, &spec)) return nullptr;
+  uint32_t depth = 0;
+  if (!api.PyArg_ParseTuple(arguments, "yyI", &name, &spec, &depth)) return nullptr;
   RunHandle run = 0;
-  guarded([&] { run = begin_run(name, spec); });
+  if (!std::exchange(has_looked, true)) without_gil(notice_new_python);
+  guarded([&] { run = begin_python_run(name, spec, depth); });
   return api.Py_BuildValue("K", run);
 }
 
@@ -68,8 +75,13 @@ Object* py_name_worker(Object*, Object* arguments) {
 }
 
 // Lets the trace be judged as if the process had ended here. What follows is still recorded.
+// Returns its folder.
 Object* py_close_trace(Object*, Object*) {
-  return perform([] { recorder().finish(0); });
+  guarded([] {
+    recorder().finish(0);
+    ask_launcher_for_summary();
+  });
+  return api.PyUnicode_DecodeFSDefault(settings().directory.c_str());
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "tracer/core/detour.h"
 #include "tracer/core/loader.h"
+#include "tracer/core/variables.h"
 #include "tracer/runs/googletest.h"
 #include "tracer/runs/nvtx_injection.h"
 #include "tracer/sources/level_zero/start.h"
@@ -57,6 +58,12 @@ void* choose_getenv(const Call& call) {
     return reinterpret_cast<void*>(opencl::answer_getenv);
   if (is_named(name, level_zero::kLayerVariable)) {
     return reinterpret_cast<void*>(level_zero::answer_getenv);
+  }
+  if (has_prefix(name, "VRAMTRACE_")) {
+    return reinterpret_cast<void*>(+[](const char* ours) {
+      const char* value = true_value_of(ours);
+      return value ? value : variable(ours).data();
+    });
   }
   if (sycl::is_our_variable(name)) return reinterpret_cast<void*>(sycl::answer_getenv);
   return reinterpret_cast<void*>(real_getenv());

@@ -13,4 +13,9 @@ inline bool is_named(const char* name, const char* wanted) {
   return *name == *wanted;
 }
 
+inline bool has_prefix(const char* name, const char* prefix) {
+  while (*prefix && *name == *prefix) ++name, ++prefix;
+  return !*prefix;
+}
+
 }  // namespace vramtrace

@@ -92,7 +92,8 @@ const char* answer_getenv(const char* variable) {
   int none = kNoStream;
   stream.compare_exchange_strong(none, kStreamExpected);
   const char* address = true_value_of(variable);
-  if (!address) guarded([&] { address = socket_address(); });
+  const void* caller = __builtin_return_address(0);
+  if (!address) guarded([&] { address = socket_address(caller); });
   return address;
 }
 

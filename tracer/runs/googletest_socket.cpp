@@ -1,6 +1,8 @@
 #include "tracer/runs/googletest_socket.h"
 
 #include <netdb.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,6 +10,7 @@
 #include <string>
 
 #include "tracer/core/detour.h"
+#include "tracer/core/import_table.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
 
@@ -23,20 +26,28 @@ constexpr int kFamily = kSocket;
 // second RUN_ALL_TESTS or a failure in a static destructor. So its SocketWriter gets a copy of its
 // virtual table in which closing does nothing.
 //
-// That object is {virtual table, socket, host, ...}, and holds a short host's text in itself.
-void keep_open(const char* host) {
+// That object is {virtual table, socket, host, ...}.
+bool keep_open(uint64_t writer, const char* host) {
   enum Entry { kOffset, kType, kDestroy, kDelete, kSend, kClose, kEntries };
   static constinit void* copy[kEntries] = {};
 
-  auto* word = reinterpret_cast<void***>(reinterpret_cast<uintptr_t>(host) / 8 * 8);
-  for (int distance = 1; distance <= 3; ++distance) {
-    if (memcmp(word - distance, &kSocket, sizeof kSocket) != 0) continue;
-    void**& table = word[-distance - 1];
-    std::copy_n(table - kDestroy, kEntries, copy);
-    copy[kClose] = reinterpret_cast<void*>(+[] {});
-    table = copy + kDestroy;
-    return;
+  struct {
+    void** table;
+    int socket;
+    const char* host;
+  } found{};
+  const bool holds_host = reinterpret_cast<uint64_t>(host) - writer <= 40;
+  iovec here{&found, sizeof found}, there{reinterpret_cast<void*>(writer), sizeof found};
+  if (holds_host) {
+    memcpy(&found, there.iov_base, sizeof found);
+  } else if (process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0 || found.host != host) {
+    return false;
   }
+  if (found.socket != kSocket) return false;
+  std::copy_n(found.table - kDestroy, kEntries, copy);
+  copy[kClose] = reinterpret_cast<void*>(+[] {});
+  *reinterpret_cast<void***>(writer) = copy + kDestroy;
+  return true;
 }
 
 int resolve(const char* host, const char*, const addrinfo*, addrinfo** result) {
@@ -49,8 +60,15 @@ int resolve(const char* host, const char*, const addrinfo*, addrinfo** result) {
 
 int make_socket() { return kSocket; }
 
-int connect_to(int, const char* host) {
-  keep_open(host);
+// A short host's text lies in the SocketWriter itself. With the strings of libstdc++'s old ABI it
+// does not, but the caller has the writer's address in a register or on its stack.
+[[gnu::noinline, gnu::no_sanitize_address]] int connect_to(int, const char* host) {
+  for (uint64_t words = 2; words <= 4; ++words) {
+    if (keep_open((reinterpret_cast<uint64_t>(host) / 8 - words) * 8, host)) return 0;
+  }
+  __builtin_unwind_init();  // saves those registers
+  const auto* stack = static_cast<const uint64_t*>(__builtin_frame_address(0));
+  for (int place = -5; place < 128 && !keep_open(stack[place], host);) ++place;
   return 0;
 }
 
@@ -77,16 +95,24 @@ void* choose_connect(const Call& call) {
   return ours_if(call.argument<int>(0) == kSocket, connect_to, next, "connect");
 }
 
-// A sanitizer passes calls on. Any other definition that comes before ours may be a mock.
-bool reaches_us(const std::string& name) {
-  return is_our_code(find_global(name.c_str())) || find_global(("__interceptor_" + name).c_str());
+// A sanitizer passes calls on. Any other definition that comes before ours may be a mock, and so is
+// one that the linker has put in with --wrap, which leaves nothing to import.
+bool reaches_us(const std::string& name, const std::vector<Import>& imports) {
+  if (find_global(("__interceptor_" + name).c_str())) return true;
+  return is_our_code(find_global(name.c_str())) &&
+         std::ranges::count(imports, name, &Import::name) > 0;
 }
 
 }  // namespace
 
-const char* socket_address() {
+const char* socket_address(const void* googletest_code) {
+  std::vector<Import> imports;
+  for (const Library& library : loaded_libraries()) {
+    if (library.contains(googletest_code))
+      imports = imports_of(library, [](std::string_view) { return true; });
+  }
   for (const std::string name : {"getaddrinfo", "socket", "connect", "write"}) {
-    if (reaches_us(name)) continue;
+    if (reaches_us(name, imports)) continue;
     recorder().note("googletest",
                     "GoogleTest's tests are not runs, because the program has its own " + name +
                         "(). Mark them with vramtrace.h.");

@@ -9,6 +9,6 @@ constexpr int kSocket = -0x76747263;
 
 // The HOST:PORT that leads to kSocket. Null if GoogleTest's calls might not reach us, since it
 // aborts when it cannot connect. Call it only from `guarded` work.
-const char* socket_address();
+const char* socket_address(const void* googletest_code);
 
 }  // namespace vramtrace::googletest

@@ -5,33 +5,14 @@
 #include <vector>
 
 #include "tracer/core/recorder.h"
+#include "tracer/runs/open_runs.h"
+#include "tracer/runs/run_names.h"
 #include "tracer/sources/devices/untraced.h"
+#include "tracer/stacks/capture.h"
+#include "tracer/stacks/python_frames.h"
 
 namespace vramtrace {
 namespace {
-
-constexpr size_t kLongestName = 4096;
-
-struct OpenRun {
-  uint32_t id;
-  uint32_t thread;
-};
-
-struct OpenRuns {
-  std::mutex mutex;
-  std::vector<OpenRun> runs;  // oldest first
-
-  [[nodiscard]] uint32_t innermost_on(uint32_t thread) const {
-    const auto run = std::ranges::find(runs.rbegin(), runs.rend(), thread, &OpenRun::thread);
-    return run == runs.rend() ? 0 : run->id;
-  }
-
-  void end(uint32_t id) {
-    if (std::erase_if(runs, [&](OpenRun run) { return run.id == id; }) == 0) return;
-    recorder().append<field::RunEnd>(field::Record::run_end,
-                                     [&](auto& body) { body.number(field::RunEnd::id, id); });
-  }
-};
 
 using Listener = void (*)(Moment);
 constinit std::atomic<Listener> listeners[4] = {};
@@ -42,21 +23,58 @@ void announce(Moment moment) {
   }
 }
 
-RunHandle begin(std::string_view name, std::string_view spec, bool is_test, bool is_slow = false) {
-  recorder().open();
+// So that a block is charged to the run of the task that makes it.
+void follow_task_switch() {
+  const std::vector<const void*> stack = python_frame_addresses();
   auto& open = per_process<OpenRuns>();
   const std::lock_guard lock(open.mutex);
-  const OpenRun run{recorder().new_run_id(), thread_id()};
+  const uint32_t latest = open.latest_on(thread_id());
+  const uint32_t under_way = open.under_way_on(thread_id(), stack);
+  if (latest == 0) call_before_captures(nullptr);
+  if (under_way == 0 || open.is_within(latest, under_way)) return;
+  open.make_latest(under_way);
+  recorder().append<field::RunResume>(
+      field::Record::run_resume, [&](auto& body) { body.number(field::RunResume::id, under_way); });
+}
+
+struct Beginning {
+  std::string_view name;
+  std::string_view spec;
+  bool is_test = false;
+  bool is_slow = false;
+  std::span<const void* const> stack;  // of Python frames, from the one that owns the run
+};
+
+RunHandle begin(const Beginning& beginning) {
+  recorder().open();
+  const std::string name = recorded_name(beginning.name);
+  auto& open = per_process<OpenRuns>();
+  const std::lock_guard lock(open.mutex);
+  const uint32_t latest = open.latest_on(thread_id());
+  OpenRuns::Run run{recorder().new_run_id(), thread_id(), latest};
+  if (!beginning.stack.empty()) {
+    run.frame = beginning.stack.front();
+    run.parent = open.under_way_on(run.thread, beginning.stack);
+    if (run.parent != latest) call_before_captures(follow_task_switch);
+  }
   recorder().append<field::RunBegin>(field::Record::run_begin, [&](auto& body) {
     body.number(field::RunBegin::id, run.id);
-    body.number(field::RunBegin::parent, open.innermost_on(run.thread));
-    body.text(field::RunBegin::name, name.substr(0, kLongestName));
-    body.text(field::RunBegin::spec, spec);
-    body.number(field::RunBegin::test, is_test);
-    body.number(field::RunBegin::slow, is_slow);
+    body.number(field::RunBegin::parent, run.parent);
+    body.text(field::RunBegin::name, name);
+    body.text(field::RunBegin::spec, beginning.spec);
+    body.number(field::RunBegin::test, beginning.is_test);
+    body.number(field::RunBegin::slow, beginning.is_slow);
   });
   open.runs.push_back(run);
   return RunHandle{fork_generation} << 32 | run.id;
+}
+
+void end(uint32_t id) {
+  auto& open = per_process<OpenRuns>();
+  const std::lock_guard lock(open.mutex);
+  if (std::erase_if(open.runs, [&](const auto& run) { return run.id == id; }) == 0) return;
+  recorder().append<field::RunEnd>(field::Record::run_end,
+                                   [&](auto& body) { body.number(field::RunEnd::id, id); });
 }
 
 }  // namespace
@@ -68,20 +86,21 @@ void call_around_run_ends(Listener listener) {
   }
 }
 
-RunHandle begin_run(std::string_view name, std::string_view spec) {
-  return begin(name, spec, false);
+RunHandle begin_run(std::string_view name, std::string_view spec) { return begin({name, spec}); }
+
+RunHandle begin_python_run(std::string_view name, std::string_view spec, size_t depth) {
+  const std::vector<const void*> stack = python_frame_addresses();
+  return begin({name, spec, false, false, std::span(stack).subspan(std::min(depth, stack.size()))});
 }
 
-RunHandle begin_test(std::string_view name, bool is_slow) { return begin(name, {}, true, is_slow); }
+RunHandle begin_test(std::string_view name, bool is_slow) {
+  return begin({name, {}, true, is_slow});
+}
 
 void end_run(RunHandle run) {
   if (run >> 32 != fork_generation) return;
   announce(Moment::kBefore);
-  {
-    auto& open = per_process<OpenRuns>();
-    const std::lock_guard lock(open.mutex);
-    open.end(static_cast<uint32_t>(run));
-  }
+  end(static_cast<uint32_t>(run));
   announce(Moment::kAfter);
   devices::report_untraced_runtimes();  // now too, as a worker may end without destructors
 }
@@ -89,7 +108,7 @@ void end_run(RunHandle run) {
 void end_innermost_run() {
   auto& open = per_process<OpenRuns>();
   std::unique_lock lock(open.mutex);
-  const uint32_t own = open.innermost_on(thread_id());
+  const uint32_t own = open.latest_on(thread_id());
   const uint32_t id = own != 0 || open.runs.empty() ? own : open.runs.back().id;
   lock.unlock();
   if (id != 0) {

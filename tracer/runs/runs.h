@@ -19,6 +19,8 @@ void call_around_run_ends(void (*listener)(Moment));
 
 // `spec` is the --runs pattern that matched, if one did.
 RunHandle begin_run(std::string_view name, std::string_view spec = {});
+// One that belongs to the Python frame at that depth, and so to its task or greenlet.
+RunHandle begin_python_run(std::string_view name, std::string_view spec, size_t depth);
 // A run that a test framework announced.
 RunHandle begin_test(std::string_view name, bool is_slow = false);
 

@@ -27,6 +27,8 @@ struct Stacks {
 
 constinit StackCache stack_cache;
 constinit std::atomic<uint64_t> path_era = 0;  // known paths hold until code is really unloaded
+using Listener = void (*)();
+constinit thread_local Listener before_capture = nullptr;
 constinit thread_local StackIds handed_over_by;
 constinit thread_local uint32_t handed_over_in_generation = 0;
 
@@ -88,7 +90,10 @@ StackIds identify(Stacks& stacks, StackIds caller) {
 
 }  // namespace
 
+void call_before_captures(void (*listener)()) { before_capture = listener; }
+
 StackIds capture_stacks() {
+  if (before_capture) before_capture();
   auto& stacks = per_process<Stacks>();
   catch_up_with_unloads(stacks);
   const StackIds caller =

@@ -13,6 +13,9 @@ StackIds capture_stacks();
 // For a free, whose stacks only serve as examples: those of a thread's first calls, then of a few.
 StackIds sample_stacks();
 
+// Until it is replaced, `listener` is called before each of this thread's captures. It may be null.
+void call_before_captures(void (*listener)());
+
 // The native stacks so far that have a frame in this code.
 std::set<uint32_t> stacks_through(CodeRange code);
 

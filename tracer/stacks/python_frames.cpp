@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <map>
 #include <optional>
-#include <tuple>
-#include <unordered_map>
 
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
 #include "tracer/stacks/code_deaths.h"
 #include "tracer/stacks/python_layout.h"
+#include "tracer/stacks/recent_ids.h"
 
 namespace vramtrace {
 namespace {
@@ -92,8 +90,6 @@ std::string utf8(const Interpreter& python, Object text) {
 struct Position {
   Object code;
   int byte_offset;
-
-  bool operator==(const Position&) const = default;
 };
 
 // Nothing for a frame that only marks an entry into the interpreter. It reads no code object, as
@@ -122,31 +118,23 @@ class FrameTable {
   std::mutex mutex;
 
   uint32_t id_of(const Interpreter& python, Position position) {
-    const uint32_t deaths = code_deaths::remember(position.code);
-    Known& known = by_position_[position];
-    if (known.id == 0 || known.deaths != deaths) known = {define(python, position), deaths};
-    return known.id;
+    Fingerprint key(code_deaths::remember(position.code));
+    key.add(reinterpret_cast<uint64_t>(position.code), 0);
+    key.add(position.byte_offset, 0);
+    uint32_t& id = by_position_.id_of(key.value());
+    return id != 0 ? id : id = define(python, position);
   }
 
  private:
-  struct Known {
-    uint32_t id = 0;
-    uint32_t deaths = 0;
-  };
-  struct Hash {
-    size_t operator()(Position position) const noexcept {
-      return reinterpret_cast<size_t>(position.code) * 31 + position.byte_offset;
-    }
-  };
-
   uint32_t define(const Interpreter& python, Position position) {
     const std::string function =
         utf8(python, read<Object>(position.code, python.layout->code_name));
     const std::string file = utf8(python, read<Object>(position.code, python.layout->code_file));
     const int line = std::max(0, python.line_of(position.code, position.byte_offset));
-    const auto [entry, is_new] = by_text_.try_emplace({line, function, file}, by_text_.size() + 1);
-    const uint32_t id = entry->second;
-    if (is_new) {
+    uint32_t& id = by_text_.id_of(
+        std::hash<std::string>()(file + '\0' + function + '\0' + std::to_string(line)));
+    if (id == 0) {
+      id = ++last_id_;
       recorder().append<field::PythonFrame>(field::Record::python_frame, [&](auto& body) {
         body.number(field::PythonFrame::id, id);
         body.text(field::PythonFrame::function, function);
@@ -157,8 +145,10 @@ class FrameTable {
     return id;
   }
 
-  std::unordered_map<Position, Known, Hash> by_position_;
-  std::map<std::tuple<int, std::string, std::string>, uint32_t> by_text_;
+  // By hashes of 64 bits, which so few entries never share.
+  RecentIds<uint64_t, 2 << 20> by_position_;
+  RecentIds<uint64_t, 3 << 20> by_text_;
+  uint32_t last_id_ = 0;
 };
 
 Object innermost_frame(const Interpreter& python) {
@@ -195,6 +185,16 @@ bool fingerprint_python_frames(Fingerprint& fingerprint) {
   }
   fingerprint = sum;
   return true;
+}
+
+std::vector<const void*> python_frame_addresses() {
+  const Interpreter& python = interpreter();
+  std::vector<const void*> addresses;
+  for (Object frame = python.layout ? innermost_frame(python) : nullptr; frame;
+       frame = read<Object>(frame, python.layout->frame_previous)) {
+    if (position_of(frame, *python.layout)) addresses.push_back(frame);
+  }
+  return addresses;
 }
 
 bool notice_new_python() {

@@ -1,6 +1,8 @@
 // Reads the calling thread's CPython frames.
 #pragma once
 
+#include <vector>
+
 #include "tracer/stacks/stack_cache.h"
 #include "tracer/stacks/stack_table.h"
 #include "tracer/stacks/unwinder.h"
@@ -12,6 +14,9 @@ namespace vramtrace {
 // It never takes the GIL, which would deadlock under an allocator's lock. None is needed: only
 // this thread changes its own frames, and they keep their code objects alive.
 void walk_python_frames(RawStack& stack);
+
+// Where each frame lies, innermost first. That identifies a call for as long as it lasts.
+std::vector<const void*> python_frame_addresses();
 
 // A program can load Python at any time. Until this has found it, there are no Python frames.
 bool notice_new_python();

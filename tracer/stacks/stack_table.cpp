@@ -8,9 +8,10 @@
 namespace vramtrace {
 
 uint32_t StackTable::intern(const RawStack& stack) {
+  const std::string key(stack.bytes());
   {
     const std::lock_guard lock(mutex_);
-    if (const auto known = ids_.find(stack.bytes()); known != ids_.end()) return known->second;
+    if (const uint32_t known = ids_.id_of(key, key.size())) return known;
   }
   const bool native = stack.language == Language::kNative;
   const auto frames = stack.used();
@@ -19,9 +20,9 @@ uint32_t StackTable::intern(const RawStack& stack) {
 
   // The lock is held until the record is written, so no other thread can use the id before that.
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = ids_.emplace(stack.bytes(), last_id_ + 1);
-  if (!is_new) return entry->second;
-  const uint32_t id = ++last_id_;
+  uint32_t& id = ids_.id_of(key, key.size());
+  if (id != 0) return id;
+  id = ++last_id_;
   recorder().append<field::Stack>(field::Record::stack, [&](auto& body) {
     body.number(field::Stack::id, id);
     body.add_packed_uint64(native ? field::Stack::return_addresses : field::Stack::python_frames,
@@ -36,19 +37,19 @@ std::set<uint32_t> StackTable::passing_through(CodeRange code) {
   std::set<uint32_t> found;
   RawStack stack(Language::kNative, 0);
   const std::lock_guard lock(mutex_);
-  for (const auto& [bytes, id] : ids_) {
+  ids_.for_each([&](const std::string& bytes, uint32_t id) {
     bytes.copy(reinterpret_cast<char*>(&stack), sizeof stack);
     const auto is_inside = [&](uint64_t address) { return code.contains(address); };
     if (stack.language == Language::kNative && std::ranges::any_of(stack.used(), is_inside)) {
       found.insert(id);
     }
-  }
+  });
   return found;
 }
 
 void StackTable::forget() {
   const std::lock_guard lock(mutex_);
-  ids_.clear();
+  ids_ = {};
 }
 
 }  // namespace vramtrace

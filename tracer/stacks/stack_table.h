@@ -1,4 +1,4 @@
-// Gives each distinct stack an id, and writes it to the trace once.
+// Gives each distinct stack an id, and writes it to the trace when it is new.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +7,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "tracer/stacks/frame_rule.h"
+#include "tracer/stacks/recent_ids.h"
 
 namespace vramtrace {
 
@@ -40,12 +40,8 @@ class StackTable {
   void forget();
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
   std::mutex mutex_;
-  std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>> ids_;
+  RecentIds<std::string, 8 << 20> ids_;
   uint32_t last_id_ = 0;
 };
 

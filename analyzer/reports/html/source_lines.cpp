@@ -5,6 +5,8 @@
 #include <fstream>
 #include <set>
 
+#include "proto/secrets.h"
+
 namespace vramtrace {
 namespace {
 
@@ -19,7 +21,8 @@ bool is_code(const std::filesystem::path& file) {
 }  // namespace
 
 std::optional<SourceLines> source_around(const Frame& frame, const ProcessImage& image) {
-  constexpr uint32_t kBefore = 3, kAfter = 2, kWidest = 200;
+  constexpr uint32_t kWidest = 200;
+  const uint32_t before = image.keeps_secrets ? 3 : 0, after = image.keeps_secrets ? 2 : 0;
   constexpr off_t kLargest = 16 << 20;
   std::error_code missing;
   const auto path = canonical(std::filesystem::path(image.directory) / frame.file, missing);
@@ -28,13 +31,14 @@ std::optional<SourceLines> source_around(const Frame& frame, const ProcessImage&
       status.st_size > kLargest) {
     return std::nullopt;
   }
-  SourceLines source{std::max(frame.line, kBefore + 1) - kBefore,
+  SourceLines source{std::max(frame.line, before + 1) - before,
                      {},
                      std::cmp_greater(status.st_mtime, image.unix_start_time / 1'000'000'000)};
   std::ifstream file(path);
   uint64_t number = 0;
-  for (std::string line; number < uint64_t{frame.line} + kAfter && std::getline(file, line);) {
+  for (std::string line; number < uint64_t{frame.line} + after && std::getline(file, line);) {
     if (++number < source.first) continue;
+    if (!image.keeps_secrets) line = mask_source_line(line);
     std::string& shown = source.lines.emplace_back();
     for (const char letter : line.substr(0, kWidest)) {
       if (letter != '\r') shown += letter == '\t' ? "    " : std::string(1, letter);

@@ -1,4 +1,5 @@
-// The lines of a user's source file around a frame, if the file is on this machine.
+// The line of source that a frame names, if the file is on this machine. Those around it could hold
+// secrets, so they come only with a trace that keeps those.
 #pragma once
 
 #include <optional>

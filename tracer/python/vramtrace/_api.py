@@ -1,6 +1,6 @@
 """What the package offers to programs."""
 
-from . import _run_loop, _searches, _tracer
+from . import _run_loop, _tracer
 
 
 class run:
@@ -16,7 +16,7 @@ class run:
         self._open: list[int] = []
 
     def __enter__(self) -> None:
-        self._open.append(_tracer.begin_run(self._name))
+        self._open.append(_tracer.begin_run(self._name, depth=2))
 
     def __exit__(self, *exception: object) -> None:
         _tracer.end_run(self._open.pop())
@@ -25,4 +25,4 @@ class run:
 
 def find_holders() -> None:
     """Records in the trace which Python objects hold each live block of device memory now."""
-    _searches.on_request()
+    _tracer.search_now()

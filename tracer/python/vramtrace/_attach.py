@@ -6,7 +6,7 @@ import os
 import sys
 from types import ModuleType
 
-from . import _searches, _tracer
+from . import _tracer
 from ._function_runs import FunctionRuns
 
 # The owner and name of each function that we wrapped, with the owner's entry before and after.
@@ -33,7 +33,7 @@ def end(_specs: bytes) -> None:
             delattr(owner, name)
         else:
             setattr(owner, name, original)
-    _searches.on_request()
+    _tracer.search_now()
 
 
 def _wrap(runs: FunctionRuns, module: ModuleType, dotted_name: str) -> None:
@@ -45,5 +45,5 @@ def _wrap(runs: FunctionRuns, module: ModuleType, dotted_name: str) -> None:
     try:
         if runs.step(vars(module)):
             _wrapped.append((owner, name, original, vars(owner)[name]))
-    except TypeError as error:
-        _tracer.gap("python-side", str(error))
+    except Exception as error:
+        _tracer.excuse(error)

@@ -6,13 +6,11 @@ late. Tracing is on only while such a module runs, and only until the name appea
 
 from __future__ import annotations
 
-import sys
-
 from . import _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
     from types import CodeType, FrameType
     from typing import Any, Protocol
 
@@ -36,56 +34,25 @@ class ModuleWatch:
             return
         watchers = [watcher for watcher in self._watchers if watcher.may_want(code)]
         if watchers:
-            _Stepper.of_this_thread().expect(code, watchers)
+            _tracer.step_through(code, _Stepper(watchers))
 
 
 class _Stepper:
-    """One thread's trace function, while it has modules to watch."""
+    def __init__(self, watchers: list[Watcher]) -> None:
+        self._waiting = watchers
+        self._has_begun = False
 
-    def __init__(self, install: Callable[[Any], None], installed: Callable[[], Any]) -> None:
-        self._install = install
-        self._installed = installed
-        self._expected: dict[int, list[Watcher]] = {}  # by the id of a code object about to run
-        self._running: dict[FrameType, list[Watcher]] = {}
-
-    @staticmethod
-    def of_this_thread() -> _Stepper:
-        for hook in (sys.gettrace(), sys.getprofile()):
-            if isinstance(hook, _Stepper):
-                return hook
-        if sys.gettrace() is None:
-            return _Stepper(sys.settrace, sys.gettrace)
-        # A debugger or coverage tool is tracing. A profile function misses statements, but it
-        # does see the module make calls and return.
-        return _Stepper(sys.setprofile, sys.getprofile)
-
-    def expect(self, code: CodeType, watchers: list[Watcher]) -> None:
-        if self._installed() in (None, self):
-            self._expected[id(code)] = watchers
-            self._install(self)
-
-    def __call__(self, frame: FrameType, event: str, argument: object) -> _Stepper | None:
-        if self._expected and id(frame.f_code) in self._expected:
-            watchers = self._expected.pop(id(frame.f_code))
-            self._running[frame] = [each for each in watchers if each.wants(frame.f_globals)]
-        if frame not in self._running:
-            return None
-
-        waiting = [each for each in self._running[frame] if not _step(each, frame.f_globals)]
-        if waiting and event != "return":
-            self._running[frame] = waiting
-            return self
-        del self._running[frame]
-        if frame.f_trace is self:
-            frame.f_trace = None
-        if not self._running and not self._expected and self._installed() is self:
-            self._install(None)
-        return None
+    def __call__(self, frame: FrameType) -> bool:
+        if not self._has_begun:
+            self._has_begun = True
+            self._waiting = [each for each in self._waiting if each.wants(frame.f_globals)]
+        self._waiting = [each for each in self._waiting if not _step(each, frame.f_globals)]
+        return not self._waiting
 
 
 def _step(watcher: Watcher, namespace: dict[str, Any]) -> bool:
     try:
         return watcher.step(namespace)
     except Exception as error:
-        _tracer.gap("python-side", str(error))
+        _tracer.excuse(error)
         return True

@@ -32,21 +32,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         )
 
 
-def _command(step: str, options: str) -> list[str]:
+def _program() -> str:
     program = Path(__file__).resolve().parents[4] / "bin/vramtrace"
     if not program.exists():
         raise pytest.UsageError(f"--vramtrace needs {program}, which is missing")
+    return str(program)
+
+
+def _words(step: str, options: str) -> list[str]:
     try:
-        return [str(program), step, *shlex.split(options)]
+        return shlex.split(options)
     except ValueError as error:
         raise pytest.UsageError(f"--vramtrace-{step}: {error}") from None
 
 
+def _report(options: str, trace: str) -> subprocess.CompletedProcess[str]:
+    command = [_program(), "report", *_words("report", options), trace]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+
+
 def _check_report_options(options: str) -> None:
     """A mistake should not wait for the tests. With none, the complaint is about the trace."""
-    complaint = subprocess.run(
-        [*_command("report", options), os.devnull], capture_output=True, text=True
-    ).stderr
+    complaint = _report(options, os.devnull).stderr
     if os.devnull not in complaint:
         raise pytest.UsageError(complaint.strip())
 
@@ -65,8 +72,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]
                 "start that with `vramtrace run --`"
             )
         _check_report_options(options.vramtrace_report)
-        command = _command("record", options.vramtrace_record)
-        command += ["--", sys.executable, *sys.orig_argv[1:]]
+        # The launcher has the last word, as it also sees what follows the summary.
+        command = [_program(), "run", *_words("record", options.vramtrace_record)]
+        command += _words("report", options.vramtrace_report)
+        command += ["--after-summary", "--", sys.executable, *sys.orig_argv[1:]]
         os.execve(command[0], command, os.environ | {_RESTARTED: "1"})
     yield
 
@@ -79,7 +88,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 class Summary:
     def __init__(self) -> None:
-        self._folder = Path(os.environ.get("VRAMTRACE_DIR", "."))
+        self._folder = ""
         self._report: subprocess.CompletedProcess[str] | None = None
 
     @pytest.hookimpl(trylast=True)
@@ -89,16 +98,10 @@ class Summary:
         # What Python would do as it exits, so that the verdicts are those of `vramtrace run`.
         _release_last_failure()
         gc.collect()
-        _tracer.native["close_trace"]()
-
         if not session.testscollected or session.config.getoption("collectonly"):
             return
-        command = _command("report", session.config.getoption("vramtrace_report"))
-        # Not the folder, which also says that the command is still running.
-        command += map(str, sorted(self._folder.glob("*.vtrace")))
-        self._report = subprocess.run(
-            command, capture_output=True, encoding="utf-8", errors="replace"
-        )
+        self._folder = _tracer.native["close_trace"]()
+        self._report = _report(session.config.getoption("vramtrace_report"), self._folder)
         session.exitstatus = session.exitstatus or self._report.returncode
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from . import _failures, _searches, _tracer
+from . import _failures, _tracer
 from ._test_frameworks import SLOW_TEST, CurrentTest
 
 
@@ -73,7 +73,7 @@ class Boundaries:
             _tracer.mark_phase(_tracer.SHARED_SETUP, end=True)
 
     def pytest_sessionfinish(self) -> None:
-        _searches.after_runs()
+        _tracer.search_after_runs()
         atexit.register(_release_last_failure)
 
 

@@ -9,36 +9,30 @@ from __future__ import annotations
 import os
 import sys
 from _thread import get_ident
+from _weakref import ref
+from types import MethodType
 
-from . import _searches, _tracer
+from . import _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from types import CodeType, FrameType
+    from types import CodeType, FrameType, TracebackType
 
 _FUNCTION = 0x1  # CO_OPTIMIZED
 # Where the return cannot be seen, the search follows these runs instead.
 _SAMPLED_RUNS = (4, 32, 256, 2048)
 
-_runs_seen: dict[int, int] = {}  # by thread, while one of its frames is watched
+_markers: dict[int, ref[_Marker]] = {}  # by thread
 _watched: set[CodeType] = set()
 _pid = 0
 
 
-class _Return:
+class _Marker:
     def __init__(self, frame: FrameType) -> None:
-        self._frame = id(frame), frame.f_code
-        self._thread = get_ident()
-        _runs_seen[self._thread] = 1
+        self.frame = id(frame), frame.f_code
 
     def __call__(self, *event: object) -> None:
         """As a trace function, it does nothing."""
-
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        # A function that holds a single run is the loop's body, not the loop.
-        if not is_finalizing() and _runs_seen.pop(self._thread, 0) > 1:
-            _searches.after_runs(self._frame)
 
 
 def after_run() -> None:
@@ -47,8 +41,12 @@ def after_run() -> None:
         return
     _search_as_worker_exits()
     thread = get_ident()
-    if thread in _runs_seen:
-        _runs_seen[thread] += 1
+    if (watch := _markers.get(thread)) and (marker := watch()):
+        # A function that holds a single run is the loop's body, not the loop. The callback has no
+        # Python code, in which a signal handler's exception would be lost.
+        if watch.__callback__ is None:
+            search = MethodType(_tracer.native["search_on_return"], (marker.frame, _raise_later))
+            _markers[thread] = ref(marker, search)
         return
     # Each function is watched once. If runs go on after it has returned, its caller is the loop.
     frame = sys._getframe(1).f_back
@@ -58,9 +56,25 @@ def after_run() -> None:
         return
     if sys.version_info >= (3, 11, 1) and frame.f_trace is None and sys.gettrace() is None:
         _watched.add(frame.f_code)
-        frame.f_trace = _Return(frame)
+        frame.f_trace = marker = _Marker(frame)
+        _markers[thread] = ref(marker)
     elif _tracer.runs_begun() in _SAMPLED_RUNS:
-        _searches.after_runs()
+        _tracer.search_after_runs()
+
+
+def _raise_later(error: BaseException, traceback: TracebackType | None) -> None:
+    """In the function's caller, once that goes on. Finalizers may run first, and would drop it."""
+    caller = sys._getframe(1)
+    caller.f_trace_opcodes = True
+    waiting = [error.with_traceback(traceback)]
+
+    def on_step(frame: FrameType) -> bool:
+        if waiting:
+            frame.f_trace_opcodes = False
+            raise waiting.pop()
+        return True
+
+    _tracer.step_through(caller.f_code, on_step)
 
 
 def _search_as_worker_exits() -> None:
@@ -68,6 +82,6 @@ def _search_as_worker_exits() -> None:
     global _pid
     if _pid != os.getpid():
         _pid = os.getpid()
-        _runs_seen.clear()
+        _markers.clear()
         if util := sys.modules.get("multiprocessing.util"):
-            util.Finalize(None, _searches.at_exit, exitpriority=0)
+            util.Finalize(None, _tracer.native["search_at_exit"], exitpriority=0)

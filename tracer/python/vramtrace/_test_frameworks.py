@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 
-from . import _failures, _searches, _tracer
+from . import _failures, _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def _mark_tests_of(suite_class: Any) -> None:
         finally:
             if outermost:
                 current.end()
-                _searches.after_runs()
+                _tracer.search_after_runs()
 
     suite_class.run = run_to_the_end
     suite_class._tearDownPreviousClass = leave_class_after_test

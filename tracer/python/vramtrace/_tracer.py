@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from . import _native
+from . import _FILE, _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable
+    from types import CodeType, FrameType
     from typing import Any
 
 native = _native
 
 # PhaseKind and FailureCause in trace.proto.
-SHARED_SETUP, COLLECTION, SHUTDOWN = range(3)
+SHARED_SETUP, COLLECTION = range(2)
 FAILED_SOMEHOW, FAILED_OUT_OF_MEMORY, FAILED_OTHERWISE = range(3)
-PYTORCH = 1  # the Space of its pool's blocks, in tracer/core/names.h
 
 
 def _call(name: str, *arguments: object) -> Any:
     return native[name](*arguments) if native else 0
 
 
-def _encode(text: str) -> bytes:
+def encode(text: str) -> bytes:
     return text.replace("\0", "\\0").encode("utf-8", "backslashreplace")
 
 
-def begin_run(name: str, spec: str = "") -> int:
-    return int(_call("begin_run", _encode(name), _encode(spec)))
+def begin_run(name: str, spec: str = "", *, depth: int = 1) -> int:
+    """The run belongs to the frame at that depth, by default the caller's."""
+    return native["begin_run"](encode(name), encode(spec), depth) if native else 0
 
 
 def begin_test(name: str, slow: bool) -> int:
-    return native["begin_test"](_encode(name), slow) if native else 0
+    return native["begin_test"](encode(name), slow) if native else 0
 
 
 def end_run(handle: int) -> None:
@@ -48,45 +49,40 @@ def mark_failure(cause: int, fixtures: Iterable[int] = ()) -> None:
 
 def gap(kind: str, message: str) -> None:
     """Says that something may have been missed, so the result cannot be a pass."""
-    _call("notice", True, _encode(kind), _encode(message))
+    _call("notice", True, encode(kind), encode(message))
 
 
 def note(kind: str, message: str) -> None:
-    _call("notice", False, _encode(kind), _encode(message))
+    _call("notice", False, encode(kind), encode(message))
 
 
 def name_worker(name: str) -> None:
-    _call("name_worker", _encode(name))
+    _call("name_worker", encode(name))
 
 
 def runs_begun() -> int:
     return int(_call("runs_begun"))
 
 
-def live_blocks() -> Iterator[tuple[int, int, int, int]]:
-    """The space, address and bytes of each device block, and how many runs had begun before it.
-
-    A pool's segments may be listed too.
-    """
-    words = memoryview(_call("live_blocks") or b"").cast("Q")
-    return zip(words[0::4], words[1::4], words[2::4], words[3::4])  # noqa: B905
+def step_through(code: CodeType, listener: Callable[[FrameType], bool]) -> None:
+    """Calls the listener as the code starts on this thread and at each line, until it says True."""
+    _call("step_through", code, listener)
 
 
-def workspaces() -> set[tuple[int, int]]:
-    """The space and address of each block that PyTorch is known to keep for cuBLAS."""
-    return {(PYTORCH, address) for address in memoryview(_call("workspaces") or b"").cast("Q")}
+def search_now() -> None:
+    _call("search_now")
 
 
-def instances(objects: list[Any], types: list[type]) -> list[Any]:
-    """Those of the objects that have exactly one of the types."""
-    return _call("instances", objects, types) or []
+def search_after_runs() -> None:
+    """The last run may be over."""
+    _call("search_after_runs")
 
 
-def record_search(
-    space: int, holders: Iterable[tuple[int, str, str, str]], *, complete: bool
-) -> None:
-    """Each holder is an address, path, family and how, as Holder in trace.proto explains."""
-    _call("mark_search", space, False, False)
-    for address, *texts in holders:
-        _call("holder", space, address, *map(_encode, texts))
-    _call("mark_search", 0, True, complete)
+def excuse(error: Exception) -> None:
+    """Makes a gap of a failure of ours. One of the program's signal handlers is raised again."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last and not last.tb_frame.f_code.co_filename.startswith((_FILE, "<frozen ")):
+        raise error
+    gap("python-side", str(error))

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from ._cupy import CupyWatcher
-from ._function_runs import FunctionRuns
 from ._module_watch import ModuleWatch
 from ._multiprocessing import MultiprocessingWatcher
 from ._test_frameworks import PytestWatcher, UnittestWatcher
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._module_watch import Watcher
+
 
 def module_watch(specs: list[str]) -> ModuleWatch:
-    return ModuleWatch(
-        [
-            PytestWatcher(),
-            UnittestWatcher(),
-            CupyWatcher(),
-            MultiprocessingWatcher(),
-            *map(FunctionRuns, specs),
-        ]
-    )
+    watchers: list[Watcher] = [
+        PytestWatcher(),
+        UnittestWatcher(),
+        CupyWatcher(),
+        MultiprocessingWatcher(),
+    ]
+    if specs:
+        from ._function_runs import FunctionRuns
+        from ._wrappers import DynamoWatcher
+
+        watchers += [DynamoWatcher(), *map(FunctionRuns, specs)]
+    return ModuleWatch(watchers)

@@ -43,7 +43,8 @@
   /* Virtual memory */                                                                           \
   X(cuMemCreate, , 10020, on_create_physical_memory)                                             \
   X(cuMemRetainAllocationHandle, , 11000, on_retain_physical_memory)                             \
-  X(cuMemRelease, , 10020, on_destroy<kPhysicalMemory>)                                          \
+  X(cuMemExportToShareableHandle, , 10020, on_export_physical_memory)                            \
+  X(cuMemRelease, , 10020, on_release_physical_memory)                                           \
   X(cuMemMap, , 10020, on_map)                                                                   \
   X(cuMemUnmap, , 10020, on_unmap)                                                               \
   X(cuMulticastCreate, , 12010, on_create<kMulticastObject>)                                     \

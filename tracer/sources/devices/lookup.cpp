@@ -8,6 +8,7 @@
 #include "tracer/core/loader.h"
 #include "tracer/core/system.h"
 #include "tracer/runs/environment.h"
+#include "tracer/sources/devices/untraced.h"
 #include "tracer/sources/level_zero/start.h"
 #include "tracer/sources/opencl/layer.h"
 #include "tracer/sources/sycl/subscriber.h"
@@ -42,6 +43,7 @@ void* stand_in_for_dlsym(const Call& call) {
   const void* handle = call.argument<void*>(0);
   const auto* name = call.argument<const char*>(1);
   if (!name || handle == RTLD_NEXT) return nullptr;
+  if (has_prefix(name, "hip")) notice_untraced_runtimes();
   if (handle != RTLD_DEFAULT && plug_in_entry_point(name)) {
     return reinterpret_cast<void*>(find_entry_point);
   }

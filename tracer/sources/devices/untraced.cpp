@@ -8,6 +8,7 @@
 
 #include "tracer/core/forks.h"
 #include "tracer/core/guard.h"
+#include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
 #include "tracer/sources/opencl/layer.h"
 #include "tracer/sources/sycl/subscriber.h"
@@ -17,10 +18,13 @@ namespace {
 
 using Paths = std::vector<std::string>;
 
-bool has_loaded_more() {
-  struct Loads {
-    std::atomic<uint64_t> seen = 0;
-  };
+// How many libraries had been loaded at the last look of each kind.
+struct Loads {
+  std::atomic<uint64_t> noticed = 0;
+  std::atomic<uint64_t> reported = 0;
+};
+
+bool has_loaded_more(std::atomic<uint64_t>& seen) {
   uint64_t loads = 0;
   visit_libraries(
       [](dl_phdr_info* library, size_t, void* count) {
@@ -28,7 +32,7 @@ bool has_loaded_more() {
         return 1;
       },
       &loads);
-  return per_process<Loads>().seen.exchange(loads) != loads;
+  return seen.exchange(loads) != loads;
 }
 
 // The loaded libraries whose file names start with one of `prefixes`.
@@ -59,12 +63,14 @@ void report(const std::string& path, const char* problem) {
 }
 
 // Many programs link an OpenCL loader and never call it. It loads a driver only once it is used.
-void check_opencl() {
+// While it starts, it opens drivers before our layer, so then those prove nothing.
+void check_opencl(bool may_be_starting) {
   const Paths drivers = loaded({"libpocl.", "libigdrcl", "libintelocl", "libnvidia-opencl",
                                 "libamdocl", "libRusticlOpenCL", "libMesaOpenCL"});
   if (drivers.empty()) return;
   bool is_explained = opencl::is_attached();
   for (const std::string& loader : loaded({"libOpenCL"})) {
+    is_explained |= may_be_starting;
     const std::string content = read_file(loader);
     if (content.empty() || content.find("clInitLayer") != std::string::npos) continue;
     report(loader,
@@ -95,16 +101,37 @@ void check_sycl() {
          "libxptifw.so, and leave XPTI_TRACE_ENABLE unset.");
 }
 
+void check_unsupported() {
+  for (const std::string& path : loaded({"libamdhip64"})) {
+    report(path, " was loaded. That is HIP, whose allocations are not traced.");
+  }
+  for (const std::string& path : loaded({"libnvidia-glcore", "libnvidia-eglcore"})) {
+    report(path, " was loaded. That serves OpenGL and Vulkan, whose allocations are not traced.");
+  }
+}
+
+[[gnu::constructor]] void watch_unloading() {
+  before_dlclose = notice_untraced_runtimes;
+  if (find_global("hipMalloc")) notice_untraced_runtimes();
+}
+
 [[gnu::destructor]] void report_at_exit() { guarded(report_untraced_runtimes); }
 
 }  // namespace
 
+void notice_untraced_runtimes() {
+  guarded([] {
+    if (!has_loaded_more(per_process<Loads>().noticed)) return;
+    check_unsupported();
+    check_opencl(true);
+    check_level_zero();
+  });
+}
+
 void report_untraced_runtimes() {
-  if (!has_loaded_more()) return;
-  for (const std::string& path : loaded({"libamdhip64"})) {
-    report(path, " was loaded. That is HIP, whose allocations are not traced.");
-  }
-  check_opencl();
+  if (!has_loaded_more(per_process<Loads>().reported)) return;
+  check_unsupported();
+  check_opencl(false);
   check_level_zero();
   check_sycl();
 }

@@ -6,4 +6,7 @@ namespace vramtrace::devices {
 // another library is loaded. Call it only from `guarded` work, and under no lock.
 void report_untraced_runtimes();
 
+// The same for any moment, as a library may be unloaded or the process killed. It guards itself.
+void notice_untraced_runtimes();
+
 }  // namespace vramtrace::devices

@@ -10,14 +10,15 @@ Block = tuple[int, int]  # its space and address
 
 
 class Blocks:
-    def __init__(self, live: Iterable[tuple[int, int, int, int]], since_run: int) -> None:
+    def __init__(self, live: Iterable[tuple[int, int, int, int]]) -> None:
+        """Each has its space, address and bytes, and whether its holders are wanted."""
         self.wanted: set[Block] = set()
         self._sizes: dict[Block, int] = {}
         self._starts: dict[int, list[int]] = {}  # by space, the innermost first
-        for space, address, size, runs in sorted(live, key=lambda each: (-each[0], each[1])):
+        for space, address, size, is_wanted in sorted(live, key=lambda each: (-each[0], each[1])):
             self._sizes[space, address] = size
             self._starts.setdefault(space, []).append(address)
-            if runs >= since_run:
+            if is_wanted:
                 self.wanted.add((space, address))
 
     def at(self, address: int) -> list[Block]:

@@ -1,8 +1,7 @@
 """Names a frame's locals.
 
 Before Python 3.13, `f_locals` leaves a copy on the frame that keeps every local alive, and it never
-works on a frame that is returning. So this reads the addresses in the frame's slots. They are only
-ever compared with the ids of objects that are known to be alive.
+works on a frame that is returning. So this reads the addresses in the frame's slots.
 """
 
 from __future__ import annotations
@@ -10,6 +9,7 @@ from __future__ import annotations
 import sys
 from types import CodeType, FrameType
 
+from .. import _FILE
 from . import peek
 
 _F_FRAME = 24  # the offset of PyFrameObject.f_frame
@@ -43,7 +43,8 @@ class Call:
         else:
             return []
         words = peek.words_at(slots, len(names))
-        return [(name, word & ~_TAG_BITS) for name, word in zip(names, words, strict=True) if word]
+        ids = [word & ~_TAG_BITS for word in words]
+        return [(name, key) for name, key in zip(names, ids, strict=True) if key]
 
     def shares(self, name: str) -> bool:
         return name in self.code.co_cellvars or name in self.code.co_freevars
@@ -51,7 +52,7 @@ class Call:
 
 def running() -> list[FrameType]:
     """The program's frames on every thread, outermost first."""
-    ours = __file__.rpartition("_holders")[0]
+    ours = _FILE, __file__.rpartition("_holders")[0]
     frames = []
     stacks = sys._current_frames()
     while stacks:  # emptied, as it holds this very frame

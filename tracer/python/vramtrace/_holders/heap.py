@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import gc
-from itertools import compress
+from collections import deque
+from itertools import compress, islice
 
-from .deadline import Deadline
+from . import peek
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Iterable
+    from collections.abc import Iterable
     from typing import Any
 
-_BETWEEN_CHECKS = 20_000
+_CONTAINERS: tuple[Any, ...] = (list, deque, dict, set, frozenset)
 
 
 class Heap:
-    def __init__(self, deadline: Deadline) -> None:
+    def __init__(self, reach: int = 0) -> None:
+        """With a `reach`, it visits about that many objects, and lists them in `visited`."""
+        self.visited: list[object] = []
         self.parents: dict[int, Any] = {}  # by id, the first referrer found; None for a root
-        self._deadline = deadline
+        self._reach = reach
         self._level: list[object] = []
         # The other references, in two columns.
         self._referents: list[int] = []
@@ -48,19 +51,34 @@ class Heap:
         level, self._level = self._level, []
         parents, found = self.parents, self._level.append
         note_referent, note_referrer = self._referents.append, self._referrers.append
-        referents, is_tracked = gc.get_referents, gc.is_tracked
-        for start in range(0, len(level), _BETWEEN_CHECKS):
-            self._deadline.check()
-            for parent in level[start : start + _BETWEEN_CHECKS]:
-                for child in referents(parent):
-                    if is_tracked(child):
-                        key = id(child)
-                        if key in parents:
-                            note_referent(key)
-                            note_referrer(parent)
-                        else:
-                            parents[key] = parent
-                            found(child)
+        referents, is_tracked = (
+            self._some_referents if self._reach else gc.get_referents,
+            gc.is_tracked,
+        )
+        for parent in level:
+            for child in referents(parent):
+                if is_tracked(child):
+                    key = id(child)
+                    if key in parents:
+                        note_referent(key)
+                        note_referrer(parent)
+                    else:
+                        parents[key] = parent
+                        found(child)
+
+    def _some_referents(self, parent: Any) -> list[Any]:
+        """Of a large container, only its ends."""
+        self.visited.append(parent)
+        if len(self.parents) > self._reach:
+            return []
+        width = self._reach // 100
+        for base in _CONTAINERS if peek.is_a(parent, _CONTAINERS) else ():
+            if peek.is_a(parent, base) and base.__len__(parent) > 2 * width:
+                items = dict.values(parent) if base is dict else parent
+                kind = type(items) if base is dict else base
+                ends = [vars(kind).get(each) for each in ("__iter__", "__reversed__")]
+                return [each for end in ends if end for each in islice(end(items), width)]
+        return gc.get_referents(parent)
 
     def finish(self) -> None:
         while self._level:
@@ -78,7 +96,3 @@ class Heap:
         for key, parent in compress(others, map(keys.__contains__, self._referents)):
             found[key][id(parent)] = parent
         return {key: list(parents.values()) for key, parents in found.items()}
-
-
-def select(objects: list[Any], keys: Container[int]) -> list[Any]:
-    return list(compress(objects, map(keys.__contains__, map(id, objects))))

@@ -7,6 +7,7 @@ containers have. A tuple cannot be changed, so each reference to it counts too.
 
 from __future__ import annotations
 
+from .keys import Keys
 from .paths import Path
 from .roots import Roots, Variable
 from .steps import steps, unspellable
@@ -16,14 +17,11 @@ if TYPE_CHECKING:
     from collections.abc import Container, Iterable
     from typing import Any
 
-    from .deadline import Deadline
-
 
 class Names:
-    def __init__(self, roots: Roots, keys: set[int], deadline: Deadline) -> None:
+    def __init__(self, roots: Roots, keys: set[int], keep_secrets: bool) -> None:
         self._roots = roots
         self._parents = roots.heap.parents
-        self._deadline = deadline
         self._best = dict(roots.paths)
         self._steps: dict[tuple[int, str, str], dict[int, list[Path]]] = {}
 
@@ -35,13 +33,13 @@ class Names:
         self._want(map(id, holding))
         for root in self._wanted & roots.cycles.keys():
             self._want([id(roots.cycles[root])])
+        self._keys = Keys(roots.own_files, map(self._parents.get, self._wanted), keep_secrets)
         self._cycles: dict[int, str] = {}
 
     def paths(self, key: int, ignored: Container[int] = ()) -> list[Path]:
         """To the object with this id. There are none if only C code refers to it."""
         found = []
         for parent in self._referrers[key]:
-            self._deadline.check()
             if id(parent) in ignored:
                 continue
             aliases = self._aliases.get(id(parent), [])
@@ -82,8 +80,7 @@ class Names:
         known = self._steps.get((id(parent), path.text, path.how))
         if known is None:
             known = self._steps[id(parent), path.text, path.how] = {}
-            for child, step in steps(parent, path, self._wanted):
-                self._deadline.check()
+            for child, step in steps(parent, path, self._wanted, self._keys):
                 known.setdefault(child, []).append(step)
             for ways in known.values():
                 ways.sort(key=lambda way: way.text.count("._"))

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LONGEST = 400
-_LONGEST_KEY = 100
 
 
 class Path:
@@ -55,20 +54,3 @@ def join(first: str, second: str) -> str:
 
 def is_name(key: Any) -> bool:
     return type(key) is str and key.isidentifier() and not iskeyword(key)
-
-
-def literal(key: Any) -> str | None:
-    """The key's source text, if it is short and made of built-in constants alone."""
-    if not _is_plain(key, depth=3):
-        return None
-    text = repr(key)
-    return text if len(text) <= _LONGEST_KEY else None
-
-
-def _is_plain(key: Any, depth: int) -> bool:
-    kind = type(key)
-    if kind is tuple:
-        return depth > 0 and len(key) <= 16 and all(_is_plain(each, depth - 1) for each in key)
-    if kind is int or kind is float:
-        return bool(abs(key) < 1e100)
-    return kind is str or kind is bytes or kind is bool or key is None

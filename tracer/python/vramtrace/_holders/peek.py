@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from types import GetSetDescriptorType, MemberDescriptorType, ModuleType
+
+from .._tracer import native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,13 +51,14 @@ def with_subclasses(base: Any) -> list[type]:
 
 
 def words_at(address: int, count: int) -> list[int]:
-    """This process's memory, or zeros. Going through the kernel, a stale address cannot crash."""
-    try:
-        memory = os.open("/proc/self/mem", os.O_RDONLY)
-        try:
-            data = os.pread(memory, 8 * count, address)
-        finally:
-            os.close(memory)
-    except (OSError, OverflowError):
-        data = b""
-    return memoryview(data.ljust(8 * count, b"\0")).cast("Q").tolist()
+    return memoryview(native["bytes_at"](address, 8 * count)).cast("Q").tolist()
+
+
+def object_at(address: int) -> Any:
+    return native["object_at"](address)
+
+
+def instances(objects: list[Any], types: list[type]) -> list[Any]:
+    """Those of the objects that have exactly one of the types."""
+    found: list[Any] = native["instances"](objects, types)
+    return found

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .blocks import Block, Blocks
-    from .deadline import Deadline
 
 _GUARDS = ("DisableTorchFunction", "_DisableTorchDispatch", "_DisableFuncTorch")
 _SPARSE_PARTS = (
@@ -35,9 +34,8 @@ class Node:
 
 
 class PyTorch:
-    def __init__(self, blocks: Blocks, deadline: Deadline) -> None:
+    def __init__(self, blocks: Blocks) -> None:
         self._blocks = blocks
-        self._deadline = deadline
         self._tensor = peek.loaded("torch._C", "TensorBase") or peek.loaded(
             "torch._C", "_TensorBase"
         )
@@ -100,7 +98,6 @@ class PyTorch:
 
     def read_graphs(self) -> None:
         while self._unread:
-            self._deadline.check()
             node = self._unread.pop()
             try:
                 self._read_node(node)

@@ -12,7 +12,7 @@ from operator import not_
 from types import ModuleType
 
 from . import frames, peek
-from .heap import Heap, select
+from .heap import Heap
 from .paths import Path, is_name
 
 TYPE_CHECKING = False
@@ -20,21 +20,19 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from typing import Any
 
-    from .deadline import Deadline
-
 # A path from the user's own module wins unless it is this many references longer.
 _HEAD_START = 4
 _PLUMBING = ("dict", "list", "tuple", "cell", "method", "function", "frame", "traceback")
 
 
 class Roots:
-    def __init__(self, deadline: Deadline) -> None:
-        self.heap = Heap(deadline)
+    def __init__(self, reach: int = 0) -> None:
+        self.heap = Heap(reach)
+        self.own_files: list[str] = []
         self.paths: dict[int, Path] = {}  # by the id of a root
         self.cycles: dict[int, Any] = {}  # by the id of a root, the garbage that refers back to it
-        self._deadline = deadline
 
-    def walk_named(self, objects: list[Any], returning: Sequence[frames.Call]) -> None:
+    def walk_named(self, returning: Sequence[frames.Call]) -> None:
         own, libraries = self._modules()
         running = frames.running()
         for frame in running:
@@ -42,7 +40,7 @@ class Roots:
         self.heap.enter(own)
         self.heap.descend()
         self.heap.descend()
-        self._enter_locals([*map(frames.Call.of, running), *returning], objects)
+        self._enter_locals([*map(frames.Call.of, running), *returning])
         for _ in range(_HEAD_START - 2):
             self.heap.descend()
         self.heap.enter(libraries)
@@ -77,7 +75,6 @@ class Roots:
     def _walk_garbage(self, garbage: list[Any]) -> None:
         referrer = {}
         for each in garbage:
-            self._deadline.check()
             for referent in gc.get_referents(each):
                 referrer[id(referent)] = each
         for each in garbage:
@@ -87,7 +84,7 @@ class Roots:
             while id(each) not in climbed and id(each) in referrer:
                 climbed[id(each)] = each
                 each = referrer[id(each)]
-            if id(each) not in climbed:  # another thread has just let go of it
+            if id(each) not in climbed:  # it is being destroyed
                 self.walk_held_by_c([each])
                 continue
             cycle = list(climbed.values())[list(climbed).index(id(each)) :]
@@ -124,24 +121,23 @@ class Roots:
                 file = namespace.get("__file__")
                 if type(file) is str:
                     is_own = not file.startswith(standard) and "-packages/" not in file
+                    self.own_files += [file] * is_own
                 else:
                     is_own = name == "__main__"
                 (own if is_own else libraries).append(namespace)
                 libraries.append(module)
         return own, libraries
 
-    def _enter_locals(self, calls: list[frames.Call], objects: list[Any]) -> None:
-        variables = [(call, name, key) for call in calls for name, key in call.locals()]
-        keys = {key for *_, key in variables}
-        values = {id(each): each for each in select(objects, keys)} if keys else {}
-        for call, name, key in variables:
-            if key in values:
-                variable = Variable()
-                path = Path(name, how=call.how)
-                self._name(
-                    variable, path.then("").standing_for(path) if call.shares(name) else path
-                )
-                self.heap.refer(variable, values[key])
+    def _enter_locals(self, calls: list[frames.Call]) -> None:
+        for call in calls:
+            for name, key in call.locals():
+                if gc.is_tracked(value := peek.object_at(key)):
+                    variable = Variable()
+                    path = Path(name, how=call.how)
+                    self._name(
+                        variable, path.then("").standing_for(path) if call.shares(name) else path
+                    )
+                    self.heap.refer(variable, value)
 
 
 class Variable:

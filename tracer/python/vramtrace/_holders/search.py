@@ -5,77 +5,87 @@ from __future__ import annotations
 import gc
 import sys
 
-from .. import _tracer
-from .._tracer import PYTORCH
+from .._tracer import encode, native
 from . import peek, pointers
 from .blocks import Block, Blocks
-from .deadline import SECONDS, Deadline, OutOfTime
+from .frames import Call
+from .names import Names
 from .pytorch import PyTorch
+from .roots import Roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterable
     from types import CodeType
     from typing import Any
 
-    from .names import Names
     from .paths import Path
 
 # A thousand entries of a list may share one graph. This many of them are enough to show it.
 _ALIKE = 4
 # Some versions of Python freeze a few hundred objects of their own.
 _FROZEN_BY_PYTHON = 1000
+_FIRST_REACH = 20_000
+_WIDENING = 16
 
 
-def search(blocks: Blocks, returning: Sequence[tuple[int, CodeType]]) -> None:
-    found: dict[int, list[tuple[int, str, str, str]]] = {}
-    if any(space == PYTORCH for space, _ in blocks.wanted):
-        found[PYTORCH] = []
-    complete = False
-    try:
-        deadline = Deadline()
-        objects = _all_objects(deadline)  # first, so that it has none of the search's own
-        run = _Search(blocks, deadline)
-        for (space, address), path, family, how in run.holders(objects, returning):
-            found.setdefault(space, []).append((address, path, family, how))
-        complete = run.pytorch.saw_everything
-    except OutOfTime:
-        _tracer.note("holders", f"The search for holders was stopped after {SECONDS} seconds.")
-    for space, holders in found.items():
-        # Elsewhere, any object might hold a block by an address that we cannot recognise.
-        _tracer.record_search(space, dict.fromkeys(holders), complete=complete and space == PYTORCH)
+def search(
+    live: Iterable[tuple[int, int, int, int]],
+    returning: tuple[int, CodeType] | None,
+    keep_secrets: bool,
+) -> bool:
+    """Called by the library. Returns whether it saw all that PyTorch's tensors hold.
+
+    It may be stopped at any time, so the first rounds look only near the program's own names.
+    """
+    blocks, calls = Blocks(live), [Call(*returning)] if returning else []
+    reach = _FIRST_REACH
+    while reach:
+        _Round(blocks, calls, keep_secrets).search_nearby(reach)
+        reach *= _WIDENING if reach * _WIDENING * 10 < sys.getallocatedblocks() else 0
+    objects = _all_objects()  # first, so that it has none of the round's own
+    last = _Round(blocks, calls, keep_secrets)
+    last.search_all(objects)
+    return last.pytorch.saw_everything
 
 
-class _Search:
+class _Round:
     """It knows the program's objects by id, as a reference of ours would hide garbage."""
 
-    def __init__(self, blocks: Blocks, deadline: Deadline) -> None:
+    def __init__(self, blocks: Blocks, returning: list[Call], keep_secrets: bool) -> None:
         self._blocks = blocks
-        self._deadline = deadline
-        self.pytorch = PyTorch(blocks, self._deadline)
+        self._returning = returning
+        self._keep_secrets = keep_secrets
+        self.pytorch = PyTorch(blocks)
         self._held: dict[int, list[tuple[Block, str, str]]] = {}
         self._graphs: dict[int, list[int]] = {}
 
-    def holders(
-        self, objects: list[Any], returning: Sequence[tuple[int, CodeType]]
-    ) -> Iterator[tuple[Block, str, str, str]]:
+    def search_nearby(self, reach: int) -> None:
+        roots = Roots(reach)
+        roots.walk_named(self._returning)
+        if self._has_owners(roots.heap.visited):
+            self._log_holders(roots)
+            native["end_round"]()
+
+    def search_all(self, objects: list[Any]) -> None:
+        if self._has_owners(objects):
+            roots = Roots()
+            roots.walk_named(self._returning)
+            roots.walk_held_by_c(each for each, _ in self.pytorch.carried.values())
+            roots.walk_the_rest(objects)
+            self._log_holders(roots)
+            native["end_round"]()
+
+    def _has_owners(self, objects: list[Any]) -> bool:
         with self.pytorch.undisturbed():
             self._find_owners(objects)
             self.pytorch.read_graphs()
-        if not self._held and not any(node.blocks for node in self.pytorch.nodes.values()):
-            return
+        return bool(self._held) or any(node.blocks for node in self.pytorch.nodes.values())
 
-        from .frames import Call
-        from .names import Names
-        from .roots import Roots
-
-        roots = Roots(self._deadline)
-        roots.walk_named(objects, [Call(*each) for each in returning])
-        roots.walk_held_by_c(each for each, _ in self.pytorch.carried.values())
-        roots.walk_the_rest(objects)
-        names = Names(roots, self._held.keys() | self._graphs.keys(), self._deadline)
-        yield from self._direct_holders(names)
-        yield from self._graph_holders(names)
+    def _log_holders(self, roots: Roots) -> None:
+        names = Names(roots, self._held.keys() | self._graphs.keys(), self._keep_secrets)
+        self._log_direct_holders(names)
+        self._log_graph_holders(names)
 
     def _find_owners(self, objects: list[Any]) -> None:
         tensor_classes = list(self.pytorch.tensor_classes())
@@ -87,8 +97,7 @@ class _Search:
             for each in peek.with_subclasses(base):
                 classes.append(each)
                 readers[id(each)] = address_of, how
-        for each in _tracer.instances(objects, classes):
-            self._deadline.check()
+        for each in peek.instances(objects, classes):
             kind = id(type(each))
             if kind in tensors:
                 held, graphs = self.pytorch.read(each)
@@ -102,7 +111,7 @@ class _Search:
             if graphs:
                 self._graphs[id(each)] = graphs
 
-    def _direct_holders(self, names: Names) -> Iterator[tuple[Block, str, str, str]]:
+    def _log_direct_holders(self, names: Names) -> None:
         owners: dict[Block, set[int]] = {}
         for key, held in self._held.items():
             owners.setdefault(held[0][0], set()).add(key)
@@ -113,9 +122,9 @@ class _Search:
                     self.pytorch.carried[path.root][1].blocks += [block for block, _, _ in held]
                     continue
                 for block, attribute, how in held:
-                    yield _record(block, path.then("" if path.sealed else attribute, how=how))
+                    _log(block, path.then("" if path.sealed else attribute, how=how))
 
-    def _graph_holders(self, names: Names) -> Iterator[tuple[Block, str, str, str]]:
+    def _log_graph_holders(self, names: Names) -> None:
         visits: dict[tuple[str, int], int] = {}
         owners: list[tuple[Path, list[int]]] = []
         for key, graphs in self._graphs.items():
@@ -128,7 +137,6 @@ class _Search:
             holder = path.then("", how="through its autograd graph")
             waiting, seen = list(graphs), set()
             while waiting:
-                self._deadline.check()
                 node = waiting.pop()
                 earlier = visits.get((path.family, node), 0)
                 if node not in seen and earlier < _ALIKE:
@@ -136,21 +144,20 @@ class _Search:
                     visits[path.family, node] = earlier + 1
                     waiting += self.pytorch.nodes[node].next
                     for block in self.pytorch.nodes[node].blocks:
-                        yield _record(block, holder)
+                        _log(block, holder)
 
 
-def _record(block: Block, path: Path) -> tuple[Block, str, str, str]:
-    return block, path.text, path.family, path.how
+def _log(block: Block, path: Path) -> None:
+    native["log_holder"](*block, encode(path.text), encode(path.family), encode(path.how))
 
 
-def _all_objects(deadline: Deadline) -> list[Any]:
+def _all_objects() -> list[Any]:
     objects = gc.get_objects()
     if gc.get_freeze_count() > _FROZEN_BY_PYTHON:
         # The collector does not list what gc.freeze() set aside, but other objects refer to it.
         known = set(map(id, objects))
         level = [*objects, sys.modules]
         while level:
-            deadline.check()
             referents = filter(gc.is_tracked, gc.get_referents(*level))
             new = {id(each): each for each in referents if id(each) not in known}
             known.update(new)

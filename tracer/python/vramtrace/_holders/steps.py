@@ -9,12 +9,14 @@ from itertools import compress, count
 
 from . import peek
 from .frames import Call
-from .paths import Path, is_name, literal
+from .paths import Path, is_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Container, Iterable, Iterator
     from typing import Any
+
+    from .keys import Keys
 
     Steps = Iterator[tuple[int, Path]]  # the id of an object, and a path to it
 
@@ -35,7 +37,7 @@ _KEPT_BY = ", kept by the traceback in "
 _MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 
 
-def steps(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+def steps(parent: Any, path: Path, wanted: Container[int], shown: Keys) -> Steps:
     """The ways from `parent`, which is at `path`, to those of its referents that are wanted."""
     if type(parent) is types.CellType:
         for content in gc.get_referents(parent):
@@ -48,10 +50,10 @@ def steps(parent: Any, path: Path, wanted: Container[int]) -> Steps:
         yield id(peek.field(type, "__mro__", parent)), path.attribute("__mro__")
         yield id(peek.field(type, "__bases__", parent)), path.attribute("__bases__")
     elif type(parent) is dict or type(parent) is list or type(parent) is tuple:
-        yield from _entries(parent, path, wanted)
+        yield from _entries(parent, path, wanted, shown)
     elif not _is_memoised(parent):
-        yield from _entries(parent, path, wanted)
-        yield from _attributes(parent, path, wanted)
+        yield from _entries(parent, path, wanted, shown)
+        yield from _attributes(parent, path, wanted, shown)
 
 
 def unspellable(parent: object, path: Path) -> Path:
@@ -69,33 +71,39 @@ def _positions(values: Iterable[object], wanted: Container[int]) -> Iterator[int
     return compress(count(), map(wanted.__contains__, map(id, values)))
 
 
-def _entries(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+def _entries(parent: Any, path: Path, wanted: Container[int], shown: Keys) -> Steps:
     if peek.is_a(parent, dict):
-        yield from _items(parent, path, wanted)
+        yield from _items(parent, path, wanted, shown)
     elif type(parent) is types.MappingProxyType:
         yield id(gc.get_referents(parent)[0]), path
     base: Any
     for base in (list, tuple, deque, set, frozenset):
         if peek.is_a(parent, base):
-            values = list(base.__iter__(parent))
+            values = _tuple_items(parent) if base is tuple else list(base.__iter__(parent))
             spell = path.nth if base in (set, frozenset) else path.index
             for index in _positions(values, wanted):
                 yield id(values[index]), spell(index)
 
 
-def _items(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+def _tuple_items(parent: Any) -> list[Any]:
+    """Another thread may still be filling it, and then the rest are null."""
+    return gc.get_referents(parent)[::-1] if type(parent) is tuple else list(tuple.__iter__(parent))
+
+
+def _items(parent: Any, path: Path, wanted: Container[int], shown: Keys) -> Steps:
     keys, values = list(dict.keys(parent)), list(dict.values(parent))
     # An OrderedDict has an order of its own.
     own_order = peek.is_a(parent, peek.loaded("collections", "OrderedDict"))
     raw = path.then(")", before="dict.values(") if own_order else path.then(".values()")
-    for index in _positions(values[: len(keys)], wanted):
+    is_module = path.stands_for and "__spec__" in filter(is_name, keys[:8])
+    for index in _positions(values, wanted):
         key = keys[index]
-        if path.stands_for and is_name(key):
+        if path.stands_for and (is_name(key) if is_module else shown.is_attribute(key)):
             step = path.stands_for.attribute(key)
             if key in _MODULE_TABLES:
                 step.standing_for(path.stands_for)
         else:
-            text = literal(key)
+            text = shown.literal(key)
             step = path.index(text) if text else raw.nth(index)
         yield id(values[index]), step
     raw = path.then(")", before="dict.keys(") if own_order else path
@@ -103,13 +111,15 @@ def _items(parent: Any, path: Path, wanted: Container[int]) -> Steps:
         yield id(keys[index]), raw.nth(index)
 
 
-def _attributes(parent: Any, path: Path, wanted: Container[int]) -> Steps:
+def _attributes(parent: Any, path: Path, wanted: Container[int], shown: Keys) -> Steps:
     yield id(type(parent)), path.then(")", before="type(")
     attributes = peek.instance_dict(parent)
     if peek.is_a(attributes, dict):
         namespace = path.attribute("__dict__").standing_for(path)
         yield id(attributes), namespace
-        yield from _items(attributes, namespace, wanted)  # since 3.11, often held with no dict
+        yield from _items(
+            attributes, namespace, wanted, shown
+        )  # since 3.11, often held with no dict
 
     for members in peek.class_namespaces(parent):
         for name, member in list(members.items()):

@@ -1,0 +1,52 @@
+// Finds a process's live names by owner and by extent. Few programs ask, and keeping it costs every
+// event, so it is made at the first question.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "analyzer/ledger/name_table.h"
+
+namespace vramtrace {
+
+class NameIndex {
+ public:
+  using Name = std::pair<uint32_t, uint64_t>;  // a space and an address
+
+  explicit NameIndex(const NameTable& names) {
+    for (const NameTable::Entry& named : names.all()) add(named);
+  }
+
+  void add(const NameTable::Entry& named) {
+    if (named.owner != 0) owned_[named.owner].emplace(named.space, named.address);
+    if (named.extent != 0) extents_[{named.space, named.address}] = named.extent;
+  }
+
+  void remove(const NameTable::Entry& named) {
+    if (const auto names = owned_.find(named.owner); names != owned_.end())
+      names->second.erase({named.space, named.address});
+    extents_.erase({named.space, named.address});
+  }
+
+  std::set<Name> take_names_of(uint64_t owner) {
+    auto names = owned_.extract(owner);
+    return names ? std::move(names.mapped()) : std::set<Name>();
+  }
+
+  // The alias whose addresses include that one.
+  [[nodiscard]] std::optional<Name> around(Name inner) const {
+    auto found = extents_.upper_bound(inner);
+    if (found == extents_.begin()) return std::nullopt;
+    const auto& [name, extent] = *--found;
+    const bool includes = name.first == inner.first && inner.second - name.second < extent;
+    return includes ? std::optional(name) : std::nullopt;
+  }
+
+ private:
+  std::map<uint64_t, std::set<Name>> owned_;
+  std::map<Name, uint64_t> extents_;
+};
+
+}  // namespace vramtrace

@@ -1,0 +1,154 @@
+// Keeps credentials out of traces and reports, which CI jobs upload.
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace vramtrace {
+namespace secrets {
+
+inline constexpr std::string_view kMask = "***";
+inline constexpr std::string_view kSpaces = " \t\r\n";
+
+// Not <cctype>, which follows the traced program's locale.
+inline bool is_upper(char letter) { return letter >= 'A' && letter <= 'Z'; }
+inline bool is_lower(char letter) { return letter >= 'a' && letter <= 'z'; }
+inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+inline bool is_in_name(char letter) {
+  return is_upper(letter) || is_lower(letter) || is_digit(letter) || letter == '_' ||
+         letter == '-' || letter == '.';
+}
+
+// "hf", "api" and "key" for "--hf.apiKey".
+inline std::vector<std::string> words_of(std::string_view name) {
+  std::vector<std::string> words;
+  for (char previous = 0; const char letter : name) {
+    const bool goes_on = is_upper(previous) || (is_lower(previous) && is_lower(letter));
+    if (is_upper(letter) || is_lower(letter)) {
+      if (!goes_on) words.emplace_back();
+      words.back() += static_cast<char>(letter | 0x20);
+    }
+    previous = letter;
+  }
+  return words;
+}
+
+inline bool is_secret(std::string_view name, std::string_view value) {
+  using Words = std::initializer_list<std::string_view>;
+  const Words endings = {"token",  "key",        "secret",     "password",     "passwd",
+                         "cookie", "passphrase", "credential", "authorization"};
+  const Words whole = {"auth", "pass", "pwd", "pw", "pat", "sig", "signature", "jwt", "creds"};
+  const bool is_count = std::ranges::all_of(value, is_digit);  // as in --max-tokens=128
+  return std::ranges::any_of(words_of(name), [&](std::string_view word) {
+    if (std::ranges::count(whole, word) > 0) return true;
+    if (word.ends_with('s') && !is_count) word.remove_suffix(1);
+    return std::ranges::any_of(endings, [&](auto ending) { return word.ends_with(ending); });
+  });
+}
+
+inline size_t skip(std::string_view text, size_t place, std::string_view letters) {
+  return std::min(text.size(), text.find_first_not_of(letters, place));
+}
+
+inline size_t up_to(std::string_view text, size_t place, std::string_view letters) {
+  return std::min(text.size(), text.find_first_of(letters, place));
+}
+
+// What follows a name in NAME=VALUE, "NAME": "VALUE", NAME: VALUE or --NAME VALUE. Empty if none
+// does.
+inline std::string_view value_after(std::string_view text, std::string_view name,
+                                    bool only_quoted) {
+  const size_t name_end = name.data() + name.size() - text.data();
+  const size_t sign = skip(text, skip(text, name_end, "\\\"']"), " ");
+  if (sign == text.size()) return {};
+  const bool is_option = name.starts_with('-') && text[name_end] == ' ';
+  const bool is_header = text[sign] == ':' && !text.substr(sign).starts_with("://") &&
+                         !text.substr(sign).starts_with("::");
+  if (text[sign] != '=' && !is_header && !is_option) return {};
+  const size_t start = skip(text, text[sign] == '=' || is_header ? sign + 1 : sign, " \\");
+  if (start == text.size() || text[start] == '=' || text.substr(start).starts_with("--")) return {};
+  if (text[start] == '"' || text[start] == '\'') {
+    size_t end = start + 1;
+    while (end < text.size() && text[end] != text[start])
+      end += text[end] == '\\' && text[start - 1] != '\\' ? 2 : 1;
+    return text.substr(start + 1, end - start - 1);
+  }
+  if (only_quoted) return {};
+  const char before = name.data() == text.data() ? ' ' : name.data()[-1];
+  const std::string_view ends = before == '?' || before == '&' ? "& \t\r\n\"'"
+                                : is_header                    ? "\r\n\"'"
+                                                               : kSpaces;
+  return text.substr(start, up_to(text, start, ends) - start);
+}
+
+inline std::string mask_values(std::string_view text, bool only_quoted) {
+  std::string masked;
+  size_t copied = 0;
+  for (size_t place = 0; place < text.size(); ++place) {
+    const size_t start = place;
+    while (place < text.size() && is_in_name(text[place])) ++place;
+    const std::string_view name = text.substr(start, place - start);
+    const std::string_view value =
+        is_secret(name, "any") ? value_after(text, name, only_quoted) : "";
+    if (value.empty() || !is_secret(name, value)) continue;
+    place = value.data() - text.data();
+    masked.append(text.substr(copied, place - copied)).append(kMask);
+    copied = place += value.size();
+  }
+  return masked.append(text.substr(copied));
+}
+
+}  // namespace secrets
+
+// Masks the user and password of each URL, and the secrets among its parameters.
+inline std::string mask_urls(std::string_view text) {
+  using namespace secrets;
+  std::string masked;
+  for (size_t scheme = 0; (scheme = text.find("://")) != text.npos;) {
+    masked += text.substr(0, scheme + 3);
+    text.remove_prefix(scheme + 3);
+    std::string_view url = text.substr(0, std::min(up_to(text, 0, kSpaces), text.find("://")));
+    text.remove_prefix(url.size());
+    // A password may hold a slash, so a path begins only where there is no colon before it.
+    const size_t path = up_to(url, 0, "/?");
+    const size_t at = url.rfind('@', url.find(':') < path ? url.npos : path);
+    if (at != url.npos) {
+      masked += kMask;
+      url.remove_prefix(at);
+    }
+    const size_t query = up_to(url, 0, "?#;");
+    masked.append(url.substr(0, query)).append(mask_values(url.substr(query), false));
+  }
+  return masked.append(text);
+}
+
+// In source code, only a literal can be a secret.
+inline std::string mask_source_line(std::string_view line) {
+  return secrets::mask_values(mask_urls(line), true);
+}
+
+// An argument may be a whole script, as for `sh -c`.
+inline std::vector<std::string> mask_arguments(const std::vector<std::string>& arguments) {
+  using namespace secrets;
+  std::vector<std::string> masked;
+  for (std::string_view previous; const std::string_view argument : arguments) {
+    const std::string_view name = argument.substr(0, argument.find('='));
+    const std::string_view value = argument.substr(std::min(argument.size(), name.size() + 1));
+    const bool follows_option = previous.starts_with('-') && !argument.starts_with("--") &&
+                                std::ranges::all_of(previous, is_in_name);
+    if (follows_option && is_secret(previous, argument)) {
+      masked.emplace_back(kMask);
+    } else if (!value.empty() && std::ranges::all_of(name, is_in_name) && is_secret(name, value)) {
+      masked.push_back(std::string(name).append("=").append(kMask));
+    } else {
+      masked.push_back(mask_values(mask_urls(argument), false));
+    }
+    previous = argument;
+  }
+  return masked;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,43 @@
+// The entries of global offset tables, through which libraries call what they import.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace vramtrace {
+
+struct Import {
+  const char* name;
+  const char* version;  // null if it asks for none
+  void** entry;
+  bool is_read_only;
+
+  void point_at(void* function) const;
+};
+
+struct Library {
+  std::string path;
+  uint64_t bias;
+  const Elf64_Dyn* dynamic = nullptr;
+  uint64_t start = UINT64_MAX;
+  uint64_t end = 0;
+  uint64_t read_only_start = 0;  // what the loader protected once it had filled it in
+  uint64_t read_only_end = 0;
+
+  [[nodiscard]] bool contains(const void* address) const {
+    return reinterpret_cast<uint64_t>(address) - start < end - start;
+  }
+};
+
+// All but the tracer itself.
+std::vector<Library> loaded_libraries();
+
+using Wanted = bool (*)(std::string_view symbol);
+// The library must stay loaded meanwhile.
+std::vector<Import> imports_of(const Library& library, Wanted wanted);
+
+}  // namespace vramtrace
