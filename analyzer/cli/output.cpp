@@ -4,15 +4,25 @@
 
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 #include <map>
 
 #include "analyzer/output_file.h"
+#include "analyzer/reports/html/source_lines.h"
 #include "analyzer/terminal.h"
 #include "analyzer/user_error.h"
 #include "proto/format.h"
 
 namespace vramtrace {
 namespace {
+
+// A trace names many such files, and a report reads them.
+bool is_program_or_source(const std::filesystem::path& path) {
+  if (!is_stored_file(path)) return false;
+  std::string start(4, '\0');
+  std::ifstream(path).read(start.data(), static_cast<std::streamsize>(start.size()));
+  return start == "\177ELF" || start.starts_with("#!") || is_code(path);
+}
 
 std::filesystem::path parse_output(const std::filesystem::path& path) {
   if (path == OutputFile::kStandardOutput) return path;
@@ -22,6 +32,9 @@ std::filesystem::path parse_output(const std::filesystem::path& path) {
   if (ending == format::kTraceExtension || ending == format::kRecordingExtension ||
       ending == format::kMarkExtension) {
     throw UserError("--output {} would overwrite or pose as a trace's file", path.string());
+  }
+  if (is_program_or_source(weakly_canonical(path, ignored))) {
+    throw UserError("--output {} would overwrite a program or its source", path.string());
   }
   if (!path.has_filename() || std::filesystem::is_directory(path)) {
     throw UserError("--output takes a file, not the folder '{}'", path.string());

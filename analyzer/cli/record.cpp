@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "analyzer/cli/commands.h"
 #include "analyzer/quantities.h"
 
@@ -72,6 +74,7 @@ void add_record_command(CLI::App& program, Invocation& invocation) {
   command.footer(
       examples_text({{"Record now, and report later", "record --trace trace -- pytest"}}));
   command.callback([options, &invocation] {
+    options->streams_to_give_up = {STDIN_FILENO, STDOUT_FILENO};
     const Ending ending = record(*options).ending;
     invocation.status = ending.status;
     invocation.signal = ending.signal;

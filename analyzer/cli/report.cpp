@@ -61,7 +61,7 @@ void add_gate_options(CLI::App& command, ReportRequest& request) {
           [&](Text trace) {
             request.inputs.push_back(trace);
             const Report earlier(open_trace({trace}), {});
-            options.baseline.emplace(earlier.trace, earlier.findings);
+            options.baseline.emplace(earlier.trace, earlier.runs, earlier.findings);
             if (!earlier.notices.gaps.empty()) {
               show(stderr, "vramtrace: the baseline may lack findings: {}\n",
                    printable(earlier.notices.gaps.front().message));

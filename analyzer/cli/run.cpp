@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/reports/wording.h"
@@ -47,6 +49,8 @@ void add_run_command(CLI::App& program, Invocation& invocation) {
   command.callback([options, request, after_summary, &invocation] {
     check_not_read(request->output, request->inputs);
     check_not_named(request->output, options->command);
+    options->streams_to_give_up = {STDIN_FILENO};
+    if (!request->output) options->streams_to_give_up.push_back(STDOUT_FILENO);
     Recorded recorded = record(*options);
     invocation.signal = recorded.ending.signal;
     invocation.status = judge_launch(std::move(recorded), *request, after_summary->count() > 0);

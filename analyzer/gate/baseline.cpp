@@ -13,7 +13,8 @@ Identity identity_of(const Finding& finding) {
 
 }  // namespace
 
-Baseline::Baseline(const Trace& trace, const std::vector<Finding>& findings) {
+Baseline::Baseline(const Trace& trace, const RunTable& runs, const std::vector<Finding>& findings)
+    : works_(works_in(runs)) {
   for (const Finding& finding : findings) {
     identities_.push_back(identity_of(finding));
     paces_.push_back(pace_of(finding));
@@ -23,7 +24,8 @@ Baseline::Baseline(const Trace& trace, const std::vector<Finding>& findings) {
 
 void Baseline::excuse(const Trace& trace, const RunTable& runs,
                       std::vector<Finding>& findings) const {
-  const Works ran = works_in(runs);
+  Works in_both = works_in(runs);
+  std::erase_if(in_both, [&](const std::string& work) { return !works_.contains(work); });
   std::vector<Identity> identities;
   identities.reserve(findings.size());
   for (const Finding& finding : findings) identities.push_back(identity_of(finding));
@@ -32,7 +34,7 @@ void Baseline::excuse(const Trace& trace, const RunTable& runs,
     Finding& finding = findings[index++];
     finding.in_baseline = place ? identities_[*place].amount : Amount();
     if (!place || !finding.needs_attention() || finding.excuse) continue;
-    if (!is_faster(finding, *place) && shares_[*place].cover(Shares(trace, finding), ran)) {
+    if (!is_faster(finding, *place) && shares_[*place].cover(Shares(trace, finding), in_both)) {
       finding.excuse = {Excuse::Kind::kBaseline, ""};
     }
   }

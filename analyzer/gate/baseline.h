@@ -9,7 +9,7 @@ namespace vramtrace {
 class Baseline {
  public:
   // It keeps nothing that points into their trace.
-  Baseline(const Trace& trace, const std::vector<Finding>& findings);
+  Baseline(const Trace& trace, const RunTable& runs, const std::vector<Finding>& findings);
 
   void excuse(const Trace& trace, const RunTable& runs, std::vector<Finding>& findings) const;
 
@@ -22,6 +22,7 @@ class Baseline {
   static Pace pace_of(const Finding& finding);
   [[nodiscard]] bool is_faster(const Finding& finding, size_t place) const;
 
+  Works works_;
   std::vector<Identity> identities_;
   std::vector<Pace> paces_;
   std::vector<Shares> shares_;

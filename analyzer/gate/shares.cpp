@@ -52,9 +52,9 @@ Shares::Shares(const Trace& trace, const Finding& finding) {
 }
 
 // Where the numbers of ranks differ, each is compared with the one at its place in the order.
-bool Shares::cover(const Shares& later, const Works& ran) const {
+bool Shares::cover(const Shares& later, const Works& in_both) const {
   for (size_t place = 0; place < later.ranks_.size(); ++place) {
-    if (!covers(ranks_[place * ranks_.size() / later.ranks_.size()], later.ranks_[place], ran))
+    if (!covers(ranks_[place * ranks_.size() / later.ranks_.size()], later.ranks_[place], in_both))
       return false;
   }
   return true;
@@ -73,8 +73,8 @@ bool Shares::covers(const Share& earlier, const Share& later) {
 }
 
 // What is made on first use goes with the tests' order. So a test may have the very blocks that
-// another had, if that one has run again without them.
-bool Shares::covers(const Rank& earlier, const Rank& later, const Works& ran) {
+// another had and has no longer, if both ran in both traces.
+bool Shares::covers(const Rank& earlier, const Rank& later, const Works& in_both) {
   std::multiset<uint64_t> given_up, taken_over;
   const auto difference = [](const Share& share, const Rank& other, const std::string& work,
                              std::multiset<uint64_t>& result) {
@@ -86,12 +86,13 @@ bool Shares::covers(const Rank& earlier, const Rank& later, const Works& ran) {
   for (const auto& [work, share] : earlier) {
     const auto now = later.find(work);
     const bool has_less = now == later.end() || now->second.total < share.total;
-    if (ran.contains(work) && has_less) difference(share, later, work, given_up);
+    if (in_both.contains(work) && has_less) difference(share, later, work, given_up);
   }
   for (const auto& [work, share] : later) {
     const auto before = earlier.find(work);
-    if (before == earlier.end() || !covers(before->second, share))
-      difference(share, earlier, work, taken_over);
+    if (before != earlier.end() && covers(before->second, share)) continue;
+    if (!in_both.contains(work)) return false;
+    difference(share, earlier, work, taken_over);
   }
   return std::ranges::includes(given_up, taken_over);
 }

@@ -19,8 +19,9 @@ class Shares {
  public:
   Shares(const Trace& trace, const Finding& finding);
 
-  // Whether these have as much as `later` has, where `later` has it. `ran` is its trace's works.
-  [[nodiscard]] bool cover(const Shares& later, const Works& ran) const;
+  // Whether these have as much as `later` has, where `later` has it. `in_both` is what both traces
+  // ran.
+  [[nodiscard]] bool cover(const Shares& later, const Works& in_both) const;
 
  private:
   struct Share {
@@ -32,7 +33,7 @@ class Shares {
   using Rank = std::map<std::string, Share>;  // by work
 
   static bool covers(const Share& earlier, const Share& later);
-  static bool covers(const Rank& earlier, const Rank& later, const Works& ran);
+  static bool covers(const Rank& earlier, const Rank& later, const Works& in_both);
 
   std::vector<Rank> ranks_;  // all of the trace's, those with the most first
 };

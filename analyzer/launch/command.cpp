@@ -198,6 +198,7 @@ Ending Command::run(const std::map<std::string, std::string>& environment,
     _exit(write(failure[1], &error, sizeof error) < 0 ? 126 : 127);
   }
 
+  group.guard(child);
   close(failure[1]);
   int error = 0;
   const bool failed = read(failure[0], &error, sizeof error) > 0;

@@ -44,7 +44,7 @@ bool has_driver(const std::string& maps) {
 
 // "pid (name) state parent ...", where the name can hold anything. proc(5) numbers the fields.
 Descendants::Process Descendants::read_process(pid_t pid) {
-  constexpr size_t kState = 3, kParent = 4, kFlags = 9, kStackStart = 28;
+  constexpr size_t kState = 3, kParent = 4, kFlags = 9, kSize = 23, kStackStart = 28;
   constexpr unsigned long kForkedWithoutExec = 0x40;
   const std::string stat = text_of(pid, "stat");
   const size_t name_end = stat.rfind(')') + 1;
@@ -54,7 +54,7 @@ Descendants::Process Descendants::read_process(pid_t pid) {
   if (fields.size() <= kStackStart) return {};
   return {std::stoi(fields[kParent]), fields[kState] != "Z",
           (std::stoul(fields[kFlags]) & kForkedWithoutExec) != 0,
-          stat.substr(0, name_end) + fields[kStackStart]};
+          stat.substr(0, name_end) + fields[kStackStart], fields[kSize]};
 }
 
 // Only new processes are read, since no stranger ever becomes a descendant.
@@ -65,13 +65,13 @@ void Descendants::update() {
     present.insert(atoi(entry.path().filename().c_str()));
   std::map<pid_t, pid_t> parents;
   for (const pid_t pid : present) {
-    if (!strangers_.contains(pid) && !settled_images_.contains(pid))
+    if (!strangers_.contains(pid) && !descendants_.contains(pid))
       parents[pid] = read_process(pid).parent;
   }
   const auto adopt = [&](const auto& entry) {
     const auto [pid, parent] = entry;
-    return (parent == root_ || settled_images_.contains(parent)) &&
-           settled_images_.try_emplace(pid).second;
+    return (parent == root_ || descendants_.contains(parent)) &&
+           descendants_.try_emplace(pid).second;
   };
   while (std::erase_if(parents, adopt) > 0) {
   }
@@ -80,39 +80,44 @@ void Descendants::update() {
       strangers_.insert(pid);
   }
   std::erase_if(strangers_, [&](pid_t pid) { return !present.contains(pid); });
-  std::erase_if(settled_images_, [&](const auto& entry) { return !present.contains(entry.first); });
+  std::erase_if(descendants_, [&](const auto& entry) { return !present.contains(entry.first); });
 }
 
 void Descendants::ignore_present() {
   update();
-  for (const auto& [pid, image] : std::exchange(settled_images_, {})) strangers_.insert(pid);
+  for (const auto& [pid, process] : std::exchange(descendants_, {})) strangers_.insert(pid);
 }
 
 std::vector<std::string> Descendants::newly_untraced() {
   constexpr int kRestPerLook = 100;
+  constexpr std::chrono::milliseconds kLongestRest(100);
   const auto start = std::chrono::steady_clock::now();
   if (start < next_look_) return {};
   const clock_t cpu_at_start = clock();
   update();
   std::vector<std::string> found;
-  for (auto& [pid, settled] : settled_images_) {
+  for (auto& [pid, last] : descendants_) {
     const Process process = read_process(pid);
-    if (process.is_only_forked || process.image == settled) continue;
+    const bool has_changed =
+        process.image != last.image || (!last.is_settled && process.size != last.size);
+    if (process.is_only_forked || !has_changed) continue;
     const std::string maps = text_of(pid, "maps");
     if (maps.find("[stack]") == maps.npos) continue;  // it ended as we read
     const bool is_traced = maps.find("/libvramtrace.so") != maps.npos;
-    if (!is_traced && !has_driver(maps)) continue;
-    settled = process.image;
-    if (!is_traced && abilities_of(pid).may_load_driver) found.push_back(described(pid));
+    last = process;
+    last.is_settled = is_traced || has_driver(maps);
+    if (last.is_settled && !is_traced && abilities_of(pid).may_load_driver)
+      found.push_back(described(pid));
   }
-  next_look_ = start + std::chrono::microseconds(clock() - cpu_at_start) * kRestPerLook;
+  const std::chrono::microseconds cost(clock() - cpu_at_start);
+  next_look_ = start + std::min<std::chrono::microseconds>(cost * kRestPerLook, kLongestRest);
   return found;
 }
 
 std::vector<std::string> Descendants::still_capable() {
   update();
   std::vector<std::string> found;
-  for (const auto& [pid, image] : settled_images_) {
+  for (const auto& [pid, process] : descendants_) {
     if (abilities_of(pid).may_lead_to_gpu() && read_process(pid).is_alive)
       found.push_back(described(pid));
   }

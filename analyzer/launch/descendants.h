@@ -31,7 +31,9 @@ class Descendants {
     pid_t parent = 0;
     bool is_alive = false;
     bool is_only_forked = false;
-    std::string image;  // changes with an exec
+    std::string image;        // changes with an exec
+    std::string size;         // changes when it loads a library
+    bool is_settled = false;  // this image has the tracer, or has been named
   };
 
   static Process read_process(pid_t pid);
@@ -39,7 +41,7 @@ class Descendants {
 
   pid_t root_;
   std::set<pid_t> strangers_;
-  std::map<pid_t, std::string> settled_images_;  // of each descendant; empty until it is settled
+  std::map<pid_t, Process> descendants_;  // as each was when its libraries were last looked at
   std::chrono::steady_clock::time_point next_look_;
 };
 

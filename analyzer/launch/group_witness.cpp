@@ -22,6 +22,11 @@ void drop_our_name() {
 }
 
 [[noreturn]] void answer_until_closed(int line) {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (stream != line) close(stream);
+  }
+  pid_t command = 0;
+  recv(line, &command, sizeof command, 0);
   for (int signal = 0; recv(line, &signal, sizeof signal, 0) > 0;) {
     sigset_t wanted;
     sigemptyset(&wanted);
@@ -30,6 +35,7 @@ void drop_our_name() {
     const bool seen = sigtimedwait(&wanted, nullptr, &no_time) == signal;
     send(line, &seen, sizeof seen, MSG_NOSIGNAL);
   }
+  if (command > 0) kill(command, SIGKILL);  // the launcher has died, or it would have killed us
   _exit(0);
 }
 
@@ -47,9 +53,13 @@ GroupWitness::GroupWitness() {
 }
 
 GroupWitness::~GroupWitness() {
-  if (line_ >= 0) close(line_);
   const bool is_there = pid_ > 0 && waitpid(pid_, nullptr, WNOHANG) == 0;
   if (is_there && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
+  if (line_ >= 0) close(line_);
+}
+
+void GroupWitness::guard(pid_t command) const {
+  send(line_, &command, sizeof command, MSG_NOSIGNAL);
 }
 
 // The kernel signals a group's newest member first, so the witness has had it before we do.

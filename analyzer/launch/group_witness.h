@@ -13,6 +13,9 @@ class GroupWitness {
   ~GroupWitness();
   GroupWitness(const GroupWitness&) = delete;
 
+  // Call this first. It kills the command if we die: the kernel forgets to, once that changes user.
+  void guard(pid_t command) const;
+
   // Whether it has had this signal since it was last asked. False if it cannot say.
   [[nodiscard]] bool saw(int signal) const;
 

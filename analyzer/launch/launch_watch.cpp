@@ -16,7 +16,7 @@ LaunchWatch::LaunchWatch(const TraceFolder& folder, Recording recording)
 }
 
 std::string LaunchWatch::keys() const {
-  const char* outer = getenv(format::kLauncherVariable.data());
+  const char* outer = getenv(std::string(format::kLauncherVariable).c_str());
   return outer && *outer ? inbox_.key() + ":" + outer : inbox_.key();
 }
 

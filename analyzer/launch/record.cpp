@@ -1,6 +1,8 @@
 #include "analyzer/launch/record.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 #include <csignal>
 
 #include "analyzer/launch/command.h"
@@ -43,6 +45,14 @@ std::map<std::string, std::string> tracer_environment(const RecordOptions& optio
     environment["VRAMTRACE_MAX_TRACE_SIZE"] = std::to_string(*options.max_trace_size);
   }
   return environment;
+}
+
+void let_go_of(const std::vector<int>& streams) {
+  const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+  for (const int stream : streams) {
+    if (fcntl(stream, F_GETFD) == 0) dup2(nothing, stream);  // else the number is one of our own
+  }
+  close(nothing);
 }
 
 // The command's own result matters more than anything that goes wrong here.
@@ -132,7 +142,11 @@ Recorded record(const RecordOptions& options) {
   LaunchWatch watch(folder, recording);
   environment[std::string(format::kLauncherVariable)] = watch.keys();
 
-  const Ending ending = command.run(environment, options.unattended, [&] { watch.look(); });
+  bool has_let_go = false;
+  const Ending ending = command.run(environment, options.unattended, [&] {
+    if (!std::exchange(has_let_go, true)) let_go_of(options.streams_to_give_up);
+    watch.look();
+  });
   folder.keep();
   recording = watch.finish(command, ending);
   complete(folder, recording);

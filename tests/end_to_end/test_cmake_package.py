@@ -22,14 +22,17 @@ PROJECT = r"""
     add_test(old_style app free)
     add_test(NAME cpu_only COMMAND app)
     add_test(NAME excluded COMMAND app leak)
-    add_test(NAME skips COMMAND sh -c "exit 77")
+    add_test(NAME skips COMMAND sh -c "exit 130")
+    add_test(NAME expected COMMAND sh -c "./app free; false")
+    add_test(NAME expected_but_leaks COMMAND sh -c "./app leak; false")
+    set_tests_properties(expected expected_but_leaks PROPERTIES WILL_FAIL TRUE)
     add_test(NAME arguments COMMAND printf "[%s]" "a b" "" "c;d" "\${e}'\"")
     add_test(NAME matches_but_leaks COMMAND app leak)
     add_test(NAME own_preload COMMAND ${CMAKE_COMMAND} -E env LD_PRELOAD=libm.so.6 ./app leak)
     add_test(NAME piles_up COMMAND ${PYTHON} ${CMAKE_SOURCE_DIR}/train.py)
     add_test(NAME crashes COMMAND sh -c "echo done; kill -SEGV $$")
     set_tests_properties(crashes PROPERTIES PASS_REGULAR_EXPRESSION done)
-    set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)
+    set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 130)
     set_tests_properties(arguments PROPERTIES
       PASS_REGULAR_EXPRESSION [=[^.a b....c.d..\${e}'".
     ?$]=])
@@ -101,7 +104,7 @@ def ctest(vramtrace, gpu_module):
             *arguments,
             PYTHONPATH=vramtrace.folder,
         )
-        results = re.findall(r"Test +#\d+: (\S+) \.+[ *]+(\w+)", result.stdout)
+        results = re.findall(r"Test +#\d+: (\S+) \.+[ *]*(\w+)", result.stdout)
         return dict(results), result.stdout + result.stderr
 
     return run
@@ -109,13 +112,14 @@ def ctest(vramtrace, gpu_module):
 
 def test_one_call_traces_every_test(ctest):
     results, output = ctest()
-    passing = ["clean", "old_style", "cpu_only", "excluded", "arguments", "forgiven"]
+    passing = ["clean", "old_style", "cpu_only", "excluded", "arguments", "forgiven", "expected"]
     assert results == {
         **dict.fromkeys([*passing, "Fixture.First"], "Passed"),
         **dict.fromkeys(["before_the_call", "matches_but_leaks", "Forgets.Four", "last"], "Failed"),
         **dict.fromkeys(["own_preload", "piles_up"], "Failed"),
         "skips": "Skipped",
         "crashes": "Exception",
+        "expected_but_leaks": "Subprocess",  # terminated
     }, output
     assert "made by Forgets.Four\n" in output
     assert "1.205 KiB in 1 block on GPU 0, made by app\n" in output

@@ -135,6 +135,8 @@ def test_an_output_never_replaces_an_input(vramtrace):
     vramtrace("pack", trace, "--output", "main.vtpack")
     vramtrace.write("vram.supp", "leak:*")
     vramtrace.write("train.sh", "true")
+    vramtrace.write("train.py", "pass")
+    shutil.copy(CORNERS, vramtrace.folder / "a.out")
     (vramtrace.folder / "link").symlink_to("vram.supp")
     (vramtrace.folder / "inside").symlink_to(min(trace.iterdir()))
     before = {file: file.read_bytes() for file in vramtrace.folder.rglob("*.*")}
@@ -144,6 +146,8 @@ def test_an_output_never_replaces_an_input(vramtrace):
         ["report", trace, "--output", "inside"],
         ["run", "--baseline", "main.vtpack", "--output", "main.vtpack", "--", "true"],
         ["run", "--output", "train.sh", "--", "sh", "train.sh"],
+        ["run", "--output", "train.py", "--", "python3", "-m", "train"],
+        ["report", trace, "--output", "a.out"],
         ["hunt", "--output", "train.sh", "--", "true", "--config=train.sh"],
     ]:
         assert_one_line_error(vramtrace(*words), "overwrite")

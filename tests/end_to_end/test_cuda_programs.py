@@ -149,6 +149,7 @@ STEPS = PROGRAMS / "steps"
     ("scenario", "verdicts"),
     [
         ("keeps_exports", [("leak", 10 * 2 << 20)]),
+        ("keeps_duplicates", [("leak", 10 * 2 << 20)]),
         ("closes_exports", []),
         ("replaces_exports", []),
     ],

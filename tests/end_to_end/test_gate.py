@@ -142,7 +142,7 @@ def test_a_baseline_excuses_only_the_tests_and_ranks_that_it_recorded(vramtrace,
         return [launch(each, "--baseline", trace).status for each in later]
 
     old, clean = {"old": 80, "other": 0}, {"old": 0}
-    assert statuses([old], [{"old": 70}], [{"new": 70}], [{"new": 80}]) == [0, 1, 1]
+    assert statuses([old], [{"old": 70}], [{"new": 70}], [{"new": 80, "old": 0}]) == [0, 1, 1]
     # The same block, made on first use by whichever test comes first.
     assert statuses([old], [{"other": 80, "old": 0}], [{"other": 70, "old": 0}]) == [0, 1]
     assert statuses([old], [old] * 3, [{"old": 160}, clean, clean]) == [0, 1]

@@ -3,8 +3,10 @@
 import fcntl
 import os
 import random
+import select
 import signal
 import struct
+import subprocess
 import termios
 import time
 
@@ -212,6 +214,23 @@ def test_the_command_does_not_outlive_the_launcher(vramtrace, number):
         process.send_signal(number)
         process.communicate(timeout=30)  # until no process has its output open
         assert process.returncode == -number
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
+@needs_tool("setpriv")
+def test_a_command_that_changed_its_user_does_not_outlive_the_launcher(vramtrace):
+    command = "setpriv", "--reuid=65534", "sh", "-c", "echo; exec sleep 100"
+    with vramtrace.started(vramtrace.program, "record", *command) as process:
+        process.stdout.readline()
+        process.kill()
+        assert process.communicate(timeout=30)[0] == ""
+
+
+def test_a_pipes_reader_notices_when_the_command_closes_it(vramtrace):
+    command = vramtrace.program, "run", "sh", "-c", "exec >&-; read _"
+    with vramtrace.started(*command, stdin=subprocess.PIPE) as process:
+        assert select.select([process.stdout], [], [], 30)[0]
+        assert (process.stdout.read(), process.poll()) == ("", None)
 
 
 def test_a_command_that_exits_by_a_system_call_has_ended(vramtrace):

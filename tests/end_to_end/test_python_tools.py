@@ -66,6 +66,42 @@ def test_function_runs_beside(vramtrace, each_python, tool, before):
     assert (outcome.stdout, outcome.stderr) == (untraced.stdout, untraced.stderr)
 
 
+def test_pdb_does_not_see_the_wrapper(vramtrace, each_python):
+    script = """
+        import gpu
+        def step(size):
+            gpu.Block(size)
+            return size
+        def main():
+            for size in range(1, 9):
+                step(size)
+        main()
+    """
+    typed = "tbreak 8,c,s,where,n,n,n,n,break step,c,where,up,p size,clear 2,c,quit"
+    command = ["sh", "-c", f'echo {typed} | tr , "\\n" | "$@"', "sh", each_python, "-m", "pdb"]
+    command.append(vramtrace.write("steps.py", script))
+    outcome = vramtrace.run(*command, runs=STEP)
+    assert (outcome.status, outcome.run_names) == (0, ["step"] * 8)
+    assert outcome.stdout == vramtrace.untraced(*command).stdout
+
+
+def test_a_wrapper_has_its_functions_signature_and_pickles_without_us(vramtrace):
+    pytest.importorskip("cloudpickle")
+    script = """
+        import cloudpickle, gpu, inspect
+        def step(size, scale=2, *, shift=1): return gpu.Block(size) and size * scale + shift
+        print(inspect.getfullargspec(step), step.__defaults__, step.__kwdefaults__, step(1))
+        open("step.pickle", "wb").write(cloudpickle.dumps(step))
+    """
+    load = [sys.executable, "-c", "import pickle; print(pickle.load(open('step.pickle', 'rb'))(5))"]
+    command = sys.executable, vramtrace.write("dumps.py", script)
+    expected = vramtrace.untraced(*command).stdout
+    assert vramtrace.run(*command, runs=STEP).stdout == expected
+    assert vramtrace.untraced(*load).stdout == "11\n"
+    worker = vramtrace.run(*load, runs=STEP)
+    assert (worker.stdout, worker.run_names, worker.gaps) == ("11\n", ["step"], [])
+
+
 @pytest.mark.parametrize("core", ["ctrace", "pytrace"])
 def test_coverage_measures_what_it_would_untraced(vramtrace, core):
     pytest.importorskip("coverage")

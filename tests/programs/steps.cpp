@@ -60,6 +60,13 @@ void closes_exports() {
   repeat([] { close(exported_and_released()); });
 }
 
+void keeps_duplicates() {
+  repeat([] {
+    const int descriptor = exported_and_released();
+    CHECK(dup(descriptor) >= 0 && close(descriptor) == 0);
+  });
+}
+
 // Something else then has the descriptor's number.
 void replaces_exports() {
   repeat([] { dup2(STDIN_FILENO, exported_and_released()); });
@@ -69,6 +76,6 @@ void replaces_exports() {
 
 int main(int, char** argv) {
   play(argv, {SCENARIO(tidy), SCENARIO(leak), SCENARIO(linger), SCENARIO(exits_by_system_call),
-              SCENARIO(has_long_names), SCENARIO(keeps_exports), SCENARIO(closes_exports),
-              SCENARIO(replaces_exports)});
+              SCENARIO(has_long_names), SCENARIO(keeps_exports), SCENARIO(keeps_duplicates),
+              SCENARIO(closes_exports), SCENARIO(replaces_exports)});
 }

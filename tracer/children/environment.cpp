@@ -69,6 +69,16 @@ Additions describe_additions() {
   return result;
 }
 
+// Any copy of it will do. The loader splits at spaces too.
+bool has_tracer(const char* preload) {
+  for (std::string_view rest = preload ? preload : ""; !rest.empty();) {
+    const std::string_view library = rest.substr(0, rest.find_first_of(": "));
+    if (base_name(library) == base_name(additions->tracer)) return true;
+    rest.remove_prefix(std::min(rest.size(), library.size() + 1));
+  }
+  return false;
+}
+
 void remove_entry(char** entry) {
   while ((entry[0] = entry[1])) ++entry;
 }
@@ -102,8 +112,7 @@ void hide_additions() {
 
 bool lacks_tracer(char* const* environment) {
   if (!additions || find_variable(environment, kAdditionsVariable)) return false;
-  const char* preload = value_in(environment, kPreload);
-  return !preload || !strstr(preload, base_name(additions->tracer).data()) ||
+  return !has_tracer(value_in(environment, kPreload)) ||
          (!settings().directory_is_default && !find_variable(environment, "VRAMTRACE_DIR")) ||
          (!settings().launcher_keys.empty() &&
           !find_variable(environment, format::kLauncherVariable));

@@ -26,12 +26,12 @@ bool gains_privileges(const char* path) {
           (getuid() != 0 && getxattr(path, "security.capability", nullptr, 0) > 0));
 }
 
+// With none that could load a GPU's driver, it is static or for another processor.
 enum class Loader { kUsual, kNone, kOther };
 
 Loader loader_of_elf(const Descriptor& file, const Elf64_Ehdr& header) {
   constexpr char kUsual[] = "/lib64/ld-linux-x86-64.so.2";
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
-    return Loader::kOther;
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) return Loader::kNone;
   for (size_t index = 0; index < header.e_phnum; ++index) {
     Elf64_Phdr segment{};
     char name[sizeof kUsual] = {};

@@ -85,7 +85,8 @@ uint64_t process_statistic(pid_t pid, size_t field) {
   const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat");
   const std::string_view after_name = std::string_view(stat).substr(stat.rfind(')') + 1);
   const std::vector<std::string_view> fields = split(after_name, ' ');
-  return field - 2 < fields.size() ? strtoull(fields[field - 2].data(), nullptr, 10) : 0;
+  return field - 2 < fields.size() ? strtoull(std::string(fields[field - 2]).c_str(), nullptr, 10)
+                                   : 0;
 }
 
 void make_directories(const std::string& path) {

@@ -1,11 +1,9 @@
 #include "tracer/core/trace_file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -16,6 +14,7 @@
 #include <stdexcept>
 
 #include "proto/format.h"
+#include "tracer/core/folder.h"
 #include "tracer/core/launchers.h"
 #include "tracer/core/system.h"
 
@@ -51,22 +50,15 @@ bool write_zeros(const Descriptor& file, uint64_t start, uint64_t end) {
   return true;
 }
 
-// Without malloc, like write_zeros.
 uint64_t bytes_in_folder(const std::string& path) {
   const Descriptor folder(path, O_RDONLY | O_DIRECTORY);
   uint64_t bytes = 0;
-  alignas(dirent64) char entries[1024];
-  for (long size = 0;
-       (size = syscall(SYS_getdents64, folder.number(), entries, sizeof entries)) > 0;) {
-    for (long place = 0; place < size;) {
-      const char* name = entries + place + offsetof(dirent64, d_name);
-      struct stat file{};
-      if (strstr(name, format::kTraceExtension.data()) &&
-          fstatat(folder.number(), name, &file, 0) == 0)
-        bytes += file.st_size;
-      place += *reinterpret_cast<uint16_t*>(entries + place + offsetof(dirent64, d_reclen));
-    }
-  }
+  for_each_name_in(folder, [&](const char* name) {
+    struct stat file{};
+    if (std::string_view(name).ends_with(format::kTraceExtension))
+      fstatat(folder.number(), name, &file, 0);
+    bytes += file.st_size;
+  });
   return bytes;
 }
 

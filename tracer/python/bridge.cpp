@@ -18,8 +18,6 @@
 namespace vramtrace::python {
 namespace {
 
-constexpr int kFileInput = 257;
-
 // The modules that _watchers.py waits for.
 constexpr std::string_view kWatched[] = {"_pytest/main.py", "unittest/suite.py", "cupy/__init__.py",
                                          "multiprocessing/process.py"};

@@ -11,6 +11,8 @@ namespace vramtrace::python {
 
 struct Object;
 
+inline constexpr int kFileInput = 257;
+
 // PyMethodDef
 struct Function {
   const char* name;

@@ -52,8 +52,9 @@ void ask_the_loader(Search& search) {
   }
 }
 
-// In the snapshot, the threads that waited for the GIL are gone, so its handshakes must do nothing.
-// And a thread that is not the main one runs none of the program's signal handlers.
+// In the snapshot, the threads that waited for the GIL or held the import lock are gone, so
+// those locks must do nothing. And a thread that is not the main one runs none of the program's
+// signal handlers.
 void isolate_interpreter(const Search& search) {
   uint64_t (*const succeed)() = [] { return uint64_t{0}; };
   uint64_t (*const another_thread)() = [] { return uint64_t{1}; };
@@ -64,6 +65,9 @@ void isolate_interpreter(const Search& search) {
   api.PyGC_Disable();  // garbage is a holder too
   api.PyEval_SetTrace(nullptr, nullptr);
   api.PyEval_SetProfile(nullptr, nullptr);
+  Object* globals = api.Py_BuildValue("{}");
+  api.PyRun_StringFlags("import _imp; _imp.acquire_lock = _imp.release_lock = int", kFileInput,
+                        globals, globals, nullptr);
 }
 
 void search_in_snapshot() {

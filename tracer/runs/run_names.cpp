@@ -15,7 +15,7 @@ namespace {
 size_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
 
 // A hash in the name would help to guess the secret, so those that look alike are counted.
-std::string numbered(std::string masked, std::string_view name) {
+std::string numbered(const std::string& masked, std::string_view name) {
   struct Namesakes {
     std::mutex mutex;
     std::map<size_t, std::vector<size_t>> by_masked;

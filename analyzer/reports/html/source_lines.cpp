@@ -5,20 +5,16 @@
 #include <fstream>
 #include <set>
 
-#include "proto/secrets.h"
+#include "analyzer/reports/html/source_secrets.h"
 
 namespace vramtrace {
-namespace {
 
-// A trace can name any file, and the page will be passed on. So only code goes into it.
 bool is_code(const std::filesystem::path& file) {
   static const std::set<std::string> endings = {".c",   ".cc", ".cpp", ".cu",  ".cuh", ".cxx",
                                                 ".f90", ".h",  ".hh",  ".hpp", ".hxx", ".inl",
                                                 ".jl",  ".py", ".pyx", ".rs"};
   return endings.contains(file.extension()) && is_stored_file(file);
 }
-
-}  // namespace
 
 std::optional<SourceLines> source_around(const Frame& frame, const ProcessImage& image) {
   constexpr uint32_t kWidest = 200;

@@ -2,6 +2,7 @@
 // secrets, so they come only with a trace that keeps those.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@ struct SourceLines {
   std::vector<std::string> lines;
   bool may_have_changed;  // since the process began
 };
+
+// A trace can name any file, and the page will be passed on. So only code goes into it.
+bool is_code(const std::filesystem::path& file);
 
 std::optional<SourceLines> source_around(const Frame& frame, const ProcessImage& image);
 

@@ -43,6 +43,10 @@ def _connect(functions: "dict[str, Any]", specs: str, own_code: "CodeType") -> N
 
 
 def __getattr__(name: str) -> "Any":
+    if name == "_hooks":  # for a wrapper that is being unpickled
+        from ._wrappers import hooks
+
+        return hooks
     if name not in __all__:
         raise AttributeError(f"module 'vramtrace' has no attribute {name!r}")
     from . import _api

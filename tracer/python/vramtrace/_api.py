@@ -16,7 +16,7 @@ class run:
         self._open: list[int] = []
 
     def __enter__(self) -> None:
-        self._open.append(_tracer.begin_run(self._name, depth=2))
+        self._open.append(_tracer.begin_run(self._name))
 
     def __exit__(self, *exception: object) -> None:
         _tracer.end_run(self._open.pop())

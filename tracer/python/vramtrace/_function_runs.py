@@ -15,8 +15,8 @@ class FunctionRuns:
 
     def __init__(self, spec: str) -> None:
         self._spec = spec
-        self._module, _, self._name = spec.removeprefix("py:").partition(":")
-        self._path = self._name.split(".")
+        self._module, _, name = spec.removeprefix("py:").partition(":")
+        self._path = name.split(".")
 
     def may_want(self, code: CodeType) -> bool:
         return self._path[0] in code.co_names
@@ -34,7 +34,7 @@ class FunctionRuns:
         if namespace.get(first) is None:
             return False
         if not attributes:
-            namespace[first] = wrap(namespace[first], self._name, self._spec)
+            namespace[first] = wrap(namespace[first], self._spec)
             return True
 
         import inspect
@@ -46,5 +46,5 @@ class FunctionRuns:
             found = inspect.getattr_static(owner, attributes[-1])
         except AttributeError:
             return False
-        setattr(owner, attributes[-1], wrap(found, self._name, self._spec))
+        setattr(owner, attributes[-1], wrap(found, self._spec))
         return True

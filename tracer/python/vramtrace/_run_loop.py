@@ -35,8 +35,8 @@ class _Marker:
         """As a trace function, it does nothing."""
 
 
-def after_run() -> None:
-    """Called by the function that ended a run, which the program called."""
+def after_run(depth: int = 1) -> None:
+    """The program called the function at that depth, which has ended a run."""
     if not _tracer.native:
         return
     _search_as_worker_exits()
@@ -49,7 +49,7 @@ def after_run() -> None:
             _markers[thread] = ref(marker, search)
         return
     # Each function is watched once. If runs go on after it has returned, its caller is the loop.
-    frame = sys._getframe(1).f_back
+    frame = sys._getframe(depth).f_back
     while frame and (frame.f_code in _watched or not frame.f_code.co_flags & _FUNCTION):
         frame = frame.f_back
     if frame is None:

@@ -25,9 +25,9 @@ def encode(text: str) -> bytes:
     return text.replace("\0", "\\0").encode("utf-8", "backslashreplace")
 
 
-def begin_run(name: str, spec: str = "", *, depth: int = 1) -> int:
-    """The run belongs to the frame at that depth, by default the caller's."""
-    return native["begin_run"](encode(name), encode(spec), depth) if native else 0
+def begin_run(name: str, spec: str = "") -> int:
+    """For an `__enter__`. The run belongs to the frame that has the `with` block."""
+    return native["begin_run"](encode(name), encode(spec), 2) if native else 0
 
 
 def begin_test(name: str, slow: bool) -> int:

@@ -20,8 +20,9 @@ def module_watch(specs: list[str]) -> ModuleWatch:
         MultiprocessingWatcher(),
     ]
     if specs:
+        from ._debugger import DebuggerWatcher
         from ._function_runs import FunctionRuns
         from ._wrappers import DynamoWatcher
 
-        watchers += [DynamoWatcher(), *map(FunctionRuns, specs)]
+        watchers += [DebuggerWatcher(), DynamoWatcher(), *map(FunctionRuns, specs)]
     return ModuleWatch(watchers)

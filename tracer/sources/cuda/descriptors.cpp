@@ -1,11 +1,15 @@
 #include "tracer/sources/cuda/descriptors.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
 #include <vector>
 
+#include "tracer/core/folder.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/recorder.h"
 #include "tracer/runs/runs.h"
@@ -13,33 +17,47 @@
 namespace vramtrace::cuda {
 namespace {
 
-struct Export {
-  int descriptor;
+// All of the driver's descriptors may be one device's. So an export is marked with F_SETSIG, which
+// does nothing without O_ASYNC, and which its duplicates share.
+struct OpenFile {
   dev_t device;
   ino_t inode;
+  long mark;
 
-  static Export at(int descriptor) {
+  static OpenFile at(int descriptor) {
     struct stat file{};
     fstat(descriptor, &file);
-    return {descriptor, file.st_dev, file.st_ino};
+    return {file.st_dev, file.st_ino, syscall(SYS_fcntl, descriptor, F_GETSIG)};
   }
-  [[nodiscard]] Name name() const {
-    return {Space::kExportedDescriptors, static_cast<uint64_t>(descriptor)};
-  }
-  bool operator==(const Export&) const = default;
+  bool operator==(const OpenFile&) const = default;
+};
+
+struct Export {
+  Name name;
+  int descriptor;
+  OpenFile file;
 };
 
 struct OpenExports {
   std::mutex mutex;
   std::vector<Export> list;  // oldest first
+  uint64_t count = 0;
 
-  template <class Condition>
-  void release_if(size_t latest, Condition is_closed) {
-    const auto first = list.end() - static_cast<ptrdiff_t>(std::min(latest, list.size()));
-    const auto released = [&](const Export& each) {
-      return is_closed(each) && (recorder().free({.name = each.name(), .if_known = true}), true);
-    };
-    list.erase(std::remove_if(first, list.end(), released), list.end());
+  // Whether it is still open, if only under another number.
+  bool follow(Export& sought) {
+    if (OpenFile::at(sought.descriptor) == sought.file) return true;
+    bool is_found = false;
+    for_each_name_in(Descriptor("/proc/self/fd", O_RDONLY | O_DIRECTORY), [&](const char* name) {
+      const int number = *name == '.' ? -1 : atoi(name);
+      const auto has_it = [&](const Export& each) {
+        return each.descriptor == number && each.file == sought.file;
+      };
+      if (is_found || OpenFile::at(number) != sought.file || std::ranges::any_of(list, has_it))
+        return;
+      sought.descriptor = number;
+      is_found = true;
+    });
+    return is_found;
   }
 };
 
@@ -49,8 +67,12 @@ void release_closed(size_t latest) {
   if (!has_exported) return;
   auto& exports = per_process<OpenExports>();
   const std::lock_guard lock(exports.mutex);
-  exports.release_if(latest,
-                     [](const Export& each) { return each != Export::at(each.descriptor); });
+  std::vector<Export>& list = exports.list;
+  for (size_t place = list.size(); place > 0 && latest > 0; --latest) {
+    if (exports.follow(list[--place])) continue;
+    recorder().free({.name = list[place].name, .if_known = true});
+    list.erase(list.begin() + static_cast<ptrdiff_t>(place));
+  }
 }
 
 [[gnu::destructor]] void release_closed_at_exit() {
@@ -68,10 +90,11 @@ void descriptor_exported(int descriptor, uint64_t handle) {
     });
     auto& exports = per_process<OpenExports>();
     const std::lock_guard lock(exports.mutex);
-    // The driver's descriptors may all look alike, but a number that is reused was closed.
-    exports.release_if(SIZE_MAX, [&](const Export& each) { return each.descriptor == descriptor; });
-    recorder().alias(exports.list.emplace_back(Export::at(descriptor)).name(), 0,
-                     {Space::kCudaPhysicalMemory, handle});
+    constexpr uint64_t kSignals = 64;
+    const Name name{Space::kExportedDescriptors, ++exports.count};
+    syscall(SYS_fcntl, descriptor, F_SETSIG, 1 + exports.count % kSignals);
+    exports.list.push_back({name, descriptor, OpenFile::at(descriptor)});
+    recorder().alias(name, 0, {Space::kCudaPhysicalMemory, handle});
   });
 }
 

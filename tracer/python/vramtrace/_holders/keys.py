@@ -26,14 +26,24 @@ class Keys:
         self._keep_secrets = keep_secrets
         self._words: set[str] = set()
         self._answers: dict[str, bool] = {}
-        self._unread = [file for file in own_files if file.endswith(".py")] + _script()
+        self._files: set[str] = set()
+        self._unread = _script()
         self._uncompiled = [source.encode(errors="replace") for source in _sources_without_files()]
+        for file in own_files:
+            self.add_file(file)
         for frame in frames.running():
             self._learn(frame.f_code)
         for owner in {id(type(each)): each for each in owners}.values():
             for members in peek.class_namespaces(owner):
                 self._words.update(filter(is_name, members))
-                self._unread += _file_of(members.get("__module__"))
+                if type(module := members.get("__module__")) is str:
+                    self.add_file(peek.loaded(module, "__file__"))
+
+    def add_file(self, file: Any) -> None:
+        if type(file) is str and file.endswith(".py") and file not in self._files:
+            self._files.add(file)
+            self._unread.append(file)
+            self._answers.clear()
 
     def is_attribute(self, key: Any) -> bool:
         """Layers are often numbered as they are added."""
@@ -70,7 +80,7 @@ class Keys:
     def _is_in_code(self, word: str) -> bool:
         if word in self._words:
             return True
-        for name in dict.fromkeys(self._unread):
+        for name in self._unread:
             with suppress(OSError), open(name, "rb") as file:
                 self._uncompiled.append(file.read())
         self._unread = []
@@ -116,8 +126,3 @@ def _sources_without_files() -> list[str]:
     entries = (peek.loaded("linecache", "cache") or {}).values()
     cells = ["".join(each[2]) for each in entries if len(each) == 4 and each[1] is None]
     return cells + (sys.orig_argv[-len(sys.argv) :][:1] if sys.argv[:1] == ["-c"] else [])
-
-
-def _file_of(module: Any) -> list[str]:
-    file = peek.loaded(module, "__file__") if type(module) is str else None
-    return [file] if type(file) is str and file.endswith(".py") else []

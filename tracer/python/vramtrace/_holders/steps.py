@@ -95,10 +95,11 @@ def _items(parent: Any, path: Path, wanted: Container[int], shown: Keys) -> Step
     # An OrderedDict has an order of its own.
     own_order = peek.is_a(parent, peek.loaded("collections", "OrderedDict"))
     raw = path.then(")", before="dict.values(") if own_order else path.then(".values()")
-    is_module = path.stands_for and "__spec__" in filter(is_name, keys[:8])
+    if path.stands_for and "__file__" in filter(is_name, keys[:12]):  # a module's globals
+        shown.add_file(dict.get(parent, "__file__"))
     for index in _positions(values, wanted):
         key = keys[index]
-        if path.stands_for and (is_name(key) if is_module else shown.is_attribute(key)):
+        if path.stands_for and shown.is_attribute(key):
             step = path.stands_for.attribute(key)
             if key in _MODULE_TABLES:
                 step.standing_for(path.stands_for)
