@@ -1,9 +1,9 @@
 # The programs that `vramtrace doctor` runs. The simulator's libraries serve only as link stubs.
 add_custom_target(probes)
 
-function(add_probe name source)
+function(add_probe name sources)
   set(target probe_${name})
-  add_executable(${target} ${source})
+  add_executable(${target} ${sources})
   target_link_libraries(${target} PRIVATE vramtrace_header ${ARGN} Threads::Threads ${CMAKE_DL_LIBS})
   # Bound lazily, so that a function which an older driver lacks spoils only its own row.
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,lazy
@@ -17,7 +17,7 @@ function(add_probe name source)
   add_dependencies(probes ${target})
 endfunction()
 
-add_probe(driver driver_probe.cpp cuda_headers sim_cuda)
+add_probe(driver "driver_probe.cpp;questions.cpp" cuda_headers sim_cuda)
 
 foreach(major IN LISTS VRAMTRACE_CUDA_MAJORS)
   add_probe(shared-cudart-${major} runtime_probe.cpp cuda${major}_headers sim_cudart${major})

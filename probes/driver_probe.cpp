@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probe.h"
+#include "questions.h"
 
 extern "C" CUresult cuMemAllocAsync_ptsz(CUdeviceptr*, size_t, CUstream);
 extern "C" CUresult cuMemFreeAsync_ptsz(CUdeviceptr, CUstream);
@@ -31,6 +32,13 @@ int start() {
 }
 
 int free_address() { return cuMemFree(address); }
+
+struct FreedLate {
+  CUdeviceptr block = 0;
+  ~FreedLate() {
+    if (block != 0) printf("%d\n", cuMemFree(block));
+  }
+} freed_late;
 
 int synchronized(int error) { return error != 0 ? error : cuCtxSynchronize(); }
 
@@ -233,7 +241,8 @@ void borrowed_memory(int socket) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char**) {
+  if (argc > 1) return start() != 0 || cuMemAlloc(&freed_late.block, kSize) != 0;
   int sockets[2];
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) != 0) return 1;
   if (fork() == 0) {
@@ -259,5 +268,7 @@ int main() {
   virtual_memory();
   graphs();
   objects();
+  ask_about_holes();
+  ask_about_nodes();
   contexts();
 }

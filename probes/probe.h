@@ -3,6 +3,8 @@
 // Each allocation path is three runs (before, acquire, release) and one line of output:
 //   name <tab> CUDA's error <tab> device|host|object <tab> amount expected <tab> the driver's
 //   figure
+// A line that starts with "? " answers a question that NVIDIA's documents leave open. With the
+// argument `late`, a probe only makes a block that a static destructor frees, and prints the result.
 #pragma once
 
 #include <vramtrace.h>

@@ -1,4 +1,4 @@
-// Takes each allocation path of the runtime's API once. With any argument it instead prints how
+// Takes each allocation path of the runtime's API once. With `time` it instead prints how
 // many nanoseconds a cudaMalloc and a cudaFree take together.
 #include <cuda_runtime_api.h>
 
@@ -19,6 +19,13 @@ const Probe probe([] {
 });
 
 int free_address() { return cudaFree(address); }
+
+struct FreedLate {
+  void* block = nullptr;
+  ~FreedLate() {
+    if (block) printf("%d\n", cudaFree(block));
+  }
+} freed_late;
 
 int synchronized(int error) { return error != 0 ? error : cudaDeviceSynchronize(); }
 
@@ -79,10 +86,11 @@ void time_pairs() {
 
 }  // namespace
 
-int main(int argc, char**) {
+int main(int argc, char** argv) {
   if (const cudaError_t error = cudaFree(nullptr)) {
     printf("it did not start: %s\n", cudaGetErrorName(error));
     return 1;
   }
+  if (argc > 1 && argv[1] == std::string("late")) return cudaMalloc(&freed_late.block, kSize);
   argc > 1 ? time_pairs() : take_each_path();
 }

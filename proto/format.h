@@ -18,9 +18,17 @@ inline constexpr std::string_view kTraceExtension = ".vtrace";
 inline constexpr std::string_view kRecordingExtension = ".vtrecord";
 inline constexpr std::string_view kMarkExtension = ".vtmark";
 
-// `vramtrace attach` and the tracer share a private folder. The tracer records while the first file
-// is locked. It makes the second once it has begun, with the reason in it if it could not, and the
-// third once it has let go.
+// Kinds of Notice whose message is only a name: of a function that the simulator refused, and of a
+// file with a copy of NVIDIA's runtime, which cannot start there.
+inline constexpr std::string_view kRefusedCallNote = "refused-call";
+inline constexpr std::string_view kRefusedStartNote = "refused-start";
+
+// `vramtrace attach` has a new thread call this function of the tracer, with a private folder that
+// they share. The tracer records while the first file there is locked. It makes the second once it
+// has begun, and the third once it has let go. Those two are symbolic links, which come into being
+// with their text: success, or the reason for a failure.
+inline constexpr std::string_view kAttachEntry = "vramtrace_attach_v2";
+inline constexpr std::string_view kAttachSuccess = "ok";
 inline constexpr std::string_view kAttachLockFile = "lock";
 inline constexpr std::string_view kAttachAnswerFile = "answer";
 inline constexpr std::string_view kAttachDoneFile = "done";

@@ -42,7 +42,7 @@ function(generate_api target)
     elseif(arg_OBSERVABLE AND NOT body_${name} AND NOT parameters MATCHES "^ *void *$|\\[")
       set(body_${name} sim_body_${name})
       string(APPEND renames "#pragma redefine_extname ${name} sim_body_${name}\n")
-      door_to(door ${arg_STATUS} ${name} "${parameters}")
+      door_to(door ${arg_STATUS} ${name} "${parameters}" "${arg_REFUSAL}")
       string(APPEND doors "${door}")
     endif()
   endforeach()
@@ -54,6 +54,8 @@ function(generate_api target)
     set(result "${arg_REFUSAL}")
     if(name MATCHES "^(${harmless})(_v[0-9])?$")
       set(result 0)
+    elseif(NOT body_${name})
+      set(result "SIM_TELL_OF_REFUSAL(\"${name}\"), ${result}")
     endif()
     if(body_${name})
       string(APPEND stubs "int ${name}(void);\n")
@@ -114,20 +116,20 @@ ${status} ${twin}(${parameters}) {
 endfunction()
 
 # The exported function, around the written one. Its parameters are laid out as CUPTI's are.
-function(door_to out status name parameters)
+function(door_to out status name parameters refusal)
   string(REGEX REPLACE "[^,]*[ *]([A-Za-z0-9_]+) *" "\\1" arguments "${parameters}")
   string(REPLACE "," ";" fields "${parameters}")
   set(${out} "
 ${status} sim_body_${name}(${parameters});
 ${status} ${name}(${parameters}) {
   sim_call_function sim_observer = __atomic_load_n(&sim_call_observer, __ATOMIC_ACQUIRE);
-  if (!sim_observer) return sim_body_${name}(${arguments});
   struct { ${fields}; } sim_parameters = {${arguments}};
   struct sim_call sim_call = {\"${name}\", &sim_parameters, sim_per_thread_default_stream};
-  sim_observer(&sim_call);
+  if (sim_observer) sim_observer(&sim_call);
   sim_call.result = sim_body_${name}(${arguments});
   sim_call.has_returned = 1;
-  sim_observer(&sim_call);
+  if (sim_call.result == ${refusal}) SIM_TELL_OF_REFUSAL(\"${name}\");
+  if (sim_observer) sim_observer(&sim_call);
   return sim_call.result;
 }\n" PARENT_SCOPE)
 endfunction()

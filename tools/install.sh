@@ -75,7 +75,7 @@ install_build_tools() {
 }
 
 install_tools() {
-  install_packages gdb git zstd
+  install_packages git zstd
   install_wheels venv tools
 }
 

@@ -1,4 +1,4 @@
-#include "analyzer/launch/attach.h"
+#include "analyzer/launch/attach/attach.h"
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"

@@ -69,6 +69,7 @@ class Doctor {
       print_path(path);
       ++(path.error != 0 ? not_run_ : path.disagreement() ? problems_ : agreed_);
     }
+    check_late_free(probe);
     for (const Gap& gap : run.notices.gaps) show(stdout, "  GAP  {}\n", printable(gap.message));
     for (const std::string& note : run.notices.notes) show(stdout, "  Note: {}\n", printable(note));
     if (run.status != 0) show(stdout, "  It ended with status {}.\n", run.status);
@@ -105,6 +106,14 @@ class Doctor {
   }
 
  private:
+  void check_late_free(const fs::path& probe) {
+    const std::optional<LateFree> free = probe_late_free(probe, options("off"));
+    ++(!free ? not_run_ : free->was_seen ? agreed_ : problems_);
+    if (!free) return;
+    show(stdout, "  {:<26} {:>43}  {}\n", "freed by a destructor", fmt::format("CUDA returned {}", free->error),
+         free->was_seen ? "ok" : "RELEASE MISSED");
+  }
+
   RecordOptions options(std::optional<std::string> cupti) {
     return {.folder = scratch_.path() / std::to_string(++launches_),
             .cupti = std::move(cupti),

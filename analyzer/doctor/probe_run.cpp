@@ -70,6 +70,11 @@ std::vector<std::string> facts_of(const Report& report) {
   std::vector<std::string> facts{fmt::format("GPU 0 is {}, with {}.", account.device()->name,
                                              size_text(account.device()->total_bytes))};
   for (const SourceStatus& status : account.image->statuses) facts.push_back(status_text(status));
+  if (std::ranges::any_of(account.image->statuses, &SourceStatus::on)) {
+    const bool reports = std::ranges::any_of(all_sightings(*account.image), &Sighting::by_teardown);
+    facts.push_back(fmt::format("CUPTI {} what the end of a context frees.",
+                                reports ? "reports" : "does not report"));
+  }
   const bool own = account.last_measurement && !account.last_measurement->device_wide;
   facts.emplace_back(
       own ? "NVML tells this process's own usage."
@@ -92,12 +97,23 @@ ProbeRun run_probe(const fs::path& probe, RecordOptions options) {
   for (std::string line; std::getline(lines, line);) {
     if (const std::optional<PathCheck> path = check_path(line, report.runs.runs())) {
       run.paths.push_back(*path);
+    } else if (line.starts_with("? ")) {
+      run.facts.push_back(line.substr(2));
     } else {
       run.remarks.push_back(
           line.starts_with(probe.string()) ? line.substr(probe.string().size() + 2) : line);
     }
   }
   return run;
+}
+
+std::optional<LateFree> probe_late_free(const fs::path& probe, RecordOptions options) {
+  const fs::path output = prepare(options, probe);
+  options.command.emplace_back("late");
+  options.run_specs = {"process"};
+  const Report report(open_trace({record(options).folder}), {});
+  LateFree free{.was_seen = report.allocations > 0 && report.frees == report.allocations};
+  return std::ifstream(output) >> free.error ? std::optional(free) : std::nullopt;
 }
 
 std::optional<int64_t> time_probe(const fs::path& probe, RecordOptions options) {

@@ -21,14 +21,12 @@ struct PathCheck {
   int64_t sighted = 0;
   int64_t driver = 0;  // how far the device's free memory fell
 
-  // Null if all agree. CUPTI does not report every path, and the driver's figure is rounded up, or
-  // does not move for memory that is not resident or was already reserved.
+  // Null if all agree. CUPTI does not report every path. The driver's figure proves nothing, as
+  // page tables and other processes move it too.
   [[nodiscard]] const char* disagreement() const {
     if (hooks != expected) return "MISSED";
     if (left_after_release != 0) return "RELEASE MISSED";
-    if (is_object) return nullptr;
-    if (sighted > 0 && sighted < expected) return "CUPTI DIFFERS";
-    return driver > 0 && driver < expected ? "DRIVER DIFFERS" : nullptr;
+    return !is_object && sighted > 0 && sighted < expected ? "CUPTI DIFFERS" : nullptr;
   }
 };
 
@@ -37,12 +35,19 @@ struct ProbeRun {
   bool cupti_was_on = false;
   std::vector<PathCheck> paths;
   std::vector<std::string> remarks;  // its other output
-  std::vector<std::string> facts;    // about the device and the sources
+  std::vector<std::string> facts;    // about the device, the sources and the driver's ways
   Notices notices;
 };
 
 // `options` has no command; its folder is a scratch folder that does not exist yet.
 ProbeRun run_probe(const std::filesystem::path& probe, RecordOptions options);
+
+// A free by a static destructor, after CUDA's exit handlers.
+struct LateFree {
+  int error = 0;
+  bool was_seen = false;
+};
+std::optional<LateFree> probe_late_free(const std::filesystem::path& probe, RecordOptions options);
 
 // Nanoseconds for a cudaMalloc and a cudaFree. With no `options.cupti`, it is not traced at all.
 std::optional<int64_t> time_probe(const std::filesystem::path& probe, RecordOptions options);

@@ -26,29 +26,53 @@ std::vector<std::string> Target::arguments() const {
   return words;
 }
 
-std::string Target::status(const std::string& name) const {
-  std::ifstream file(path_of("status"));
+std::string Target::status(const std::string& name, std::optional<int> thread) const {
+  std::ifstream file(path_of("status", thread));
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with(name + ":\t")) return line.substr(name.size() + 2);
   }
   return "";
 }
 
-std::vector<Target::Code> Target::code() const {
-  std::vector<Code> ranges;
-  std::ifstream file(path_of("maps"));
-  for (std::string line; std::getline(file, line);) {
-    Code range{.file_name = line.substr(line.find_last_of('/') + 1)};
-    char dash = 0;
-    std::string permissions;
-    std::istringstream(line) >> std::hex >> range.start >> dash >> range.end >> permissions;
-    if (permissions.find('x') != std::string::npos) ranges.push_back(range);
+std::vector<int> Target::threads() const {
+  std::vector<int> ids;
+  std::error_code ended;
+  for (std::filesystem::directory_iterator each(path_of("task"), ended), end; each != end;
+       each.increment(ended)) {
+    ids.push_back(std::stoi(each->path().filename()));
   }
-  return ranges;
+  return ids;
 }
 
-std::string Target::path_of(const char* file) const {
-  return fmt::format("/proc/{}/{}", pid_, file);
+std::optional<long> Target::system_call(int thread) const {
+  long number = -1;
+  std::ifstream file(path_of("syscall", thread));
+  return file >> number && number >= 0 ? std::optional(number) : std::nullopt;
+}
+
+std::vector<std::string> Target::libraries() const {
+  std::vector<std::string> names;
+  std::ifstream file(path_of("maps"));
+  for (std::string line; std::getline(file, line);) {
+    std::string addresses, permissions;
+    std::istringstream(line) >> addresses >> permissions;
+    if (permissions.find('x') != std::string::npos)
+      names.push_back(line.substr(line.find_last_of('/') + 1));
+  }
+  return names;
+}
+
+// The kernel makes the same check for this file as for ptrace.
+bool Target::may_be_traced() const { return std::ifstream(path_of("mem")).is_open(); }
+
+bool Target::shares(const std::filesystem::path& file) const {
+  std::error_code ignored;
+  return equivalent(file, path_of("root") / file.relative_path(), ignored);
+}
+
+std::string Target::path_of(std::string_view file, std::optional<int> thread) const {
+  return thread ? fmt::format("/proc/{}/task/{}/{}", pid_, *thread, file)
+                : fmt::format("/proc/{}/{}", pid_, file);
 }
 
 }  // namespace vramtrace

@@ -1,7 +1,8 @@
 // A running process, as /proc shows it.
 #pragma once
 
-#include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,19 +16,19 @@ class Target {
   [[nodiscard]] int pid() const { return pid_; }
   [[nodiscard]] bool is_alive() const;
   [[nodiscard]] std::vector<std::string> arguments() const;
-  // What follows "name:" in its status file.
-  [[nodiscard]] std::string status(const std::string& name) const;
-
-  struct Code {
-    uint64_t start;
-    uint64_t end;
-    std::string file_name;
-  };
-  // Empty if we may not look.
-  [[nodiscard]] std::vector<Code> code() const;
+  // What follows "name:" in the status file of the process, or of one of its threads.
+  [[nodiscard]] std::string status(const std::string& name, std::optional<int> thread = {}) const;
+  [[nodiscard]] std::vector<int> threads() const;
+  // The one that the thread waits in, if any.
+  [[nodiscard]] std::optional<long> system_call(int thread) const;
+  // The file names of the code that it has loaded. Empty if we may not look.
+  [[nodiscard]] std::vector<std::string> libraries() const;
+  [[nodiscard]] bool may_be_traced() const;
+  // Whether that absolute path leads it to the same file as it leads us.
+  [[nodiscard]] bool shares(const std::filesystem::path& file) const;
 
  private:
-  [[nodiscard]] std::string path_of(const char* file) const;
+  [[nodiscard]] std::string path_of(std::string_view file, std::optional<int> thread = {}) const;
 
   int pid_;
 };

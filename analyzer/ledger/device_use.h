@@ -24,6 +24,7 @@ struct Measurement {
   DeviceUse use;
   uint64_t measured_bytes;
   bool device_wide;
+  uint64_t modules_loaded;  // so far; code takes memory that no call tells
 
   [[nodiscard]] int64_t unexplained_bytes() const {
     return static_cast<int64_t>(measured_bytes - use.explained_bytes());

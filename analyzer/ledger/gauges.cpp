@@ -26,7 +26,7 @@ void Gauges::measured(const Usage& usage) {
   using Scope = field::UsageScope;
   Device& device = devices_[place_of(usage.device)];
   if (usage.scope == Scope::USAGE_OF_PROCESS || usage.scope == Scope::USAGE_OF_DEVICE) {
-    measurements_.push_back({device.now(), usage.bytes, usage.scope == Scope::USAGE_OF_DEVICE});
+    measurements_.push_back({device.now(), usage.bytes, usage.scope == Scope::USAGE_OF_DEVICE, modules_loaded_});
   } else if (usage.scope == Scope::USAGE_OF_POOL || usage.scope == Scope::USAGE_OF_POOL_SIGHTED) {
     auto& pools = usage.scope == Scope::USAGE_OF_POOL ? device.driver_pools : device.sighted_pools;
     pools[usage.pool_handle] = usage.bytes - std::min(usage.bytes, usage.pool_used_bytes);
@@ -56,6 +56,7 @@ void Gauges::run_ended(Run& run) {
 }
 
 void Gauges::change_off_device(const Block& block, int sign) {
+  modules_loaded_ += sign > 0 && block.pool->object == "module";
   for (Gauges* each = this; each; each = each->parent_) {
     if (block.pool->kind == field::MemoryKind::MEMORY_HOST) {
       each->host_bytes_ += block.bytes * sign;

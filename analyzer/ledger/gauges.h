@@ -82,6 +82,7 @@ class Gauges {
   uint64_t recent_peak_ = 0;  // since a run last began or ended
   uint64_t host_bytes_ = 0;
   uint64_t objects_ = 0;
+  uint64_t modules_loaded_ = 0;
 };
 
 }  // namespace vramtrace

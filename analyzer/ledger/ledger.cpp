@@ -171,24 +171,29 @@ void Ledger::alias(Process& process, const Alias& alias) {
   if (event.pool && event.pool->is_static)
     return process.gauges.set_static(*event.pool, event.address, 0);
 
-  uint64_t freed_extent = 0;
-  do {
-    NameTable::Entry* named = process.names.find(event.space, event.address + freed_extent);
-    if (!named) {
-      if (!event.if_known && !event.image->forked)
-        process.first_unknown_frees.try_emplace(uint32_t{event.thread}, RecordIndex{event.index});
-      return;
+  if (event.bytes != 0) [[unlikely]]
+    return unmap(process, event);
+  if (NameTable::Entry* named = process.names.find(event.space, event.address))
+    return drop_name(process, *named, event);
+  if (!event.if_known && !event.image->forked)
+    process.first_unknown_frees.try_emplace(uint32_t{event.thread}, RecordIndex{event.index});
+}
+
+// The range may have holes.
+void Ledger::unmap(Process& process, const Event& event) {
+  for (const uint64_t address : process.indexed().within({event.space, event.address}, event.bytes))
+    drop_name(process, *process.names.find(event.space, address), event);
+}
+
+[[gnu::always_inline]] inline void Ledger::drop_name(Process& process, NameTable::Entry& named,
+                                                     const Event& free) {
+  if (free.native_stack != 0 || free.python_stack != 0) {
+    for (LedgerObserver* observer : observers_) {
+      observer->freed_at(blocks_[named.place].block, free.native_stack, free.python_stack);
     }
-    if (event.native_stack != 0 || event.python_stack != 0) {
-      for (LedgerObserver* observer : observers_) {
-        observer->freed_at(blocks_[named->place].block, event.native_stack, event.python_stack);
-      }
-    }
-    if (--named->references == 0) process.forget(*named);
-    drop_references(process, named->place, 1, true);
-    if (named->extent == 0) return;
-    freed_extent += named->extent;
-  } while (freed_extent < event.bytes);
+  }
+  if (--named.references == 0) process.forget(named);
+  drop_references(process, named.place, 1, true);
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {

@@ -86,6 +86,8 @@ class Ledger {
   bool reuse_name(Process& process, const Event& event, NameTable::Entry& named);
   void alias(Process& process, const Alias& alias);
   void free(Process& process, const Event& event);
+  void unmap(Process& process, const Event& event);
+  void drop_name(Process& process, NameTable::Entry& named, const Event& free);
   void tear_down(Process& process, uint64_t owner);
   void drop_references(Process& process, BlockStore::Place place, uint32_t count, bool is_a_free);
   static void change_phase(Process& process, const Event& event);

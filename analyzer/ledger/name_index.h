@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "analyzer/ledger/name_table.h"
 
@@ -42,6 +43,17 @@ class NameIndex {
     const auto& [name, extent] = *--found;
     const bool includes = name.first == inner.first && inner.second - name.second < extent;
     return includes ? std::optional(name) : std::nullopt;
+  }
+
+  // The addresses of the aliases that start in that many bytes.
+  [[nodiscard]] std::vector<uint64_t> within(Name start, uint64_t bytes) const {
+    std::vector<uint64_t> addresses;
+    for (auto each = extents_.lower_bound(start); each != extents_.end(); ++each) {
+      const auto [space, address] = each->first;
+      if (space != start.first || address - start.second >= bytes) break;
+      addresses.push_back(address);
+    }
+    return addresses;
   }
 
  private:

@@ -8,6 +8,7 @@
 
 #include "analyzer/reports/ranks.h"
 #include "analyzer/trace/roles.h"
+#include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
 namespace {
@@ -154,6 +155,33 @@ void check_pool_reserve(const RunTable& runs, Notices& notices) {
   }
 }
 
+// Returns whether it refused anything.
+bool check_simulator(const Trace& trace, Notices& notices) {
+  std::set<std::string_view> calls, files;
+  for (const auto& image : trace.images) {
+    calls.insert(image->refused_calls.begin(), image->refused_calls.end());
+    files.insert(image->refused_starts.begin(), image->refused_starts.end());
+  }
+  if (!calls.empty())
+    notices.note(fmt::format("The simulator refused {}. A GPU may not.", fmt::join(calls, ", ")));
+  for (const std::string_view file : files) {
+    if (is_from_nvidia(file)) {
+      notices.note(fmt::format("The simulator cannot run {}.", file));
+    } else {
+      notices.gap("no-gpu-activity",
+                  fmt::format("The simulator cannot run the static CUDA runtime: build with "
+                              "-cudart shared. It is linked into {}.", file));
+    }
+  }
+  return !calls.empty() || !files.empty();
+}
+
+std::string why_no_activity(const Trace& trace, bool was_refused) {
+  if (was_refused) return "the simulator refused what the command tried.";
+  return fmt::format("the command never touched a GPU, or did not load the tracer.{}",
+                     is_simulated(trace) ? "" : " With no GPU here, add --simulate-gpu.");
+}
+
 }  // namespace
 
 bool used_gpu(const Totals& process) { return process.allocations > 0 || process.objects_made > 1; }
@@ -161,6 +189,7 @@ bool used_gpu(const Totals& process) { return process.allocations > 0 || process
 Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vector<Totals>& totals,
                        bool allow_no_gpu) {
   Notices notices = trace.notices;
+  const bool was_refused = check_simulator(trace, notices);
   check_launches(trace, notices);
   check_processes(trace, notices);
   if (std::ranges::any_of(totals, used_gpu)) {
@@ -171,10 +200,7 @@ Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vect
              std::ranges::count(notices.gaps, "no-gpu-activity", &Gap::kind) == 0 &&
              !(trace.images.empty() &&
                std::ranges::count(notices.gaps, "tracing-stopped", &Gap::kind))) {
-    notices.gap("no-gpu-activity",
-                fmt::format("No GPU allocation was seen: the command never touched a GPU, or did "
-                            "not load the tracer.{}",
-                            is_simulated(trace) ? "" : " With no GPU here, add --simulate-gpu."));
+    notices.gap("no-gpu-activity", "No GPU allocation was seen: " + why_no_activity(trace, was_refused));
   }
   return notices;
 }

@@ -181,6 +181,7 @@ Json out_of_memory_json(const OutOfMemory& failure) {
           {"device", failure.shortage.pool->device},
           {"source", failure.shortage.pool->source},
           {"requested_bytes", failure.shortage.bytes},
+          {"size_is_suspect", failure.shortage.size_is_suspect},
           {"site", site_json(failure.origin->user_frame)},
           {"stack", list_of(failure.origin->stack.frames, frame_json)},
           {"conclusion", name_of(failure.conclusion)},

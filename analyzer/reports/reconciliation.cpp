@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace vramtrace {
 namespace {
 
-// Contexts and lazily loaded code make steps early on. So only a rest that has set three records
+// Contexts and libraries make steps early on. So only a rest that has set three records
 // counts, and only if the last came in the last third of the measurements.
 std::optional<uint64_t> steady_rise(const std::vector<int64_t>& rests) {
   if (rests.empty()) return std::nullopt;
@@ -47,11 +48,14 @@ std::vector<DeviceAccount> reconcile(const RunTable& runs, const std::vector<Tot
 
   std::vector<DeviceAccount> accounts;
   for (auto& [place, account] : by_place) {
-    std::vector<int64_t> rests;
+    std::vector<int64_t> rests;  // less what came with new code
+    int64_t of_code = 0;
     for (const Measurement& measurement : totals[place.first].measurements) {
       if (measurement.use.device != place.second) continue;
-      account.last_measurement = measurement;
-      rests.push_back(measurement.unexplained_bytes());
+      const auto before = std::exchange(account.last_measurement, measurement);
+      if (before && measurement.modules_loaded > before->modules_loaded)
+        of_code += measurement.unexplained_bytes() - before->unexplained_bytes();
+      rests.push_back(measurement.unexplained_bytes() - of_code);
     }
     account.unexplained_rise = steady_rise(rests);
     accounts.push_back(account);

@@ -76,6 +76,8 @@ struct Report {
   std::vector<Spending> spendings;  // only if there is a budget
   std::vector<Census::Entry> census;
 
+  // The want of memory that heads the report, if one does.
+  [[nodiscard]] const OutOfMemory* leading_failure() const;
   // For what keeps rising on a device: how many more runs have room for their peak.
   [[nodiscard]] std::optional<uint64_t> runs_that_still_fit(const Finding& finding) const;
   // Over all processes and devices, at the end of each one's last run.

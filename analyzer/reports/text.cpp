@@ -20,9 +20,10 @@ class TextReport : TextPage {
 
   std::string render() {
     line("{}", first_line());
-    text_ += out_of_memory_text(report_);
+    if (report_.leading_failure()) text_ += out_of_memory_text(report_);
     if (report_.diff) write_diff(*report_.diff);
     text_ += findings_text(report_) + gate_text(report_);
+    if (!report_.leading_failure()) text_ += out_of_memory_text(report_);
     if (report_.spendings.empty()) write_runs();
     write_notices();
     write_summary();
@@ -58,7 +59,7 @@ class TextReport : TextPage {
 
   [[nodiscard]] std::string headline() const {
     const auto& findings = report_.findings;
-    if (!report_.out_of_memory.empty()) return out_of_memory_heading(report_.out_of_memory.front());
+    if (const OutOfMemory* failure = report_.leading_failure()) return out_of_memory_heading(*failure);
     if (std::ranges::any_of(findings, &Finding::fails)) {
       const Finding& worst = *std::ranges::find_if(findings, &Finding::fails);
       const auto count = std::ranges::count_if(findings, &Finding::fails);

@@ -8,12 +8,11 @@ class OutOfMemoryText : TextPage {
  public:
   using TextPage::TextPage;
 
-  // The report's headline is the first one's heading.
   std::string render() {
     constexpr size_t kMostInFull = 3;
     const auto& failures = report_.out_of_memory;
     for (const OutOfMemory& failure : first_of(failures, kMostInFull)) {
-      if (&failure != failures.data()) {
+      if (&failure != report_.leading_failure()) {
         line("");
         line("ALSO  {}", out_of_memory_heading(failure));
       }
@@ -34,6 +33,11 @@ class OutOfMemoryText : TextPage {
 
  private:
   void write(const OutOfMemory& failure) {
+    write_request(failure);
+    if (failure.shortage.size_is_suspect) {
+      line("  That size may come from a kernel that did not run: the simulator computes no counts,");
+      return line("  so a shape that depends on data, as a boolean mask's does, is arbitrary.");
+    }
     write_split(failure);
     write_conclusion(failure);
     write_largest(failure);
@@ -48,11 +52,14 @@ class OutOfMemoryText : TextPage {
     if (bytes > 0) line("  {:>12}  {}", size_text(bytes), what);
   }
 
-  void write_split(const OutOfMemory& failure) {
-    const Shortage& shortage = failure.shortage;
-    line("  It asked for {} at {}", size_text(shortage.bytes), site_text(*failure.origin));
+  void write_request(const OutOfMemory& failure) {
+    line("  It asked for {} at {}", size_text(failure.shortage.bytes), site_text(*failure.origin));
     const std::vector<std::string> callers = callers_of(*failure.origin);
     for (const std::string& caller : first_of(callers, 2)) line("    called from {}", caller);
+  }
+
+  void write_split(const OutOfMemory& failure) {
+    const Shortage& shortage = failure.shortage;
     line("  GPU {} has {}:", shortage.pool->device, size_text(failure.total_bytes));
     part(failure.this_run_bytes, fmt::format("this {}", noun(failure)));
     part(failure.earlier_runs_bytes, fmt::format("left by earlier {}s", noun(failure)));

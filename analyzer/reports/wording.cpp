@@ -72,9 +72,10 @@ std::string run_text(const Run& run) {
 
 std::string out_of_memory_heading(const OutOfMemory& failure) {
   const std::optional<uint32_t> rank = failure.image->rank;
-  return fmt::format("out of memory {}{}",
+  return fmt::format("out of memory {}{}{}",
                      failure.run ? "in " + run_text(*failure.victim()) : "outside any run",
-                     rank ? fmt::format(" on rank {}", *rank) : "");
+                     rank ? fmt::format(" on rank {}", *rank) : "",
+                     failure.shortage.size_is_suspect ? ", perhaps only on the simulator" : "");
 }
 
 std::string overspending_text(const Spending& spending, const Budgets& budgets) {

@@ -29,7 +29,7 @@ void read_both_sources(const ProcessImage& image, Hooked hooked, Sighted sighted
       }
     } else if (event.type == Event::Type::kSighting) {
       const auto seen = sighting_in(event);
-      if (!seen) return;
+      if (!seen || seen->by_teardown) return;
       const Occurrence occurrence(seen->address, seen->pool->space, seen->free);
       seen->by_hooks ? hooked(occurrence, seen->time) : sighted(occurrence, *seen);
     }

@@ -120,7 +120,7 @@ class Surveyor {
   void add(const proto::OutOfMemory& refusal, const Record& record) {
     Shortage shortage{image_.pool(refusal.pool()), refusal.bytes(),        refusal.bytes(),
                       refusal.native_stack(),      refusal.python_stack(), {},
-                      refusal.pool_peak_bytes()};
+                      refusal.pool_peak_bytes(), refusal.size_is_suspect()};
     if (refusal.has_free_bytes()) shortage.free_bytes = refusal.free_bytes();
     if (shortage.pool) shortages_.refused(shortage, record);
   }
@@ -228,6 +228,10 @@ class Surveyor {
       image_.notices.gap(notice.kind(), notice.message());
     } else if (notice.kind() == "seen-name") {
       image_.seen_names.push_back(notice.message());
+    } else if (notice.kind() == format::kRefusedCallNote) {
+      image_.refused_calls.push_back(notice.message());
+    } else if (notice.kind() == format::kRefusedStartNote) {
+      image_.refused_starts.push_back(notice.message());
     } else {
       image_.notices.note(notice.message());
     }

@@ -73,6 +73,7 @@ struct Sighting {
   uint64_t bytes;
   const Pool* pool;
   bool by_hooks;
+  bool by_teardown;
 };
 
 // A request for device memory that was refused.
@@ -84,6 +85,7 @@ struct Shortage {
   uint32_t python_stack;
   std::optional<uint64_t> free_bytes;
   uint64_t pool_peak_bytes;
+  bool size_is_suspect;  // see OutOfMemory in trace.proto
   std::vector<uint32_t> fixtures;  // the shared ones that its test uses
   bool only_if_killed = false;     // the file just stops, so the process may be alive and well
 };
@@ -171,6 +173,8 @@ struct ProcessImage {
   // Each inferred run begins just before one of these records, and ends just before the next.
   std::vector<RecordIndex> inferred_boundaries;
   std::vector<std::string> seen_names;  // that a --runs pattern did not match
+  std::vector<std::string> refused_calls;  // by the simulator
+  std::vector<std::string> refused_starts;
   std::set<RecordIndex> retracted;
   std::vector<SourceStatus> statuses;
   std::vector<FinalState> final_states;  // only an imported recording has them

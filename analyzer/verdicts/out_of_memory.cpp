@@ -208,6 +208,7 @@ class Inquest {
   }
 
   void blame_findings(const HolderBook& holders) {
+    if (result_.shortage.size_is_suspect) return;
     std::map<Finding*, std::vector<Block>> suspects;
     for (size_t place = 0; place < findings_.size(); ++place) {
       if (findings_[place]) suspects[findings_[place]].push_back(snapshot_.blocks[place].block);
@@ -260,6 +261,7 @@ std::vector<OutOfMemory> ShortageBook::explain(std::vector<Finding>& findings, S
   for (const auto& [shortage, snapshot] : shortages_) {
     explained.push_back(Inquest(shortage, snapshot, index).hold(sites, holders));
   }
+  std::ranges::stable_partition(explained, [](auto& each) { return !each.shortage.size_is_suspect; });
   return explained;
 }
 

@@ -117,6 +117,10 @@ Ownership ownership_of(const Frame& frame) {
   return remembered(frame, [](const Frame& each) { return work_out_ownership(each); });
 }
 
+bool is_from_nvidia(std::string_view module) {
+  return is_cuda_itself(module) || is_nvidia_library(module);
+}
+
 const Frame* caller_of_cuda(const CallStack& stack) {
   const auto caller = std::ranges::find_if_not(stack.frames, is_cuda_itself, &Frame::module);
   return caller == stack.frames.end() ? nullptr : &*caller;

@@ -24,4 +24,6 @@ bool is_inside_nvidia_library(const CallStack& stack);
 // The innermost frame of the user's own code, or the nearest thing to it. Null for no frames.
 const Frame* innermost_user_frame(const CallStack& stack);
 
+bool is_from_nvidia(std::string_view module);
+
 }  // namespace vramtrace

@@ -18,6 +18,8 @@ struct Books {
   std::vector<Device> devices;  // fixed by cuInit, so pointers into it last
   vramtrace_sim_books tally{};
   uint64_t last_id = 0;
+  bool is_contrary = false;  // see common/hardware.h
+  bool has_skipped_a_kernel = false;
 
   AddressSpace addresses;
   std::map<CUdeviceptr, Block> blocks;

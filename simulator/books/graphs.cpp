@@ -11,6 +11,23 @@ bool has_memory_nodes(const Graph& graph) {
                      [](CUgraphNode node) { return !!books().nodes.at(node).step.allocation; });
 }
 
+std::shared_ptr<std::vector<Step>> steps_of(const Graph& graph) {
+  auto steps = std::make_shared<std::vector<Step>>();
+  for (CUgraphNode node : graph.nodes) steps->push_back(books().nodes.at(node).step);
+  return steps;
+}
+
+Topology topology_of(const Graph& graph) {
+  std::map<CUgraphNode, size_t> places;
+  Topology topology;
+  for (CUgraphNode node : graph.nodes) {
+    places[node] = topology.size();
+    std::vector<size_t>& own = topology.emplace_back();
+    for (CUgraphNode each : books().nodes.at(node).dependencies) own.push_back(places[each]);
+  }
+  return topology;
+}
+
 bool is_live(const GraphAllocation& allocation) {
   return books().blocks.contains(allocation.parameters.dptr);
 }
@@ -76,6 +93,22 @@ CUgraphNode add_node(Graph& graph, const Nodes& dependencies, Step step) {
   return graph.nodes.emplace_back(books().nodes.add({graph.id, dependencies, std::move(step)}));
 }
 
+void add_dependency(Graph& graph, CUgraphNode from, CUgraphNode to) {
+  Node& head = books().nodes.at(to);
+  require(head.graph_id == graph.id && books().nodes.at(from).graph_id == graph.id);
+  require(std::ranges::count(head.dependencies, from) == 0);
+  std::set<CUgraphNode> followers{to};
+  for (CUgraphNode node : graph.nodes) {
+    for (CUgraphNode each : books().nodes.at(node).dependencies) {
+      if (followers.contains(each)) followers.insert(node);
+    }
+  }
+  require(!followers.contains(from));
+  head.dependencies.push_back(from);
+  std::stable_partition(graph.nodes.begin(), std::ranges::find(graph.nodes, from) + 1,
+                        [&](CUgraphNode node) { return !followers.contains(node); });
+}
+
 CUgraphNode add_allocation_node(Graph& graph, const Nodes& dependencies,
                                 CUDA_MEM_ALLOC_NODE_PARAMS& parameters) {
   const CUmemPoolProps& properties = parameters.poolProps;
@@ -117,11 +150,34 @@ CUgraphExec instantiate(const Graph& graph, Context& context, cuuint64_t flags) 
     require(!(flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH));
     books().graph_execs.for_each([&](GraphExec& other) { require(other.graph_id != graph.id); });
   }
-  auto steps = std::make_shared<std::vector<Step>>();
-  for (CUgraphNode node : graph.nodes) steps->push_back(books().nodes.at(node).step);
   return books().graph_execs.add(
-      {&context, graph.id, flags, std::move(steps),
-       Footprint(*context.device, kGraphExecFootprint, &vramtrace_sim_books::graph_execs)});
+      {&context, graph.id, flags, steps_of(graph),
+       Footprint(*context.device, kGraphExecFootprint, &vramtrace_sim_books::graph_execs),
+       graph.nodes, topology_of(graph)});
+}
+
+CUgraphExecUpdateResultInfo update(GraphExec& instance, const Graph& graph) {
+  const Topology topology = topology_of(graph);
+  if (topology.size() != instance.topology.size()) return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+  const auto steps = steps_of(graph);
+  for (size_t place = 0; place < topology.size(); ++place) {
+    if (topology[place] != instance.topology[place])
+      return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, graph.nodes[place]};
+    if ((*steps)[place].type != (*instance.steps)[place].type)
+      return {CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, graph.nodes[place]};
+  }
+  instance.steps = steps;
+  instance.graph_id = graph.id;
+  return {CU_GRAPH_EXEC_UPDATE_SUCCESS};
+}
+
+// A launch may be running the old steps.
+void replace_step(GraphExec& instance, CUgraphNode node, Step step) {
+  const size_t place = std::ranges::find(instance.nodes, node) - instance.nodes.begin();
+  require(place < instance.nodes.size() && (*instance.steps)[place].type == step.type);
+  auto steps = std::make_shared<std::vector<Step>>(*instance.steps);
+  (*steps)[place] = std::move(step);
+  instance.steps = steps;
 }
 
 void prepare_launch(const GraphExec& instance) {

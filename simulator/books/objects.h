@@ -154,6 +154,7 @@ struct Step {
   CUgraphNodeType type;
   std::function<void()> work;  // runs with the books unlocked
   std::shared_ptr<GraphAllocation> allocation;
+  CUDA_KERNEL_NODE_PARAMS_v1 launch{};  // without its arguments, whose sizes are in the code
 };
 
 struct Node {
@@ -167,12 +168,17 @@ struct Graph {
   Nodes nodes;  // each after its dependencies
 };
 
+// For each node of a graph, the places of its dependencies.
+using Topology = std::vector<std::vector<size_t>>;
+
 struct GraphExec {
   Context* context;
   uint64_t graph_id;
   cuuint64_t flags;
   std::shared_ptr<const std::vector<Step>> steps;
   Footprint footprint;
+  Nodes nodes;  // that it was instantiated from, in the order of the steps
+  Topology topology;
 };
 
 struct Capture {

@@ -34,6 +34,19 @@ void* make_backing(size_t bytes) {
   return backing;
 }
 
+std::vector<Block*> mappings_among_holes(CUdeviceptr address, size_t bytes) {
+  require(bytes > 0 && is_reserved(address, bytes));
+  const Block* first = block_containing(address);
+  require(!first || first->address == address);
+  std::vector<Block*> mappings;
+  const auto end = books().blocks.lower_bound(address + bytes);
+  for (auto each = books().blocks.lower_bound(address); each != end; ++each) {
+    require(each->second.mapped && each->second.end() <= address + bytes);
+    mappings.push_back(&each->second);
+  }
+  return mappings;
+}
+
 void free_if_unused(PhysicalMemory& memory) {
   if (memory.references > 0 || memory.mappings > 0) return;
   // Dropped last, as that may remove the original from the table that this is being removed from.
@@ -154,7 +167,8 @@ void map_physical(CUdeviceptr address, size_t bytes, PhysicalMemory& memory) {
 }
 
 void unmap_range(CUdeviceptr address, size_t bytes) {
-  const std::vector<Block*> mappings = mappings_covering(address, bytes);
+  const std::vector<Block*> mappings =
+      books().is_contrary ? mappings_among_holes(address, bytes) : mappings_covering(address, bytes);
   map_inaccessible(address, bytes, MAP_FIXED);
   for (const Block* mapping : mappings) {
     const PhysicalHold last_use(mapping->mapped);

@@ -39,6 +39,16 @@ extern const struct sim_status_name sim_status_names[];
 extern const struct sim_status_name sim_callback_ids[];
 extern const struct sim_proc_address sim_proc_addresses[];
 
+// A tool may define these, to tell its user where the simulator was no GPU. The second is called
+// with a large number that was read back where a kernel may have been meant to write a count.
+__attribute__((weak)) void vramtrace_simulator_refused_v1(const char* function, const void* caller);
+__attribute__((weak)) void vramtrace_simulator_returned_stale_count_v1(unsigned long count);
+
+#define SIM_TELL_OF_REFUSAL(function)                                           \
+  (vramtrace_simulator_refused_v1                                               \
+       ? vramtrace_simulator_refused_v1(function, __builtin_return_address(0)) \
+       : (void)0)
+
 // The runtime's refusal, which also sets the last error.
 int sim_not_supported(void);
 

@@ -44,8 +44,9 @@ std::optional<int> board_named(std::string_view entry, int boards) {
 std::optional<Hardware> read_hardware() {
   const auto boards = read_setting("VRAMTRACE_SIM_DEVICES", 1, 0, kMaxDevices);
   const auto bytes = read_setting("VRAMTRACE_SIM_MEMORY", size_t{16} << 30, 1, size_t{1} << 42);
-  if (!boards || !bytes) return std::nullopt;
-  return Hardware{static_cast<int>(*boards), *bytes};
+  const auto contrary = read_setting("VRAMTRACE_SIM_CONTRARY", 0, 0, 1);
+  if (!boards || !bytes || !contrary) return std::nullopt;
+  return Hardware{static_cast<int>(*boards), *bytes, *contrary == 1};
 }
 
 std::vector<int> visible_boards(const Hardware& hardware) {

@@ -15,6 +15,7 @@ inline constexpr char kDeviceName[] = "vramtrace simulated GPU";
 struct Hardware {
   int boards;
   size_t bytes_per_board;
+  bool is_contrary;  // it takes the other side where NVIDIA documents nothing
 };
 
 // Empty, after a message on stderr, if a setting is malformed.

@@ -20,6 +20,7 @@ foreach(major IN LISTS VRAMTRACE_CUDA_MAJORS)
     target_link_libraries(${target} PRIVATE cuda${cublas_headers_major}_headers)
     target_compile_definitions(${target} PRIVATE SIM_MAJOR=${major})
   endforeach()
+  target_link_libraries(sim_cublas${major} PRIVATE sim_cudart${major})
 
   generate_api(sim_cublas${major}
     INCLUDES ${VRAMTRACE_CUDA${cublas_headers_major}_INCLUDES}

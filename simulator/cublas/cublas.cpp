@@ -1,13 +1,16 @@
-// cuBLAS handles remember their settings and hold no device memory. The arithmetic does nothing.
+// cuBLAS handles remember their settings and own a workspace. The arithmetic does nothing.
 #include <cublas_v2.h>
+#include <cuda_runtime_api.h>
 
 #include <cstring>
+#include <utility>
 
 #include "cublas/common.h"
 
 using namespace sim;
 
 struct cublasContext {
+  void* workspace = nullptr;
   cudaStream_t stream = nullptr;
   cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
   cublasAtomicsMode_t atomics_mode = CUBLAS_ATOMICS_NOT_ALLOWED;
@@ -35,10 +38,20 @@ cublasStatus_t copy_matrix(int64_t rows, int64_t columns, int64_t element_bytes,
 
 extern "C" {
 
-cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) { return create<cublasContext>(handle); }
+cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  constexpr size_t kWorkspaceBytes = 4 << 20;  // what the manual advises before Hopper
+  if (const cublasStatus_t status = create<cublasContext>(handle)) return status;
+  const cudaError_t error = cudaMalloc(&(*handle)->workspace, kWorkspaceBytes);
+  if (error == cudaSuccess) return CUBLAS_STATUS_SUCCESS;
+  cudaGetLastError();  // NVIDIA's library has a runtime of its own
+  destroy(std::exchange(*handle, nullptr));
+  return error == cudaErrorMemoryAllocation ? CUBLAS_STATUS_ALLOC_FAILED : CUBLAS_STATUS_NOT_INITIALIZED;
+}
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
-  return handle ? destroy(handle) : CUBLAS_STATUS_NOT_INITIALIZED;
+  if (!handle) return CUBLAS_STATUS_NOT_INITIALIZED;
+  cudaFree(handle->workspace);
+  return destroy(handle);
 }
 
 cublasStatus_t cublasGetVersion_v2(cublasHandle_t, int* version) {

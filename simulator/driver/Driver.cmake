@@ -19,6 +19,7 @@ add_simulated_library(sim_cuda NAME cuda MAJOR 1 EXPORTS cu[A-Z]* vramtrace_* SO
   driver/copies.cpp
   driver/devices.cpp
   driver/entry.cpp
+  driver/graph_nodes.cpp
   driver/graphs.cpp
   driver/kernels.cpp
   driver/lookup.cpp

@@ -1,4 +1,6 @@
 // Copies and fills. Each is checked against the books, then carried out with the books unlocked.
+#include "driver/copies.h"
+
 #include <cstring>
 
 #include "books/blocks.h"
@@ -76,12 +78,25 @@ void move_bytes(char* to, const char* from, size_t bytes) {
   }
 }
 
+// Frameworks read back one integer to size what depends on data. Only a large one can do harm.
+void tell_if_stale_count(const Region& from, size_t bytes) {
+  constexpr uint64_t kLeastHarmful = 1 << 20;
+  if (!vramtrace_simulator_returned_stale_count_v1 || (bytes != 4 && bytes != 8)) return;
+  uint64_t count = 0;
+  std::memcpy(&count, from.row(0), bytes);
+  if (count >= kLeastHarmful) vramtrace_simulator_returned_stale_count_v1(count);
+}
+
 CUresult copy_now(const Region& to, const Region& from, const Extent& extent) {
+  bool may_be_a_result = false;
   const CUresult status = serve([&] {
     if (extent.empty()) return;
-    check(from, extent, Use::kRead);
-    check(to, extent, Use::kWrite);
+    const Block* source = check(from, extent, Use::kRead);
+    const Block* target = check(to, extent, Use::kWrite);
+    may_be_a_result = books().has_skipped_a_kernel && source && !source->on_host() &&
+                      (!target || target->on_host());
   });
+  if (may_be_a_result) tell_if_stale_count(from, extent.width * extent.rows * extent.slices);
   if (status != CUDA_SUCCESS || extent.empty()) return status;
   for (size_t z = 0; z < extent.slices; ++z) {
     for (size_t y = 0; y < extent.rows; ++y) move_bytes(to.row(y, z), from.row(y, z), extent.width);
@@ -121,6 +136,24 @@ CUresult fill(const Region& to, T value, size_t count, size_t rows, CUstream str
 }
 
 }  // namespace
+
+Work sim::work_of(const CUDA_MEMCPY3D& p) {
+  const Region to = described(p.dstMemoryType, p.dstHost, p.dstDevice, p.dstXInBytes, p.dstY,
+                              p.dstZ, p.dstPitch, p.dstHeight);
+  const Region from = described(p.srcMemoryType, p.srcHost, p.srcDevice, p.srcXInBytes, p.srcY,
+                                p.srcZ, p.srcPitch, p.srcHeight);
+  return [=] { return copy_now(to, from, {p.WidthInBytes, p.Height, p.Depth}); };
+}
+
+Work sim::work_of(const CUDA_MEMSET_NODE_PARAMS& p) {
+  const auto fill_with = [&](auto value) -> Work {
+    return [=] { return fill_now(device(p.dst, p.pitch), value, p.width, p.height); };
+  };
+  require(p.elementSize == 1 || p.elementSize == 2 || p.elementSize == 4);
+  return p.elementSize == 1   ? fill_with(static_cast<uint8_t>(p.value))
+         : p.elementSize == 2 ? fill_with(static_cast<uint16_t>(p.value))
+                              : fill_with(p.value);
+}
 
 extern "C" {
 
@@ -167,12 +200,7 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* p, CUstream stream) {
 }
 
 CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D* p, CUstream stream) {
-  if (!p) return CUDA_ERROR_INVALID_VALUE;
-  return copy(described(p->dstMemoryType, p->dstHost, p->dstDevice, p->dstXInBytes, p->dstY,
-                        p->dstZ, p->dstPitch, p->dstHeight),
-              described(p->srcMemoryType, p->srcHost, p->srcDevice, p->srcXInBytes, p->srcY,
-                        p->srcZ, p->srcPitch, p->srcHeight),
-              {p->WidthInBytes, p->Height, p->Depth}, stream);
+  return p ? submit(stream, CU_GRAPH_NODE_TYPE_MEMCPY, work_of(*p)) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D* p) { return cuMemcpy2DAsync_v2(p, nullptr); }

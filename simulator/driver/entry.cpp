@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cstdlib>
 
 #include "books/pools.h"
 #include "common/hardware.h"
@@ -11,7 +12,7 @@
 namespace sim {
 namespace {
 
-enum class Phase { kUninitialized, kReady, kForked };
+enum class Phase { kUninitialized, kReady, kForked, kShutDown };
 
 std::atomic<Phase> phase;
 pthread_mutex_t books_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -22,6 +23,7 @@ void unlock_books() { pthread_mutex_unlock(&books_mutex); }
 void open_books() {
   const auto hardware = read_hardware();
   require(hardware.has_value());
+  books().is_contrary = hardware->is_contrary;
   std::vector<Device>& devices = books().devices;
   for (const int board : visible_boards(*hardware)) {
     devices.push_back(
@@ -43,13 +45,23 @@ CUresult initialize() {
   });
   const BooksLock lock;
   const CUresult status = status_of(open_books);
-  if (status == CUDA_SUCCESS) phase = Phase::kReady;
+  if (status != CUDA_SUCCESS) return status;
+  phase = Phase::kReady;
+  std::atexit([] {
+    if (phase == Phase::kReady) phase = Phase::kShutDown;
+  });
   return status;
 }
 
 }  // namespace
 
-bool is_initialized() { return phase == Phase::kReady; }
+CUresult readiness() {
+  switch (phase) {
+    case Phase::kReady: return CUDA_SUCCESS;
+    case Phase::kShutDown: return CUDA_ERROR_DEINITIALIZED;
+    default: return CUDA_ERROR_NOT_INITIALIZED;
+  }
+}
 
 BooksLock::BooksLock() { lock_books(); }
 BooksLock::~BooksLock() { unlock_books(); }
@@ -62,7 +74,7 @@ extern "C" {
 
 CUresult cuInit(unsigned flags) {
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
-  if (phase == Phase::kForked) return CUDA_ERROR_NOT_INITIALIZED;
+  if (phase != Phase::kUninitialized) return readiness();
   static const CUresult status = initialize();
   return status;
 }

@@ -7,8 +7,9 @@
 
 namespace sim {
 
-// False before cuInit, and in the forked child of a process that called it.
-bool is_initialized();
+// An error before cuInit, in the forked child of a process that called it, and after the exit
+// handler that it registers.
+CUresult readiness();
 
 struct BooksLock {
   BooksLock();
@@ -32,7 +33,7 @@ CUresult status_of(Body body) noexcept {
 // Runs `body` with the books locked.
 template <class Body>
 CUresult serve(Body body) noexcept {
-  if (!is_initialized()) return CUDA_ERROR_NOT_INITIALIZED;
+  if (const CUresult status = readiness()) return status;
   return status_of([&] {
     const BooksLock lock;
     body();

@@ -8,46 +8,10 @@ using namespace sim;
 
 namespace {
 
-// `add(graph, dependencies)` makes the node.
-template <class Add>
-CUresult serve_new_node(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
-                        size_t count, Add add) {
-  return serve([&] {
-    require(node && (dependencies || count == 0));
-    *node = add(books().graphs.at(graph), Nodes(dependencies, dependencies + count));
-  });
-}
-
 // Fills a caller's array of `capacity` entries, with nulls after the last node.
 void list_nodes(CUgraphNode* destination, size_t capacity, const Nodes& nodes) {
   for (size_t i = 0; i < capacity; ++i) destination[i] = i < nodes.size() ? nodes[i] : nullptr;
 }
-
-const GraphAllocation& allocation_of(CUgraphNode node, CUgraphNodeType type) {
-  const Step& step = books().nodes.at(node).step;
-  require(step.type == type);
-  return *step.allocation;
-}
-
-#if CUDA_VERSION >= 12020
-CUgraphNode add_described_node(Graph& graph, const Nodes& dependencies, CUgraphNodeParams* params) {
-  require(params);
-  switch (params->type) {
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: {
-      auto& alloc = params->alloc;
-      CUDA_MEM_ALLOC_NODE_PARAMS same{alloc.poolProps, alloc.accessDescs, alloc.accessDescCount,
-                                      alloc.bytesize};
-      CUgraphNode node = add_allocation_node(graph, dependencies, same);
-      alloc.dptr = same.dptr;
-      return node;
-    }
-    case CU_GRAPH_NODE_TYPE_MEM_FREE: return add_free_node(graph, dependencies, params->free.dptr);
-    case CU_GRAPH_NODE_TYPE_EMPTY:
-    case CU_GRAPH_NODE_TYPE_KERNEL: return add_node(graph, dependencies, {params->type});
-    default: throw Refusal{CUDA_ERROR_NOT_SUPPORTED};
-  }
-}
-#endif
 
 }  // namespace
 
@@ -76,41 +40,19 @@ CUresult cuGraphDestroy(CUgraph graph) {
   });
 }
 
-CUresult cuGraphAddEmptyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
-                             size_t count) {
-  return serve_new_node(node, graph, dependencies, count, [](Graph& to, const Nodes& after) {
-    return add_node(to, after, {CU_GRAPH_NODE_TYPE_EMPTY});
+CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                size_t count) {
+  return serve([&] {
+    require(count == 0 || (from && to));
+    for (size_t i = 0; i < count; ++i) add_dependency(books().graphs.at(graph), from[i], to[i]);
   });
 }
-
-CUresult cuGraphAddMemAllocNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
-                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
-  return serve_new_node(node, graph, dependencies, count, [&](Graph& to, const Nodes& after) {
-    require(parameters);
-    return add_allocation_node(to, after, *parameters);
-  });
-}
-
-CUresult cuGraphAddMemFreeNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
-                               size_t count, CUdeviceptr address) {
-  return serve_new_node(node, graph, dependencies, count, [&](Graph& to, const Nodes& after) {
-    return add_free_node(to, after, address);
-  });
-}
-
-#if CUDA_VERSION >= 12020
-CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
-                        size_t count, CUgraphNodeParams* parameters) {
-  return serve_new_node(node, graph, dependencies, count, [&](Graph& to, const Nodes& after) {
-    return add_described_node(to, after, parameters);
-  });
-}
-#endif
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* destination, size_t* count) {
   return serve([&] {
     require(count);
-    const Nodes& nodes = books().graphs.at(graph).nodes;
+    Nodes nodes = books().graphs.at(graph).nodes;
+    if (books().is_contrary) std::ranges::reverse(nodes);
     if (destination) list_nodes(destination, *count, nodes);
     *count = destination ? std::min(*count, nodes.size()) : nodes.size();
   });
@@ -130,20 +72,6 @@ CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode* from, CUgraphNode* to, size
     if (to) list_nodes(to, *count, heads);
     *count = from ? std::min(*count, tails.size()) : tails.size();
   });
-}
-
-CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-  return serve([&] { answer(type, books().nodes.at(node).step.type); });
-}
-
-CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
-  return serve(
-      [&] { answer(parameters, allocation_of(node, CU_GRAPH_NODE_TYPE_MEM_ALLOC).parameters); });
-}
-
-CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
-  return serve(
-      [&] { answer(address, allocation_of(node, CU_GRAPH_NODE_TYPE_MEM_FREE).parameters.dptr); });
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph,
@@ -166,6 +94,16 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec* instance, CUgraph graph,
   parameters->result_out =
       status == CUDA_SUCCESS ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_ERROR;
   return status;
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec instance, CUgraph graph,
+                              CUgraphExecUpdateResultInfo* outcome) {
+  return serve([&] {
+    require(outcome);
+    *outcome = {CU_GRAPH_EXEC_UPDATE_ERROR};
+    *outcome = update(books().graph_execs.at(instance), books().graphs.at(graph));
+    require(outcome->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+  });
 }
 
 CUresult cuGraphExecGetFlags(CUgraphExec instance, cuuint64_t* flags) {
@@ -209,10 +147,18 @@ CUresult cuGraphInstantiate_v2(CUgraphExec* instance, CUgraph graph, CUgraphNode
 CUresult cuGraphInstantiate(CUgraphExec* instance, CUgraph graph, CUgraphNode*, char*, size_t) {
   return cuGraphInstantiateWithFlags(instance, graph, 0);
 }
+CUresult cuGraphExecUpdate(CUgraphExec instance, CUgraph graph, CUgraphNode* node_at_fault,
+                           CUgraphExecUpdateResult* result) {
+  CUgraphExecUpdateResultInfo outcome{};
+  const CUresult status = cuGraphExecUpdate_v2(instance, graph, &outcome);
+  if (node_at_fault) *node_at_fault = outcome.errorNode;
+  if (result) *result = outcome.result;
+  return status;
+}
 #if CUDA_VERSION >= 12030
-CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
-                           const CUgraphEdgeData*, size_t count, CUgraphNodeParams* parameters) {
-  return cuGraphAddNode(node, graph, dependencies, count, parameters);
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                   const CUgraphEdgeData*, size_t count) {
+  return cuGraphAddDependencies(graph, from, to, count);
 }
 CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode* from, CUgraphNode* to,
                             CUgraphEdgeData* edges, size_t* count) {

@@ -60,7 +60,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfun
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void**, void**) {
   return serve([&] {
     const Stream target = stream_at(stream);
@@ -72,7 +72,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             within(block_y, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y) &&
             within(block_z, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z) &&
             within(block_x * block_y * block_z, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
-    capture_step(target, {CU_GRAPH_NODE_TYPE_KERNEL});
+    books().has_skipped_a_kernel = true;
+    capture_step(target, {.type = CU_GRAPH_NODE_TYPE_KERNEL,
+                          .launch = {function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes}});
   });
 }
 

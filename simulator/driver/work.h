@@ -8,8 +8,8 @@ namespace sim {
 
 // Does a stream's work now, or at each launch of the graph that the stream is capturing. `work`
 // runs with the books unlocked and returns a status.
-template <class Work>
-CUresult submit(CUstream handle, CUgraphNodeType type, Work work) {
+template <class Body>
+CUresult submit(CUstream handle, CUgraphNodeType type, Body work) {
   bool captured = false;
   const CUresult status = serve([&] {
     const Stream stream = stream_at(handle);

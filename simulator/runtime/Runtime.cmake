@@ -13,7 +13,8 @@ foreach(major IN LISTS VRAMTRACE_CUDA_MAJORS)
     runtime/primary_context.cpp
     runtime/sharing.cpp
     runtime/streams.cpp
-    runtime/variables.cpp)
+    runtime/variables.cpp
+    runtime/work_nodes.cpp)
   target_link_libraries(sim_cudart${major} PRIVATE cuda${major}_headers)
 
   generate_api(sim_cudart${major}

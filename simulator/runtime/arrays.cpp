@@ -33,7 +33,7 @@ template <class Create>
 cudaError_t with_shape(const cudaChannelFormatDesc* channels, cudaExtent extent, unsigned flags,
                        Create create) {
   if (!channels) return report(cudaErrorInvalidValue);
-  if (channels->f > cudaChannelFormatKindNone) return report(cudaErrorNotSupported);
+  if (channels->f > cudaChannelFormatKindNone) return refuse("an array's format");
   const Format* row = std::ranges::find_if(kFormats, [&](const Format& format) {
     return format.kind == channels->f && format.bits == channels->x;
   });

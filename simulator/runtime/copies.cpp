@@ -1,4 +1,6 @@
 // Copies and fills, each expressed as the most general one.
+#include "runtime/copies.h"
+
 #include "runtime/entry.h"
 
 using namespace sim;
@@ -13,16 +15,14 @@ CUmemorytype memory_type(cudaMemcpyKind kind, cudaMemcpyKind kind_with_this_end_
 
 }  // namespace
 
-extern "C" {
-
-cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* p, cudaStream_t stream) {
+cudaError_t sim::translate(const cudaMemcpy3DParms* p, CUDA_MEMCPY3D& copy) {
   if (!p) return report(cudaErrorInvalidValue);
-  if (p->srcArray || p->dstArray) return report(cudaErrorNotSupported);
+  if (p->srcArray || p->dstArray) return refuse("a copy to or from an array");
   if (p->kind > cudaMemcpyDefault) return report(cudaErrorInvalidMemcpyDirection);
   if (p->extent.width > p->srcPtr.pitch || p->extent.width > p->dstPtr.pitch) {
     return report(cudaErrorInvalidPitchValue);
   }
-  const CUDA_MEMCPY3D copy{.srcXInBytes = p->srcPos.x,
+  copy = {.srcXInBytes = p->srcPos.x,
                            .srcY = p->srcPos.y,
                            .srcZ = p->srcPos.z,
                            .srcMemoryType = memory_type(p->kind, cudaMemcpyDeviceToHost),
@@ -41,6 +41,14 @@ cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* p, cudaStream_t stream) {
                            .WidthInBytes = p->extent.width,
                            .Height = p->extent.height,
                            .Depth = p->extent.depth};
+  return cudaSuccess;
+}
+
+extern "C" {
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* p, cudaStream_t stream) {
+  CUDA_MEMCPY3D copy{};
+  if (const cudaError_t status = translate(p, copy)) return status;
   return in_context([&] { return driver().cuMemcpy3DAsync(&copy, stream); });
 }
 

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 
 #include "common/generated.h"
 
@@ -56,10 +58,14 @@ cudaError_t load_driver() {
   return loaded ? cudaSuccess : cudaErrorInsufficientDriver;
 }
 
+// Once the runtime has shut down, calls no longer reach the driver.
 cudaError_t initialize_driver() {
-  static const cudaError_t status = load_driver() == cudaSuccess
-                                        ? static_cast<cudaError_t>(legacy_driver.cuInit(0))
-                                        : load_driver();
+  static std::atomic<cudaError_t> status = [] {
+    if (load_driver() != cudaSuccess) return load_driver();
+    const auto result = static_cast<cudaError_t>(legacy_driver.cuInit(0));
+    std::atexit([] { status = cudaErrorCudartUnloading; });
+    return result;
+  }();
   return status;
 }
 

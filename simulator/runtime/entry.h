@@ -1,6 +1,7 @@
 // The ways into the driver for every runtime function. They all keep the last error.
 #pragma once
 
+#include "common/generated.h"
 #include "runtime/driver.h"
 #include "runtime/primary_context.h"
 
@@ -10,6 +11,11 @@ namespace sim {
 cudaError_t report(cudaError_t status);
 // The driver and the runtime number their errors alike.
 inline cudaError_t report(CUresult status) { return report(static_cast<cudaError_t>(status)); }
+
+inline cudaError_t refuse(const char* what) {
+  SIM_TELL_OF_REFUSAL(what);
+  return report(cudaErrorNotSupported);
+}
 
 // Runs `body` once the driver is initialized. It returns either API's status.
 template <class Body>

@@ -124,6 +124,13 @@ cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t* instance, cudaGraph_
   });
 }
 
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t instance, cudaGraph_t graph,
+                                cudaGraphExecUpdateResultInfo* outcome) {
+  return with_driver([&] {
+    return driver().cuGraphExecUpdate(instance, graph, same_layout<CUgraphExecUpdateResultInfo>(outcome));
+  });
+}
+
 cudaError_t cudaGraphExecGetFlags(cudaGraphExec_t instance, unsigned long long* flags) {
   return with_driver(
       [&] { return driver().cuGraphExecGetFlags(instance, same_layout<cuuint64_t>(flags)); });
@@ -195,6 +202,12 @@ cudaError_t NEWEST(cudaGraphGetEdges, _v2)(cudaGraph_t graph, cudaGraphNode_t* f
   return status;
 }
 
+cudaError_t NEWEST(cudaGraphAddDependencies, _v2)(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                                  const cudaGraphNode_t* to,
+                                                  const cudaGraphEdgeData*, size_t count) {
+  return with_driver([&] { return driver().cuGraphAddDependencies(graph, from, to, count); });
+}
+
 cudaError_t NEWEST(cudaGraphAddNode, _v2)(cudaGraphNode_t* node, cudaGraph_t graph,
                                           const cudaGraphNode_t* dependencies,
                                           const cudaGraphEdgeData* edges, size_t count,
@@ -221,6 +234,10 @@ cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream, cudaStreamCaptureSt
 cudaError_t cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t* from, cudaGraphNode_t* to,
                               size_t* count) {
   return list_edges(graph, from, to, count);
+}
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                     const cudaGraphNode_t* to, size_t count) {
+  return with_driver([&] { return driver().cuGraphAddDependencies(graph, from, to, count); });
 }
 #if CUDART_VERSION >= 12030
 cudaError_t cudaGraphAddNode(cudaGraphNode_t* node, cudaGraph_t graph,

@@ -4,12 +4,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CACHE, INSTALLED, ROOT, Product, execute, need
+from harness import BUILD, CACHE, INSTALLED, ROOT, TRACES, Product, execute, need
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and os.environ.get("VRAMTRACE_TEST_ALL") != "1":
         pytest.skip("takes over 20 s: set VRAMTRACE_TEST_ALL=1 to run it")
+
+
+def pytest_runtest_logreport(report):
+    """A hardware stage can be cut off before pytest's summary, so each result is told at once."""
+    if TRACES and "PYTEST_XDIST_WORKER" not in os.environ:
+        if report.failed:
+            print(f"\n{report.nodeid}\n{report.longreprtext}", flush=True)
+        if report.when == "call" and report.capstdout:
+            print(f"\n{report.nodeid}\n{report.capstdout}", flush=True)
 
 
 @pytest.fixture(scope="session")

@@ -21,9 +21,11 @@ PROGRAMS = BUILD / "tests/programs"
 # tests/hardware/run sets these.
 ON_HARDWARE = os.environ.get("VRAMTRACE_TEST_DEVICE") == "real"
 INSTALLED = os.environ.get("VRAMTRACE_TEST_PREFIX")
+TRACES = os.environ.get("VRAMTRACE_TEST_TRACES")
 
 DEVICE = [] if ON_HARDWARE else ["--simulate-gpu"]
 simulator_only = pytest.mark.skipif(ON_HARDWARE, reason="needs the simulator's books or settings")
+hardware_only = pytest.mark.skipif(not ON_HARDWARE, reason="cannot start on the simulator")
 
 
 def needs_tool(name):
@@ -131,6 +133,11 @@ class Product:
     def report(self, trace, *options):
         result = self("report", trace, "--format", "json", *options)
         return Outcome(result.returncode, "", result.stderr, json.loads(result.stdout), trace)
+
+    def keep(self, outcome, name):
+        """The hardware pack brings these back."""
+        if TRACES:
+            self("pack", outcome.trace, "--output", f"{TRACES}/{name}.vtpack")
 
     def preloaded(self, *command, **environment):
         """With no launcher."""

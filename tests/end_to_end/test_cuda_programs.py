@@ -12,6 +12,7 @@ from harness import (
     ROOT,
     SOURCES,
     execute,
+    hardware_only,
     line_of,
     need,
     needs_tool,
@@ -39,6 +40,13 @@ def test_four_byte_leak_under_run(vramtrace):
     outcome = vramtrace.run(CORNERS)
     assert_names_the_four_byte_leak(outcome)
     assert outcome.stdout == "searched 20 frames\n"
+
+
+@hardware_only
+def test_four_byte_leak_with_the_static_runtime(vramtrace):
+    outcome = vramtrace.run(need(PROGRAMS / "static_corners", "nvcc"))
+    vramtrace.keep(outcome, "static-runtime")
+    assert_names_the_four_byte_leak(outcome)
 
 
 def test_four_byte_leak_under_bare_preload(vramtrace):

@@ -67,7 +67,7 @@ def test_our_exports_do_not_fake_a_cuda(vramtrace):
 def test_the_library_exports_only_hooks_and_needs_only_glibc(vramtrace):
     symbols = execute("nm", "-D", "--defined-only", vramtrace.tracer).stdout.splitlines()
     names = [line.split()[2] for line in symbols if line.split()[1] != "A"]
-    hook = r"cu[A-Z]|cuda(Malloc|Free)@|_ZN(3c10|5torch)|vramtrace_.*_v1$"
+    hook = r"cu(pti)?[A-Z]|cuda[A-Z]\w+@|_ZN(3c10|5torch)|vramtrace_.*_v\d$"
     hook += r"|dl(open|sym|close)$|_[eE]xit$"
     hook += r"|((get|set|put)env|getaddrinfo|socket|connect|write)$"
     hook += r"|InitializeInjectionNvtx(2|Extension)$"

@@ -11,21 +11,26 @@ RUNS = "py:__main__:run_layer_benchmark"
 
 
 def assert_matches_pytorch(outcome, figures):
-    runs = outcome.report["runs"]
-    allocated = [each["allocated"] for each in figures]
+    """cuBLAS also allocates for itself, outside PyTorch's count, and never frees that."""
     assert outcome.gaps == []
-    if ON_HARDWARE and any(run["devices"][0]["pooled_bytes"] for run in runs):
-        # Real cuBLAS also allocates for itself, outside PyTorch's count.
-        assert [run["devices"][0]["pooled_bytes"] for run in runs] == allocated
-        return
-    assert [run["live_bytes_at_end"] for run in runs] == allocated
-    assert [run["peak_bytes"] for run in runs] == [each["peak"] for each in figures]
+    of_cublas = 0
+    for run, pytorch in zip(outcome.report["runs"], figures, strict=True):
+        [device] = run["devices"]
+        assert device["pooled_bytes"] == pytorch["allocated"]
+        assert of_cublas <= run["peak_bytes"] - pytorch["peak"] <= device["direct_bytes"]
+        of_cublas = device["direct_bytes"]
+
+
+def handles_in(outcome):
+    memory = [each for each in outcome.findings if each["kind"] != "object"]
+    return [each for each in memory if re.match("cuBLAS handle", each["cause"] or "")]
 
 
 def test_the_opacus_benchmark_is_explained(vramtrace, torch_python):
     assert "vramtrace" not in BENCHMARK.read_text()
     outcome = vramtrace.run(torch_python, BENCHMARK, "--results", "figures.json", runs=RUNS)
     assert outcome.status == 0, outcome.stderr
+    vramtrace.keep(outcome, "opacus")
     figures = json.loads((vramtrace.folder / "figures.json").read_text())
     assert len(figures) == 100
     assert_matches_pytorch(outcome, figures)
@@ -33,7 +38,8 @@ def test_the_opacus_benchmark_is_explained(vramtrace, torch_python):
     if ON_HARDWARE:  # the workspace's size depends on the GPU
         assert any("cuBLAS workspace" in (finding["cause"] or "") for finding in outcome.findings)
         return
-    assert sum(finding["bytes"] for finding in outcome.findings) == figures[-1]["allocated"]
+    tensors = [each for each in outcome.findings if each not in handles_in(outcome)]
+    assert sum(each["bytes"] for each in tensors) == figures[-1]["allocated"]
 
     forward = line_of(BENCHMARK, "return self.module(")
     backward = line_of(BENCHMARK, "loss.backward()")
@@ -65,7 +71,8 @@ def test_several_threads(vramtrace, torch_python):
     outcome = vramtrace.run(torch_python, script, runs="py:__main__:step")
     pytorch = json.loads(outcome.stdout)
     assert_matches_pytorch(outcome, pytorch["runs"])
-    assert outcome.report["coverage"]["allocations"] == pytorch["stats"]["allocation.all.allocated"]
+    of_handles = sum(each["blocks"] for each in handles_in(outcome))
+    assert outcome.counts[0] - of_handles == pytorch["stats"]["allocation.all.allocated"]
     last = pytorch["runs"][-1]
     assert outcome.report["summary"]["pool_reserve_bytes"] == last["reserved"] - last["allocated"]
 
@@ -89,9 +96,12 @@ def test_other_allocators(vramtrace, torch_python, setting):
     )
     figures = json.loads(outcome.stdout)["runs"]
     runs = outcome.report["runs"]
-    assert [run["live_bytes_at_end"] for run in runs] == [each["allocated"] for each in figures]
-    reserved = [run["live_bytes_at_end"] + run["devices"][0]["pool_reserve_bytes"] for run in runs]
-    assert reserved == [each["reserved"] for each in figures]
+    handles = handles_in(outcome)
+    for run, pytorch in zip(runs, figures, strict=True):
+        of_cublas = run["live_bytes_at_end"] - pytorch["allocated"]
+        assert 0 <= of_cublas <= sum(each["bytes"] for each in handles)
+        assert run["devices"][0]["pool_reserve_bytes"] == pytorch["reserved"] - pytorch["allocated"]
+    assert of_cublas == sum(each["bytes"] for each in handles)
     failing = [each["site"]["line"] for each in outcome.findings if each["fails"]]
     assert (failing, outcome.gaps) == ([line_of(script, "# kept")], [])
 

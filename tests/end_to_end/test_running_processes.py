@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,15 +18,14 @@ from harness import (
     PROGRAMS,
     SOURCES,
     Outcome,
+    execute,
     line_of,
-    needs_tool,
     simulator_only,
 )
 
 SERVER = PROGRAMS / "server"
 LEAK_LINE = line_of(SOURCES / "server.cpp", "// the leak")
 TORCH_SERVER = SOURCES / "torch_server.py"
-needs_gdb = needs_tool("gdb")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give files to a user")
 NOBODY = 65534
 
@@ -197,20 +198,17 @@ def check_finds_cpp_leak(vramtrace, how, attaches=1):
             assert "earlier allocations are unknown" in outcome.notes
 
 
-@needs_gdb
-@pytest.mark.parametrize("how", ["paced", "busy"])
+@pytest.mark.parametrize("how", ["paced", "busy", "loading"])
 def test_attaching_twice_finds_a_cpp_leak_twice(vramtrace, how):
     check_finds_cpp_leak(vramtrace, how, attaches=2)
 
 
-@needs_gdb
 def test_attaching_to_a_healthy_loop_passes(vramtrace):
     with untraced(vramtrace, SERVER, "busy", 0) as server:
         outcome = attach(vramtrace, server)
     assert (outcome.status, outcome.gaps) == (0, [])
 
 
-@needs_gdb
 def test_ctrl_c_ends_an_attachment_that_counted_each_call_once(vramtrace):
     with untraced(vramtrace, SERVER, "asked", 24) as server:
         ask(server, 2)
@@ -229,7 +227,6 @@ def test_ctrl_c_ends_an_attachment_that_counted_each_call_once(vramtrace):
     assert vramtrace.report("t").counts == outcome.counts
 
 
-@needs_gdb
 def test_the_tracer_lets_go_when_attach_is_killed(vramtrace):
     with untraced(vramtrace, SERVER, "paced", 24) as server:
         threads = os.listdir(f"/proc/{server.pid}/task")
@@ -239,21 +236,47 @@ def test_the_tracer_lets_go_when_attach_is_killed(vramtrace):
         assert ".vtrace" not in Path(f"/proc/{server.pid}/maps").read_text()
 
 
-@needs_gdb
-@pytest.mark.slow
-@pytest.mark.parametrize("patient", [True, False], ids=["gives up", "is killed"])
-def test_waiting_in_vain_for_a_safe_moment_leaves_no_breakpoint(vramtrace, patient):
-    with untraced(vramtrace, SERVER, "spinning", 0) as server:
-        launcher = vramtrace.started(vramtrace.program, "attach", server.pid)
-        if not patient:
-            time.sleep(3)
-            launcher.kill()
-        assert ("no safe moment" in launcher.communicate()[1]) == patient
-        wait_until(lambda: "TracerPid:\t0" in Path(f"/proc/{server.pid}/status").read_text())
+@pytest.mark.parametrize("how", ["spinning", "waiting", "sleeping"])
+def test_a_borrowed_thread_notices_nothing(vramtrace, how):
+    with untraced(vramtrace, SERVER, how, 0) as server:
+        outcome = attach(vramtrace, server, duration="0.1s")
         server.send_signal(signal.SIGUSR1)
+    assert outcome.counts == (0, 0)
 
 
-@needs_gdb
+@simulator_only  # a real driver has threads of its own to borrow
+@pytest.mark.slow
+def test_with_no_safe_moment_attach_gives_up(vramtrace):
+    with untraced(vramtrace, SERVER, "stuck", 0) as server:
+        time.sleep(0.2)
+        result = vramtrace("attach", server.pid)
+        server.send_signal(signal.SIGUSR1)
+    assert result.returncode == 2
+    assert all(words in result.stderr for words in ("no safe moment", "It is unharmed"))
+
+
+def kill_attach_at_random(vramtrace, server, seed):
+    """Anywhere from its start to the first events, as timed on this machine."""
+    start = time.monotonic()
+    with attached(vramtrace, server):
+        span = time.monotonic() - start
+    moments = random.Random(seed)
+    for _ in range(10):
+        wait_until(lambda: ".vtrace" not in Path(f"/proc/{server.pid}/maps").read_text())
+        launcher = vramtrace.started(vramtrace.program, "attach", server.pid)
+        time.sleep(moments.uniform(0, 1.2 * span))
+        launcher.kill()
+        launcher.communicate()
+    time.sleep(0.5)  # for the tracer to notice
+
+
+@pytest.mark.parametrize("how", ["paced", "busy", "loading"])
+def test_attach_can_be_killed_at_any_moment(vramtrace, how):
+    with untraced(vramtrace, SERVER, how, 24) as server:
+        kill_attach_at_random(vramtrace, server, seed=how)
+        assert leaks(attach(vramtrace, server)) == [("leak", LEAK_LINE)]
+
+
 def test_an_attachment_ends_with_its_process(vramtrace):
     with (
         untraced(vramtrace, SERVER, "asked", 24) as server,
@@ -265,7 +288,6 @@ def test_an_attachment_ends_with_its_process(vramtrace):
     assert (leaks(outcome), outcome.gaps) == ([("leak", LEAK_LINE)], [])
 
 
-@needs_gdb
 def test_attaching_without_cupti_sees_linked_calls_and_is_a_gap(vramtrace):
     with untraced(vramtrace, SERVER, "paced", 24) as server:
         outcome = attach(vramtrace, server, "--cupti", "off")
@@ -273,7 +295,6 @@ def test_attaching_without_cupti_sees_linked_calls_and_is_a_gap(vramtrace):
     assert outcome.counts[0] // len(outcome.run_names) == 3
 
 
-@needs_gdb
 def test_a_preloaded_process_is_already_traced(vramtrace):
     device = {} if ON_HARDWARE else {"LD_LIBRARY_PATH": vramtrace.simulator}
     tracer = {"LD_PRELOAD": vramtrace.tracer, "VRAMTRACE_DIR": "t"}
@@ -284,14 +305,20 @@ def test_a_preloaded_process_is_already_traced(vramtrace):
     assert (result.returncode, "already being traced" in result.stderr) == (2, True)
 
 
-def test_attach_says_what_to_do_without_gdb_or_ptrace(vramtrace):
-    refusing_gdb = vramtrace.write("mock/gdb", "#!/bin/sh\necho 'ptrace: Operation not permitted.'")
-    refusing_gdb.chmod(0o755)
-    with untraced(vramtrace, SERVER, "asked", 0) as server:
-        missing = vramtrace("attach", server.pid, PATH=vramtrace.folder)
-        refused = vramtrace("attach", server.pid, PATH=refusing_gdb.parent)
-    assert (missing.returncode, refused.returncode) == (2, 2)
-    assert "needs gdb" in missing.stderr
+def test_attach_says_what_to_do_without_ptrace(vramtrace):
+    without_ptrace = ["setpriv", "--bounding-set=-sys_ptrace"] if os.geteuid() == 0 else []
+    script = """
+        import ctypes, sys
+        PR_SET_DUMPABLE = 4
+        ctypes.CDLL("libcuda.so.1").cuInit(0)
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+        print("ready", flush=True)
+        sys.stdin.read()
+        print("finished")
+    """
+    with untraced(vramtrace, sys.executable, vramtrace.write("shy.py", script)) as server:
+        refused = execute(*without_ptrace, vramtrace.program, "attach", server.pid, cwd=vramtrace.folder)
+    assert refused.returncode == 2
     assert all(cure in refused.stderr for cure in ("ptrace_scope", "CAP_SYS_PTRACE", "LD_PRELOAD"))
 
 
@@ -303,7 +330,6 @@ def check_finds_torch_leak(vramtrace, server, *options):
     return outcome
 
 
-@needs_gdb
 def test_attaching_to_pytorch_passes_and_then_finds_a_leak(vramtrace, torch_python):
     with untraced(vramtrace, torch_python, TORCH_SERVER) as server:
         healthy = attach(vramtrace, server)
@@ -313,17 +339,20 @@ def test_attaching_to_pytorch_passes_and_then_finds_a_leak(vramtrace, torch_pyth
     assert set(leaking.run_names) == {"step"}
 
 
-@needs_gdb
 @pytest.mark.slow
-@pytest.mark.parametrize("attempt", range(20))
+@pytest.mark.parametrize("attempt", range(50))
 def test_attaching_works_every_time(vramtrace, torch_python, attempt):
-    check_finds_cpp_leak(vramtrace, "busy" if attempt % 2 else "paced")
+    how = ["paced", "busy", "loading"][attempt % 3]
+    check_finds_cpp_leak(vramtrace, how)
+    with untraced(vramtrace, SERVER, how, 24) as server:
+        kill_attach_at_random(vramtrace, server, seed=attempt)
+    shutil.rmtree(vramtrace.folder / "t")
     vramtrace.write("leak", "")
     with untraced(vramtrace, torch_python, TORCH_SERVER) as server:
         check_finds_torch_leak(vramtrace, server)
+        kill_attach_at_random(vramtrace, server, seed=attempt)
 
 
-@needs_gdb
 @simulator_only
 @pytest.mark.parametrize(
     ("child", "gaps"),

@@ -13,7 +13,8 @@ CASES = PROGRAMS / "api_cases"
 @pytest.mark.parametrize("seed", range(10))
 def test_random_programs_match_the_books_at_every_boundary(vramtrace, seed, threads):
     command = [PROGRAMS / "random_program", seed, threads]
-    outcome = vramtrace.run(*command, options=["--sim-devices=3"], VRAMTRACE_SIM_SEED=seed)
+    simulator = {"VRAMTRACE_SIM_SEED": seed, "VRAMTRACE_SIM_CONTRARY": seed % 2}
+    outcome = vramtrace.run(*command, options=["--sim-devices=3"], **simulator)
     books = [json.loads(line) for line in outcome.stdout.splitlines()]
     runs, coverage = outcome.report["runs"], outcome.report["coverage"]
     assert len(books) == 10, outcome.stderr

@@ -5,6 +5,8 @@ foreach(source IN LISTS programs)
   vramtrace_cuda_program(${name} ${source})
 endforeach()
 
+set_target_properties(starts_library PROPERTIES ENABLE_EXPORTS ON)
+
 # One for each CUDA, to be loaded side by side.
 foreach(major IN LISTS VRAMTRACE_CUDA_MAJORS)
   add_library(plugin${major} MODULE libraries/plugin.cpp)
@@ -23,6 +25,12 @@ add_library(cufft MODULE libraries/direct_plugin.cpp)
 target_link_libraries(cufft PRIVATE cuda_headers sim_cuda)
 set_target_properties(direct_plugin cufft PROPERTIES SKIP_BUILD_RPATH ON)
 
+if(TARGET sim_cupti${VRAMTRACE_NEWEST_CUDA})
+  add_library(profiler MODULE libraries/profiler.cpp)
+  target_link_libraries(profiler PRIVATE cuda_headers sim_cupti${VRAMTRACE_NEWEST_CUDA})
+  set_target_properties(profiler PROPERTIES SKIP_BUILD_RPATH ON)
+endif()
+
 # To be preloaded beside the tracer.
 add_library(bad_disk MODULE libraries/bad_disk.cpp)
 add_library(other_tool MODULE libraries/other_tool.cpp)
@@ -32,17 +40,17 @@ list(TRANSFORM VRAMTRACE_CUDA${VRAMTRACE_NEWEST_CUDA}_INCLUDES APPEND /.. OUTPUT
 find_program(NVCC nvcc HINTS ${toolkit} PATH_SUFFIXES bin)
 if(NVCC)
   cmake_path(GET NVCC PARENT_PATH nvcc_folder)
-  add_custom_command(
-    OUTPUT static_runtime
-    COMMAND ${NVCC} -L${nvcc_folder}/../lib -o static_runtime
-            ${CMAKE_CURRENT_SOURCE_DIR}/static_runtime.cu
-    DEPENDS static_runtime.cu)
+  function(add_nvcc_program name source)
+    add_custom_command(OUTPUT ${name} DEPENDS ${source} simulator
+      COMMAND ${NVCC} -g -L${nvcc_folder}/../lib -I${PROJECT_SOURCE_DIR}/tracer/include ${ARGN}
+              -o ${name} ${source})
+    add_custom_target(nvcc_${name} ALL DEPENDS ${name})
+  endfunction()
+  set(here ${CMAKE_CURRENT_SOURCE_DIR})
+  add_nvcc_program(static_runtime ${here}/static_runtime.cu)
+  add_nvcc_program(static_late_free ${here}/static_late_free.cu -Xlinker $<TARGET_FILE:sim_cuda>)
+  add_nvcc_program(static_corners ${PROJECT_SOURCE_DIR}/samples/four_byte_leak/corners.cpp -std=c++20)
   # NVIDIA's wheel has no unversioned libcudart.so to link by, so it is named outright.
-  set(runtime sim_cudart${VRAMTRACE_NEWEST_CUDA})
-  add_custom_command(
-    OUTPUT kernels
-    COMMAND ${NVCC} -cudart none -L${nvcc_folder}/../lib -Xlinker $<TARGET_FILE:${runtime}> -g
-            -I${PROJECT_SOURCE_DIR}/tracer/include -o kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu
-    DEPENDS kernels.cu ${runtime})
-  add_custom_target(nvcc_programs ALL DEPENDS static_runtime kernels)
+  add_nvcc_program(kernels ${here}/kernels.cu -cudart none
+                   -Xlinker $<TARGET_FILE:sim_cudart${VRAMTRACE_NEWEST_CUDA}>)
 endif()

@@ -80,6 +80,11 @@ void piles_up() {
 
 void loads_new_modules() { repeat(load); }
 
+// Slowly enough for the device to be measured after each.
+void loads_new_modules_slowly() {
+  repeat([](int run) { load(run), usleep(1'010'000); }, 4);
+}
+
 void leaks_pinned_memory() {
   repeat([](int) {
     void* block = nullptr;
@@ -255,7 +260,7 @@ int main(int, char** argv) {
   argument = argv[2];
 #define CASE(name) {#name, name}
   const std::map<std::string, void (*)()> cases = {CASE(piles_up),
-                                                   CASE(loads_new_modules),
+                                                   CASE(loads_new_modules), CASE(loads_new_modules_slowly),
                                                    CASE(leaks_pinned_memory),
                                                    CASE(leaks_on_the_second_device),
                                                    CASE(resets_twice),

@@ -2,14 +2,25 @@
 //   asked    one request for each line of input
 //   paced    requests without end, with a sleep between them
 //   busy     the same on three threads, none of which ever sleeps
-//   spinning no work and no call of any function, until SIGUSR1
+//   loading  the same on one thread, which is mostly inside the loader
+// These do nothing until SIGUSR1:
+//   spinning calls no function, and keeps its state in registers
+//   waiting  is in epoll_wait, which any stop interrupts
+//   sleeping sleeps again and again, and notices if it is woken early
+//   stuck    is blocked while it holds malloc's lock
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
+#include <cfenv>
+#include <chrono>
 #include <csignal>
 #include <string>
 #include <thread>
@@ -56,6 +67,50 @@ void churn_heap(int rounds) {
   }
 }
 
+void churn_loader() {
+  for (int round = 0; round < 10; ++round) {
+    void* library = dlopen("libresolv.so.2", RTLD_NOW);
+    CHECK(library && dlclose(library) == 0);
+  }
+}
+
+std::atomic<bool> is_idle = true;
+int full_pipe[2] = {-1, -1};
+
+[[gnu::target("avx")]] void spin() {
+  using Lanes [[gnu::vector_size(32)]] = double;
+  fesetround(FE_UPWARD);
+  errno = EDOM;
+  Lanes lanes = {};
+  double turns = 0;
+  for (; is_idle; ++turns) {
+    lanes += 1;
+    asm volatile("" : "+x"(lanes));
+  }
+  CHECK(lanes[0] == turns && lanes[3] == turns && fegetround() == FE_UPWARD && errno == EDOM);
+}
+
+void wait_for_signal() {
+  epoll_event event;
+  CHECK(epoll_wait(epoll_create1(0), &event, 1, -1) == -1 && !is_idle);
+}
+
+void sleep_soundly() {
+  using namespace std::chrono;
+  while (is_idle) {
+    const auto start = steady_clock::now();
+    CHECK((usleep(100'000) == 0 && steady_clock::now() - start >= 100ms) || !is_idle);
+  }
+}
+
+void block_inside_malloc() {
+  signal(SIGPIPE, SIG_IGN);
+  CHECK(pipe(full_pipe) == 0 && dup2(full_pipe[1], STDERR_FILENO) >= 0);
+  const std::string filling(fcntl(full_pipe[1], F_GETPIPE_SZ), 'x');
+  CHECK(write(full_pipe[1], filling.data(), filling.size()) > 0);
+  malloc_stats();
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -72,15 +127,21 @@ int main(int count, char** words) {
       while (!done) churn_heap(100);
     });
   }
-  static std::atomic<bool> spinning = how == "spinning";
-  signal(SIGUSR1, [](int) { spinning = false; });
+  signal(SIGUSR1, [](int) {
+    is_idle = false;
+    if (full_pipe[0] >= 0) close(full_pipe[0]);
+  });
   puts("ready");
-  while (spinning) continue;
+  if (how == "spinning") spin();
+  if (how == "waiting") wait_for_signal();
+  if (how == "sleeping") sleep_soundly();
+  if (how == "stuck") block_inside_malloc();
   for (int number = 0; how == "asked" ? getchar() != EOF : !input_has_ended(); ++number) {
     handle_request(number);
     if (how == "asked") puts("served");
     if (how == "paced") OK(usleep(2000));
     if (how == "busy") churn_heap(2000);
+    if (how == "loading") churn_loader();
   }
   done = true;
   for (std::thread& helper : helpers) helper.join();

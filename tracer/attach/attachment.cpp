@@ -1,11 +1,11 @@
-// One stay in a process that started without us. The thread that the debugger borrows may hold any
-// of the program's locks, so it only starts a thread of ours, which does the rest and then ends.
+// One stay in a process that started without us, on a thread that `vramtrace attach` had it start.
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <memory>
+#include <cstring>
+#include <utility>
 
 #include "proto/format.h"
 #include "tracer/attach/imports.h"
@@ -41,11 +41,8 @@ struct Request {
     return flock(lock.number(), LOCK_SH | LOCK_NB) != 0;
   }
 
-  void reply(std::string_view file, std::string_view text = "") const {
-    const std::string draft = path_of("draft");
-    if (Descriptor(draft, O_WRONLY | O_CREAT).write_at(0, text)) {
-      rename(draft.c_str(), path_of(file).c_str());
-    }
+  void reply(std::string_view file, std::string_view text = format::kAttachSuccess) const {
+    (void)!symlink(std::string(text).c_str(), path_of(file).c_str());
   }
 };
 
@@ -156,64 +153,43 @@ void stay(const Request& request) {
   });
 }
 
-void* serve(void* given) {
-  const std::unique_ptr<Request> request(static_cast<Request*>(given));
-  try {
-    std::string failure;
-    try {
-      if (count_devices() == 0) {
-        throw std::runtime_error(
-            "it has not started CUDA. Attach once it has, or use vramtrace run");
-      }
-      stay(*request);
-    } catch (const std::exception& error) {
-      failure = error.what();
-    }
-    dormant = true;
-    cupti::unsubscribe();
-    restore_imports(is_needed_without_cupti);
-    is_attached = false;
-    request->reply(failure.empty() ? format::kAttachDoneFile : format::kAttachAnswerFile, failure);
-  } catch (const std::exception&) {
-    dormant = true;  // no memory is left even for the reply
-  }
-  return nullptr;
-}
-
-const char* start_serving(const Request& request) {
-  if (!request.stands()) return "it cannot see vramtrace's files. Run vramtrace in its container";
+void serve(const Request& request) {
+  const auto refuse = [&](const char* why) { request.reply(format::kAttachAnswerFile, why); };
+  if (!request.stands()) return;
+  if (!is_loaded_late() || is_attached.exchange(true)) return refuse("it is already being traced");
   // A child has no thread of ours, so nothing would end its trace.
-  static const int watching_forks = pthread_atfork(nullptr, nullptr, [] {
+  [[maybe_unused]] static const int watching_forks = pthread_atfork(nullptr, nullptr, [] {
     dormant = true;
     is_attached = false;
   });
-  auto* copy = new Request(request);
-  const SignalsBlocked for_the_new_thread;
-  pthread_t thread;
-  if (watching_forks != 0 || pthread_create(&thread, nullptr, serve, copy) != 0) {
-    delete copy;
-    return "it cannot start a thread";
+
+  std::string failure;
+  try {
+    if (count_devices() == 0) {
+      throw std::runtime_error("it has not started CUDA. Attach once it has, or use vramtrace run");
+    }
+    stay(request);
+  } catch (const std::exception& error) {
+    failure = error.what();
   }
-  pthread_detach(thread);
-  return nullptr;
+  dormant = true;
+  cupti::unsubscribe();
+  restore_imports(is_needed_without_cupti);
+  is_attached = false;
+  failure.empty() ? request.reply(format::kAttachDoneFile) : refuse(failure.c_str());
 }
 
 }  // namespace
 }  // namespace vramtrace::attach
 
-// Called by gdb. Returns why it refuses, or null.
-VRAMTRACE_EXPORT const char* vramtrace_attach_v1(const char* meeting_folder,
-                                                 const char* trace_folder, const char* run_specs,
-                                                 int use_cupti) {
-  using namespace vramtrace::attach;
-  if (!vramtrace::is_loaded_late() || is_attached.exchange(true))
-    return "it is already being traced";
-  const char* refusal = nullptr;
+// The arguments are the fields of a Request, each ended by a null.
+VRAMTRACE_EXPORT void vramtrace_attach_v2(const char* arguments) {
+  const auto next = [&] {
+    return std::string(std::exchange(arguments, arguments + strlen(arguments) + 1));
+  };
   try {
-    refusal = start_serving({meeting_folder, trace_folder, run_specs, use_cupti != 0});
+    vramtrace::attach::serve({next(), next(), next(), next() == "on"});
   } catch (const std::exception&) {
-    refusal = "it is out of memory";
+    vramtrace::dormant = true;  // no memory is left even for the reply
   }
-  if (refusal) is_attached = false;
-  return refusal;
 }

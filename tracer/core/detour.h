@@ -8,9 +8,11 @@
 
 namespace vramtrace {
 
-// The registers that carry a call's first six integer and pointer arguments.
+// A call as it lies on a detour's stack.
 struct Call {
-  uint64_t arguments[6];
+  uint64_t arguments[6];  // the registers that carry integers and pointers
+  uint64_t alignment;
+  const void* return_address;
 
   template <class T>
   [[nodiscard]] T argument(int position) const {

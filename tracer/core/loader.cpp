@@ -91,6 +91,12 @@ void* find_hidden(const char* name, const char* version) {
   return nullptr;
 }
 
+void* find_for_caller(const void* caller, const char* name) {
+  const std::string path(library_path_of(caller));
+  void* address = path.empty() ? nullptr : find_in_loaded(path.c_str(), name, nullptr);
+  return address ? address : find_hidden(name);
+}
+
 void* open_library(const std::string& path) {
   void* library = next_dlopen()(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!library) dlerror();
@@ -107,7 +113,7 @@ std::string find_loaded_library(std::string_view prefix) {
 }
 
 bool is_loaded_late() {
-  return !look_up(next_dlopen()(nullptr, RTLD_LAZY), "vramtrace_attach_v1");  // the global scope
+  return !look_up(next_dlopen()(nullptr, RTLD_LAZY), "vramtrace_attach_v2");  // the global scope
 }
 
 void* find_own(const char* name, const char* version) {

@@ -24,6 +24,9 @@ void* find_next(const char* name);
 // then stays loaded. With a `version`, only that symbol version will do.
 void* find_hidden(const char* name, const char* version = nullptr);
 
+// The same, but first among the libraries that the code at `caller` was linked with.
+void* find_for_caller(const void* caller, const char* name);
+
 // Opens a library for our own use, outside the program's symbol scope. Null if it cannot.
 void* open_library(const std::string& path);
 void* find_in(void* library, const char* name);

@@ -157,6 +157,7 @@ void Recorder::out_of_memory(const Shortage& shortage) {
     body.number(Field::python_stack, shortage.stacks.python);
     if (shortage.free_bytes) body.add_uint64(Field::free_bytes, *shortage.free_bytes);
     body.number(Field::pool_peak_bytes, shortage.pool_peak_bytes);
+    body.number(Field::size_is_suspect, shortage.size_is_suspect);
   });
   short_of_memory_ = true;
   if (const auto notify = on_shortage.load()) notify();
@@ -224,6 +225,7 @@ void Recorder::create_file() {
     const uint32_t id = spec == format::kFallbackSpec ? UINT32_MAX : new_run_id();
     file_.append(encode(field::Record::run_begin, whole_process_run(id, spec), last_time_));
     ++records_;
+    has_whole_process_run_ = true;
     break;
   }
   if (wanted.directory_is_default) print_to_stderr("recording into " + wanted.directory);

@@ -67,6 +67,7 @@ struct Shortage {
   StackIds stacks;
   std::optional<uint64_t> free_bytes;
   uint64_t pool_peak_bytes = 0;
+  bool size_is_suspect = false;
 };
 
 // An interpreter in the process sets this as it starts, as it may later be asked who holds what.
@@ -121,6 +122,7 @@ class Recorder {
 
   uint32_t new_run_id() { return ++runs_; }
   [[nodiscard]] uint32_t runs_begun() const { return runs_; }
+  [[nodiscard]] bool has_whole_process_run() const { return has_whole_process_run_; }
   [[nodiscard]] bool has_file() const { return state_ == State::kOpen; }
 
   void finish(int exit_status);
@@ -140,6 +142,7 @@ class Recorder {
   std::atomic<State> state_ = State::kUnopened;
   std::atomic<bool> short_of_memory_ = false;
   std::atomic<uint32_t> runs_ = 0;
+  std::atomic<bool> has_whole_process_run_ = false;
 
   std::mutex mutex_;  // guards all below
   TraceFile file_;

@@ -7,6 +7,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/capture.h"
 #include "tracer/sources/cuda/driver.h"
+#include "tracer/sources/cupti/session.h"
 
 namespace vramtrace::cuda {
 namespace {
@@ -44,14 +45,18 @@ template <class Call, class HasEnded>
 CUresult maybe_ending(uint64_t owner, Call call, HasEnded has_ended) {
   RecordIndex record = 0;
   ContextPlaces forgotten;
+  uint64_t start = 0;
   guarded([&] {
+    start = cupti::begin_teardown();
     forgotten = forget(owner);
     record = recorder().append<field::Teardown>(
         field::Record::teardown, [&](auto& body) { body.number(field::Teardown::owner, owner); });
   });
   const CUresult result = call();
   guarded([&] {
-    if (result == CUDA_SUCCESS && has_ended()) return captures_ended_with(owner);
+    const bool ended = result == CUDA_SUCCESS && has_ended();
+    cupti::end_teardown(start, ended);
+    if (ended) return captures_ended_with(owner);
     recorder().retract(record);
     for (const auto& [context, place] : forgotten) remember(context, place);
   });

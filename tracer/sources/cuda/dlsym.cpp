@@ -2,10 +2,13 @@
 #include <dlfcn.h>
 
 #include "tracer/core/detour.h"
+#include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/system.h"
 #include "tracer/runs/environment.h"
 #include "tracer/sources/cuda/interposition.h"
+#include "tracer/sources/cupti/other_clients.h"
+#include "tracer/sources/cupti/session.h"
 #include "tracer/sources/devices/lookup.h"
 
 namespace vramtrace::cuda {
@@ -19,6 +22,10 @@ Wrap wrap_for(const char* name) {
   return name[2] == 'd' ? runtime_wrap_for(name) : driver_wrap_for(name);
 }
 
+bool is_for_cupti_client(const char* name) {
+  return name && name[0] == 'c' && name[1] == 'u' && name[2] == 'p' && cupti::begins_a_client(name);
+}
+
 void* hooking_dlsym(void* handle, const char* name) {
   void* real = next_dlsym()(handle, name);
   if (is_our_code(real)) {
@@ -26,7 +33,9 @@ void* hooking_dlsym(void* handle, const char* name) {
     real = find_hidden(name);
     if (!real) return next_dlsym()(RTLD_NEXT, name);
   }
-  return hooked(wrap_for(name), real, name);
+  if (!is_for_cupti_client(name)) return hooked(wrap_for(name), real, name);
+  if (real) guarded(cupti::give_way);
+  return real;
 }
 
 // A dlclose that went round ours would leave us with the old code's unwind rules.
@@ -45,7 +54,7 @@ void* choose_dlsym(const Call& call) {
   if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && name && is_named(name, "dlclose")) {
     return reinterpret_cast<void*>(find_dlclose);
   }
-  const bool ours = handle != RTLD_NEXT && wrap_for(name);
+  const bool ours = handle != RTLD_NEXT && (wrap_for(name) || is_for_cupti_client(name));
   return reinterpret_cast<void*>(ours ? hooking_dlsym : next_dlsym());
 }
 

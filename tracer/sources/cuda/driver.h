@@ -19,6 +19,7 @@
   X(pool_attribute, cuMemPoolGetAttribute, , 11020)            \
   X(is_capturing, cuStreamIsCapturing, , 10000)                \
   X(graph_nodes, cuGraphGetNodes, , 10000)                     \
+  X(graph_edges, cuGraphGetEdges, , 10000)                     \
   X(node_type, cuGraphNodeGetType, , 10000)                    \
   X(child_graph, cuGraphChildGraphNodeGetGraph, , 10000)       \
   X(allocation_node, cuGraphMemAllocNodeGetParams, , 11040)    \

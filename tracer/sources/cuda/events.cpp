@@ -4,6 +4,7 @@
 
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/measurements.h"
+#include "tracer/sources/cuda/simulator.h"
 #include "tracer/sources/cupti/session.h"
 #include "tracer/stacks/capture.h"
 
@@ -26,6 +27,7 @@ void Acquiring::made(const CudaResource& resource, Handle handle, uint64_t bytes
   guarded([&] {
     const uint32_t pool = place ? pool_for(resource, *place) : pool_in_current_place(resource);
     recorder().allocation(pool, handle.value, bytes, capture_stacks(), content);
+    if (resource.kind == kOnDevice) suspect_invented_size(bytes);
     if (resource.space == Space::kCudaMemory) cupti::tell_of_call(handle.value, false, start_);
   });
 }
@@ -38,8 +40,8 @@ void Acquiring::refused(const CudaResource& resource, uint64_t bytes, std::optio
   if (resource.kind != kOnDevice || !is_news({resource.space, UINT64_MAX})) return;
   guarded([&] {
     const Place where = place ? *place : current_place();
-    recorder().out_of_memory(
-        {pool_for(resource, where), bytes, capture_stacks(), measure_at_shortage(where.device)});
+    recorder().out_of_memory({pool_for(resource, where), bytes, capture_stacks(),
+                              measure_at_shortage(where.device), 0, suspect_invented_size(bytes)});
   });
 }
 
@@ -48,16 +50,22 @@ Releasing::Releasing(const CudaResource& resource, Handle handle)
     : Releasing({.name = {resource.space, handle.value}, .if_known = !resource.object.empty()}) {}
 
 Releasing::Releasing(const Release& release)
-    : outer_release_(std::exchange(being_released, release.name)) {
+    : bytes_(release.bytes), outer_release_(std::exchange(being_released, release.name)) {
   if (release.name.address == 0 || release.name == outer_release_) return;
   guarded([&] { last_release = record_ = recorder().free(release, sample_stacks()); });
   if (release.name.space == Space::kCudaMemory) start_ = cupti::time_of_call();
 }
 
-void Releasing::finish(bool succeeded) const {
+// Nothing checks the address any more, and a reset may have taken the block long before.
+void record_late_release(Name name, uint64_t bytes) {
+  if (name.address != 0) guarded([&] { recorder().free({name, bytes, true}); });
+}
+
+void Releasing::finish(CUresult result) const {
   const Name name = std::exchange(being_released, outer_release_);
-  if (!succeeded) {
+  if (result != CUDA_SUCCESS) {
     guarded([&] { recorder().retract(record_); });
+    if (result == kHasShutDown && record_ != 0) record_late_release(name, bytes_);
   } else if (start_ != 0) {
     guarded([&] { cupti::tell_of_call(name.address, true, start_); });
   }

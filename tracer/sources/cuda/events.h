@@ -43,6 +43,11 @@ class Acquiring {
   uint64_t start_;
 };
 
+// CUDA shuts down in an exit handler, and refuses what static destructors then release. The program
+// has done its part, so that counts. The runtime's code for it is the same number.
+inline constexpr CUresult kHasShutDown = CUDA_ERROR_DEINITIALIZED;
+void record_late_release(Name name, uint64_t bytes = 0);
+
 // For a caller that learns only later whether the call failed.
 inline constinit thread_local RecordIndex last_release = 0;
 
@@ -54,14 +59,15 @@ class Releasing {
 
   template <class Result>
   [[nodiscard]] Result returned(Result result) const {
-    finish(result == Result{});
+    finish(static_cast<CUresult>(result));
     return result;
   }
 
  private:
-  void finish(bool succeeded) const;
+  void finish(CUresult result) const;
 
   RecordIndex record_ = 0;
+  uint64_t bytes_;
   Name outer_release_;
   uint64_t start_ = 0;
 };

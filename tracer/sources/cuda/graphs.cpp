@@ -1,11 +1,13 @@
 #include "tracer/sources/cuda/graphs.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <vector>
 
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/driver.h"
+#include "tracer/sources/cuda/graph_order.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::cuda {
@@ -22,14 +24,27 @@ struct Graphs {
   std::map<CUgraphExec, std::vector<MemoryNode>> memory_nodes;
 };
 
-// In the order that they were added, where a block's free always comes after its allocation.
+CUgraphNodeType type_of(CUgraphNode node) {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  driver().node_type(node, &type);
+  return type;
+}
+
+bool is_free_node(CUgraphNode node) { return type_of(node) == CU_GRAPH_NODE_TYPE_MEM_FREE; }
+
+// In an order in which a launch could run them.
 void add_memory_nodes(CUgraph graph, std::vector<MemoryNode>& into) {
   size_t count = 0;
   CUresult result = driver().graph_nodes(graph, nullptr, &count);
   std::vector<CUgraphNode> nodes(count);
   if (count > 0) result = driver().graph_nodes(graph, nodes.data(), &count);
+  const auto may_free = [](CUgraphNode node) {
+    return is_free_node(node) || type_of(node) == CU_GRAPH_NODE_TYPE_GRAPH;
+  };
+  if (result == CUDA_SUCCESS && std::ranges::any_of(nodes, may_free))
+    result = sort_by_edges(graph, nodes, is_free_node);
 
-  for (size_t index = 0; index < count && result == CUDA_SUCCESS; ++index) {
+  for (size_t index = 0; index < nodes.size() && result == CUDA_SUCCESS; ++index) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     result = driver().node_type(nodes[index], &type);
     if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {

@@ -10,6 +10,7 @@
 #include "tracer/sources/cuda/contexts.h"
 #include "tracer/sources/cuda/deep_binding.h"
 #include "tracer/sources/cuda/driver.h"
+#include "tracer/sources/cuda/late_releases.h"
 #include "tracer/sources/cuda/nvml.h"
 #include "tracer/sources/cupti/session.h"
 
@@ -103,6 +104,7 @@ void before_exit() {
     auto& measurements = per_process<Measurements>();
     if (!measurements.started || measurements.exiting.exchange(true)) return;
     report_deep_binding();
+    if (recorder().has_whole_process_run()) watch_static_runtimes();
     if (const auto no_capture = hold_off_captures()) {
       measure_pools(measurements);
       cupti::finish();

@@ -1,5 +1,5 @@
-// cudaMalloc and cudaFree. The driver's hooks see these calls too and then do the recording, so
-// this matters only for a runtime that reaches the driver in some way that we cannot see.
+// The shared runtime's functions. The driver's hooks see these calls too, so this matters only for
+// a runtime that has shut down, or reaches the driver in some way that we cannot see.
 #include <driver_types.h>
 
 #include "tracer/core/detour.h"
@@ -8,6 +8,7 @@
 #include "tracer/core/system.h"
 #include "tracer/sources/cuda/events.h"
 #include "tracer/sources/cuda/interposition.h"
+#include "tracer/sources/cuda/late_releases.h"
 
 namespace vramtrace::cuda {
 namespace {
@@ -47,6 +48,10 @@ void* linked_runtime_hook(std::atomic<void*>& cache, const char* name, const cha
 Wrap runtime_wrap_for(std::string_view symbol) {
   if (symbol == "cudaMalloc") return Hook<on_malloc>::wrap;
   if (symbol == "cudaFree") return Hook<on_free>::wrap;
+#define X(name, resource) \
+  if (symbol == #name) return Hook<on_runtime_release<resource>>::wrap;
+  VRAMTRACE_RUNTIME_RELEASES(X)
+#undef X
   return nullptr;
 }
 
@@ -58,7 +63,7 @@ Wrap runtime_wrap_for(std::string_view symbol) {
   asm(".symver " #name "_" #tag ", " #name exported_version);
 
 // exports.map defines these versions.
-#define VRAMTRACE_IN_EVERY_RUNTIME(name)                                   \
+#define VRAMTRACE_IN_EVERY_RUNTIME(name, ...)                                   \
   VRAMTRACE_VERSIONED(name, any, nullptr, "@@VRAMTRACE")                   \
   VRAMTRACE_VERSIONED(name, 11, "libcudart.so.11.0", "@libcudart.so.11.0") \
   VRAMTRACE_VERSIONED(name, 12, "libcudart.so.12", "@libcudart.so.12")     \
@@ -66,5 +71,6 @@ Wrap runtime_wrap_for(std::string_view symbol) {
 
 VRAMTRACE_IN_EVERY_RUNTIME(cudaMalloc)
 VRAMTRACE_IN_EVERY_RUNTIME(cudaFree)
+VRAMTRACE_RUNTIME_RELEASES(VRAMTRACE_IN_EVERY_RUNTIME)
 
 }  // namespace vramtrace::cuda

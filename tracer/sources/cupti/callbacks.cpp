@@ -96,7 +96,7 @@ void on_call(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
   const RecordIndex release = std::exchange(cuda::last_release, 0);
   if (begins == callback.is_release) {
     callback.replay(call.functionParams);
-  } else if (replayed_result != CUDA_SUCCESS) {
+  } else if (replayed_result != CUDA_SUCCESS && replayed_result != cuda::kHasShutDown) {
     guarded([&] { recorder().retract(release); });
   }
 }

@@ -19,9 +19,12 @@ namespace {
 
 #define VRAMTRACE_CUPTI_API(X)              \
   X(cuptiGetVersion)                        \
+  X(cuptiSubscribe)                         \
+  X(cuptiUnsubscribe)                       \
   X(cuptiActivityRegisterTimestampCallback) \
   X(cuptiActivityRegisterCallbacks)         \
   X(cuptiActivityEnable)                    \
+  X(cuptiActivityDisable)                   \
   X(cuptiActivityGetNextRecord)             \
   X(cuptiActivityGetNumDroppedRecords)      \
   X(cuptiActivityFlushAll)
@@ -30,12 +33,16 @@ struct Session {
 #define X(name) decltype(&::name) name = nullptr;
   VRAMTRACE_CUPTI_API(X)
 #undef X
+  CUpti_SubscriberHandle subscriber = nullptr;
+  std::mutex switching;
+  std::atomic<bool> is_wanted_by_program = false;
   std::atomic<bool> on = false;
   std::atomic<bool> sifting = false;
   std::atomic<uint32_t> any_pool = 0;  // of CUDA memory, to name the space of a hooked call
   Sieve sieve;
   std::mutex mutex;
   std::map<uint64_t, uint64_t> pool_times;  // of the newest state that was recorded
+  std::map<uint64_t, uint64_t> teardowns;   // the end of each, by its start
 };
 
 // As the session's, but a hook can read it with no guard. A forked child has its parent's.
@@ -43,6 +50,7 @@ constinit std::atomic<bool> sifting = false;
 
 constexpr uint64_t kLongestCall = 100'000'000;
 constexpr size_t kBufferSize = 256 << 10;
+constexpr const char* kUsedByProgram = "the program began to use it for itself";
 
 constexpr cuda::CudaResource sighted(cuda::CudaResource resource, bool is_static = false) {
   resource.source = "CUPTI";
@@ -55,8 +63,19 @@ constexpr cuda::CudaResource kResources[] = {
     sighted(cuda::kDeviceMemory), sighted(cuda::kAsyncDeviceMemory), sighted(cuda::kHostMemory),
     sighted(cuda::kDeviceMemory, true)};
 
-void record(Session& session, const MemoryEvent& event) {
-  const bool can_match = sifting && event.memory != Memory::kStatic && event.address != 0;
+constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_MEMORY2,
+                                         CUPTI_ACTIVITY_KIND_MEMORY_POOL};
+
+bool is_during_teardown(Session& session, uint64_t time) {
+  const std::lock_guard lock(session.mutex);
+  const auto next = session.teardowns.upper_bound(time);
+  return next != session.teardowns.begin() && time <= std::prev(next)->second;
+}
+
+void record(Session& session, MemoryEvent event) {
+  event.by_teardown =
+      event.free && event.memory != Memory::kStatic && is_during_teardown(session, event.time);
+  const bool can_match = sifting && event.memory != Memory::kStatic && !event.by_teardown;
   can_match ? session.sieve.sighted(event) : write(event);
 }
 
@@ -99,6 +118,13 @@ void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
   free(buffer);
 }
 
+// Leaves CUPTI as another client expects to find it.
+void switch_off(Session& session) {
+  for (const CUpti_ActivityKind kind : kKinds) session.cuptiActivityDisable(kind);
+  session.cuptiActivityRegisterTimestampCallback([] { return now_ns(CLOCK_REALTIME); });
+  session.cuptiUnsubscribe(session.subscriber);
+}
+
 // Returns why it could not, or nothing.
 std::string switch_on(Session& session, const void* driver_function, int driver_version) {
   const SignalsBlocked while_it_starts;
@@ -115,13 +141,30 @@ std::string switch_on(Session& session, const void* driver_function, int driver_
   if (!is_readable_version(version))
     return "its version, " + std::to_string(version) + ", is unknown";
 
-  CUptiResult result = session.cuptiActivityRegisterTimestampCallback([] { return now_ns(); });
+  // Clients subscribe, even for no callback, to learn of each other.
+  CUptiResult result = session.cuptiSubscribe(
+      &session.subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return "another tool is using it";
+  if (result == CUPTI_SUCCESS)
+    result = session.cuptiActivityRegisterTimestampCallback([] { return now_ns(); });
   if (result == CUPTI_SUCCESS)
     result = session.cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
   if (result == CUPTI_SUCCESS) result = session.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY2);
-  if (result != CUPTI_SUCCESS) return "it failed to start, with error " + std::to_string(result);
+  if (result != CUPTI_SUCCESS) {
+    if (session.subscriber) switch_off(session);
+    return "it failed to start, with error " + std::to_string(result);
+  }
   session.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY_POOL);
   return "";
+}
+
+void record_status(std::string_view reason_if_off) {
+  recorder().append<field::SourceStatus>(field::Record::source_status, [&](auto& body) {
+    body.text(field::SourceStatus::source, "CUPTI");
+    body.number(field::SourceStatus::on, reason_if_off.empty());
+    body.text(field::SourceStatus::reason, reason_if_off);
+    body.number(field::SourceStatus::sifted, sifting.load());
+  });
 }
 
 void flush_with(uint32_t flags) {
@@ -154,23 +197,45 @@ void write(const MemoryEvent& event) {
     body.number(field::Sighting::address, event.address);
     body.number(field::Sighting::bytes, event.bytes);
     body.number(field::Sighting::pool, pool);
+    body.number(field::Sighting::by_teardown, event.by_teardown);
   });
 }
 
 void start(const void* driver_function, int driver_version) {
   auto& session = per_process<Session>();
+  const std::lock_guard lock(session.switching);
   std::string reason = reason_to_stay_off();
+  if (reason.empty() && session.is_wanted_by_program) reason = kUsedByProgram;
   // Other threads may be sighted as soon as it is on.
   sifting = session.sifting = reason.empty() && !settings().keep_all_sightings;
   if (reason.empty()) reason = switch_on(session, driver_function, driver_version);
   session.on = reason.empty();
   if (!session.on) sifting = session.sifting = false;
-  recorder().append<field::SourceStatus>(field::Record::source_status, [&](auto& body) {
-    body.text(field::SourceStatus::source, "CUPTI");
-    body.number(field::SourceStatus::on, reason.empty());
-    body.text(field::SourceStatus::reason, reason);
-    body.number(field::SourceStatus::sifted, sifting.load());
-  });
+  record_status(reason);
+}
+
+void give_way() {
+  auto& session = per_process<Session>();
+  const std::lock_guard lock(session.switching);
+  session.is_wanted_by_program = true;
+  if (!session.on) return;
+  finish();
+  switch_off(session);
+  session.on = sifting = session.sifting = false;
+  record_status(kUsedByProgram);
+}
+
+uint64_t begin_teardown() {
+  auto& session = per_process<Session>();
+  if (!session.on) return 0;
+  const std::lock_guard lock(session.mutex);
+  return session.teardowns.emplace(now_ns(), UINT64_MAX).first->first;
+}
+
+void end_teardown(uint64_t start, bool happened) {
+  auto& session = per_process<Session>();
+  const std::lock_guard lock(session.mutex);
+  if (session.teardowns.erase(start) > 0 && happened) session.teardowns[start] = now_ns();
 }
 
 bool is_on() { return per_process<Session>().on; }
@@ -191,6 +256,7 @@ void flush() { flush_with(0); }
 // Not cuptiFinalize, which races with the program's other threads.
 void finish() {
   if (!is_on()) return;
+  begin_teardown();
   flush_with(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   recorder().append<field::SourceStatus>(field::Record::source_status, [](auto& body) {
     body.text(field::SourceStatus::source, "CUPTI");

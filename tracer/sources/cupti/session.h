@@ -12,6 +12,13 @@ void start(const void* driver_function, int driver_version);
 
 bool is_on();
 
+// Stops for good, as the program is about to use CUPTI, which serves one client.
+void give_way();
+
+// Around a call that may end a context. Whether CUPTI reports what that frees is undocumented.
+uint64_t begin_teardown();
+void end_teardown(uint64_t start, bool happened);
+
 // Tell of each recorded allocation or free of CUDA memory, with the time from before its call.
 uint64_t time_of_call();  // needs no guard, and is 0 if CUPTI needs no telling
 void tell_of_call(uint64_t address, bool free, uint64_t start);

@@ -10,6 +10,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/recorder.h"
 #include "tracer/sources/cuda/measurements.h"
+#include "tracer/sources/cuda/simulator.h"
 #include "tracer/sources/pytorch/observe.h"
 #include "tracer/stacks/capture.h"
 
@@ -68,8 +69,9 @@ void on_out_of_memory(const Call& call) {
   const Device device(call.argument<uint16_t>(3));
   if (!device.is_cuda) return;
   const DevicePool& pool = device.pool();
-  recorder().out_of_memory({pool.id, call.argument<uint64_t>(0), capture_stacks(),
-                            cuda::measure_at_shortage(device.index), pool.most_reserved});
+  const auto bytes = call.argument<uint64_t>(0);
+  recorder().out_of_memory({pool.id, bytes, capture_stacks(), cuda::measure_at_shortage(device.index),
+                            pool.most_reserved, cuda::suspect_invented_size(bytes)});
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ class Keys:
     def __init__(self, own_files: list[str], owners: Iterable[object], keep_secrets: bool) -> None:
         """The program's code is those files, its running functions, and the owners' classes."""
         self._keep_secrets = keep_secrets
-        self._words: set[str] = set()
+        self._words = set(filter(is_name, vars(sys)))  # the interpreter sets these, from C
         self._answers: dict[str, bool] = {}
         self._files: set[str] = set()
         self._unread = _script()

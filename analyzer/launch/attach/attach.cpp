@@ -1,4 +1,4 @@
-#include "analyzer/launch/attach.h"
+#include "analyzer/launch/attach/attach.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -7,10 +7,9 @@
 
 #include <chrono>
 #include <csignal>
-#include <fstream>
 
 #include "analyzer/launch/descendants.h"
-#include "analyzer/launch/injection.h"
+#include "analyzer/launch/attach/injection.h"
 #include "analyzer/launch/installation.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"
@@ -72,10 +71,9 @@ class Meeting {
   void end() const { flock(lock_, LOCK_UN); }
 
   [[nodiscard]] std::optional<std::string> reply(std::string_view name) const {
-    std::ifstream file(path() / name);
-    std::string line;
-    std::getline(file, line);
-    return file.is_open() ? std::optional(line) : std::nullopt;
+    std::error_code none_yet;
+    const fs::path text = read_symlink(path() / name, none_yet);
+    return none_yet ? std::nullopt : std::optional(text.string());
   }
 
  private:
@@ -83,7 +81,7 @@ class Meeting {
   int lock_;
 };
 
-void check_can_attach(const Target& target, const std::vector<Target::Code>& code) {
+void check_can_attach(const Target& target) {
   const int pid = target.pid();
   if (const std::string tracer = target.status("TracerPid"); tracer != "0") {
     throw UserError("process {} is being debugged by process {}: detach that first", pid, tracer);
@@ -91,10 +89,9 @@ void check_can_attach(const Target& target, const std::vector<Target::Code>& cod
   if (target.status("State").starts_with('T')) {
     throw UserError("process {0} is stopped: continue it first, with kill -CONT {0}", pid);
   }
-  const auto is_driver = [](const Target::Code& each) {
-    return each.file_name.starts_with("libcuda.so");
-  };
-  if (!code.empty() && std::ranges::none_of(code, is_driver)) {
+  const std::vector<std::string> libraries = target.libraries();
+  const auto is_driver = [](const std::string& name) { return name.starts_with("libcuda.so"); };
+  if (!libraries.empty() && std::ranges::none_of(libraries, is_driver)) {
     throw UserError(
         "process {} has not loaded the CUDA driver. Check the pid, as the work may be a child's",
         pid);
@@ -112,6 +109,35 @@ void act_as_owner_of(const Target& target) {
     throw UserError("process {} belongs to user {}: attach as that user, or with sudo",
                     target.pid(), user);
   }
+}
+
+// Under sudo, only this needs to be root.
+void send_tracer(const Target& target, const fs::path& library, const Meeting& meeting,
+                 const std::vector<std::string>& arguments) {
+  struct AsInvoked {
+    const uid_t owner = geteuid();
+    AsInvoked() { (void)!seteuid(getuid()); }
+    ~AsInvoked() { (void)!seteuid(owner); }
+  } const as_invoked;
+  if (target.may_be_traced() && !target.shares(meeting.path())) {
+    throw UserError("process {} cannot see {}. Run vramtrace in its container", target.pid(),
+                    meeting.path().string());
+  }
+  inject(target, {library, std::string(format::kAttachEntry), arguments,
+                  meeting.path() / format::kAttachAnswerFile});
+}
+
+void check_answer(const Target& target, const std::optional<std::string>& answer) {
+  if (answer == format::kAttachSuccess) return;
+  if (!target.is_alive()) throw UserError("process {} ended before it was traced", target.pid());
+  const std::string reason =
+      answer.value_or("the tracer did not begin, as when the process is still loading a library");
+  if (!answer || reason.starts_with("it "))
+    throw UserError("cannot attach to process {}: {}", target.pid(), reason);
+  throw UserError("process {} could not load the tracer ({}). {}", target.pid(), reason,
+                  reason.find("static TLS") != std::string::npos
+                      ? "Its libraries have used up that room, so start it with vramtrace run"
+                      : "It must be able to read that file, at that path");
 }
 
 // A process that was killed leaves the status unset, which is a gap.
@@ -139,8 +165,7 @@ fs::path attach(const AttachOptions& options) {
     }
   }
   const Target target(options.pid);
-  const std::vector<Target::Code> code = target.code();
-  check_can_attach(target, code);
+  check_can_attach(target);
   const fs::path library = fs::canonical(Installation().tracer());
   act_as_owner_of(target);
 
@@ -155,9 +180,10 @@ fs::path attach(const AttachOptions& options) {
   TraceFolder folder(options.folder, false, recording);
   const Meeting meeting;
   const std::string separator(1, format::kRunSpecSeparator);
-  inject(target, code,
-         {library, meeting.path(), fs::absolute(folder.path()),
-          fmt::format("{}", fmt::join(options.run_specs, separator)), options.use_cupti});
+  send_tracer(target, library, meeting,
+              {meeting.path(), fs::absolute(folder.path()),
+               fmt::format("{}", fmt::join(options.run_specs, separator)),
+               options.use_cupti ? "on" : "off"});
 
   Descendants children(options.pid);
   const auto await = [&](std::string_view reply, uint64_t most_ns) {
@@ -173,11 +199,7 @@ fs::path attach(const AttachOptions& options) {
     interruptions.wait_until(has_come, most_ns);
     return meeting.reply(reply);
   };
-  const std::optional<std::string> refusal = await(format::kAttachAnswerFile, kPatienceNs);
-  if (!refusal || !refusal->empty()) {
-    throw UserError("cannot attach to process {}: {}", options.pid,
-                    refusal.value_or("the tracer did not begin"));
-  }
+  check_answer(target, await(format::kAttachAnswerFile, kPatienceNs));
   folder.keep();
   show(stderr, "vramtrace: recording process {} into {}; Ctrl-C stops and reports\n", options.pid,
        printable(folder.path().string()));
