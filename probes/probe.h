@@ -4,7 +4,8 @@
 //   name <tab> CUDA's error <tab> device|host|object <tab> amount expected <tab> the driver's
 //   figure
 // A line that starts with "? " answers a question that NVIDIA's documents leave open. With the
-// argument `late`, a probe only makes a block that a static destructor frees, and prints the result.
+// argument `late`, a probe only makes a block that a static destructor frees, and prints the
+// result.
 #pragma once
 
 #include <vramtrace.h>

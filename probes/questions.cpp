@@ -16,7 +16,8 @@ int ask_about_holes() {
   TRY(cuMemMap(range + kSize, kSize, 0, handle, 0));
   TRY(cuMemRelease(handle));
   const bool accepted = cuMemUnmap(range, 3 * kSize) == CUDA_SUCCESS;
-  const bool was_left = cuMemRetainAllocationHandle(&handle, reinterpret_cast<void*>(range + kSize)) == CUDA_SUCCESS;
+  const bool was_left =
+      cuMemRetainAllocationHandle(&handle, reinterpret_cast<void*>(range + kSize)) == CUDA_SUCCESS;
   printf("? cuMemUnmap over a range with holes is %s, and %s the mapping inside it.\n",
          accepted ? "accepted" : "refused", was_left ? "leaves" : "removes");
   if (was_left) {

@@ -110,8 +110,8 @@ class Doctor {
     const std::optional<LateFree> free = probe_late_free(probe, options("off"));
     ++(!free ? not_run_ : free->was_seen ? agreed_ : problems_);
     if (!free) return;
-    show(stdout, "  {:<26} {:>43}  {}\n", "freed by a destructor", fmt::format("CUDA returned {}", free->error),
-         free->was_seen ? "ok" : "RELEASE MISSED");
+    show(stdout, "  {:<26} {:>43}  {}\n", "freed by a destructor",
+         fmt::format("CUDA returned {}", free->error), free->was_seen ? "ok" : "RELEASE MISSED");
   }
 
   RecordOptions options(std::optional<std::string> cupti) {

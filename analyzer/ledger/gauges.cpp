@@ -26,7 +26,8 @@ void Gauges::measured(const Usage& usage) {
   using Scope = field::UsageScope;
   Device& device = devices_[place_of(usage.device)];
   if (usage.scope == Scope::USAGE_OF_PROCESS || usage.scope == Scope::USAGE_OF_DEVICE) {
-    measurements_.push_back({device.now(), usage.bytes, usage.scope == Scope::USAGE_OF_DEVICE, modules_loaded_});
+    measurements_.push_back(
+        {device.now(), usage.bytes, usage.scope == Scope::USAGE_OF_DEVICE, modules_loaded_});
   } else if (usage.scope == Scope::USAGE_OF_POOL || usage.scope == Scope::USAGE_OF_POOL_SIGHTED) {
     auto& pools = usage.scope == Scope::USAGE_OF_POOL ? device.driver_pools : device.sighted_pools;
     pools[usage.pool_handle] = usage.bytes - std::min(usage.bytes, usage.pool_used_bytes);

@@ -170,7 +170,8 @@ bool check_simulator(const Trace& trace, Notices& notices) {
     } else {
       notices.gap("no-gpu-activity",
                   fmt::format("The simulator cannot run the static CUDA runtime: build with "
-                              "-cudart shared. It is linked into {}.", file));
+                              "-cudart shared. It is linked into {}.",
+                              file));
     }
   }
   return !calls.empty() || !files.empty();
@@ -200,7 +201,8 @@ Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vect
              std::ranges::count(notices.gaps, "no-gpu-activity", &Gap::kind) == 0 &&
              !(trace.images.empty() &&
                std::ranges::count(notices.gaps, "tracing-stopped", &Gap::kind))) {
-    notices.gap("no-gpu-activity", "No GPU allocation was seen: " + why_no_activity(trace, was_refused));
+    notices.gap("no-gpu-activity",
+                "No GPU allocation was seen: " + why_no_activity(trace, was_refused));
   }
   return notices;
 }

@@ -168,7 +168,8 @@ const OutOfMemory* Report::leading_failure() const {
   if (out_of_memory.empty()) return nullptr;
   const bool has_real_failure = std::ranges::any_of(findings, &Finding::fails) ||
                                 std::ranges::any_of(spendings, &Spending::fails);
-  return out_of_memory[0].shortage.size_is_suspect && has_real_failure ? nullptr : out_of_memory.data();
+  return out_of_memory[0].shortage.size_is_suspect && has_real_failure ? nullptr
+                                                                       : out_of_memory.data();
 }
 
 std::optional<uint64_t> Report::runs_that_still_fit(const Finding& finding) const {

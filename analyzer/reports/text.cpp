@@ -59,7 +59,8 @@ class TextReport : TextPage {
 
   [[nodiscard]] std::string headline() const {
     const auto& findings = report_.findings;
-    if (const OutOfMemory* failure = report_.leading_failure()) return out_of_memory_heading(*failure);
+    if (const OutOfMemory* failure = report_.leading_failure())
+      return out_of_memory_heading(*failure);
     if (std::ranges::any_of(findings, &Finding::fails)) {
       const Finding& worst = *std::ranges::find_if(findings, &Finding::fails);
       const auto count = std::ranges::count_if(findings, &Finding::fails);

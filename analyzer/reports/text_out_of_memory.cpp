@@ -35,7 +35,8 @@ class OutOfMemoryText : TextPage {
   void write(const OutOfMemory& failure) {
     write_request(failure);
     if (failure.shortage.size_is_suspect) {
-      line("  That size may come from a kernel that did not run: the simulator computes no counts,");
+      line(
+          "  That size may come from a kernel that did not run: the simulator computes no counts,");
       return line("  so a shape that depends on data, as a boolean mask's does, is arbitrary.");
     }
     write_split(failure);

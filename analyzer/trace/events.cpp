@@ -71,7 +71,8 @@ std::optional<Sighting> sighting_in(const Event& event) {
   const Pool* pool = parse_body(seen, event) ? event.image->pool(seen.pool()) : nullptr;
   if (!pool) return std::nullopt;
   const uint64_t time = event.time - std::min(seen.age(), event.time - event.image->start_time);
-  return Sighting{time, seen.free(), seen.address(), seen.bytes(), pool, seen.by_hooks(), seen.by_teardown()};
+  return Sighting{time, seen.free(),     seen.address(),    seen.bytes(),
+                  pool, seen.by_hooks(), seen.by_teardown()};
 }
 
 const Event* ImageEvents::next() {

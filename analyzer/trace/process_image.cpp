@@ -118,9 +118,9 @@ class Surveyor {
   }
 
   void add(const proto::OutOfMemory& refusal, const Record& record) {
-    Shortage shortage{image_.pool(refusal.pool()), refusal.bytes(),        refusal.bytes(),
-                      refusal.native_stack(),      refusal.python_stack(), {},
-                      refusal.pool_peak_bytes(), refusal.size_is_suspect()};
+    Shortage shortage{image_.pool(refusal.pool()), refusal.bytes(),          refusal.bytes(),
+                      refusal.native_stack(),      refusal.python_stack(),   {},
+                      refusal.pool_peak_bytes(),   refusal.size_is_suspect()};
     if (refusal.has_free_bytes()) shortage.free_bytes = refusal.free_bytes();
     if (shortage.pool) shortages_.refused(shortage, record);
   }

@@ -85,7 +85,7 @@ struct Shortage {
   uint32_t python_stack;
   std::optional<uint64_t> free_bytes;
   uint64_t pool_peak_bytes;
-  bool size_is_suspect;  // see OutOfMemory in trace.proto
+  bool size_is_suspect;            // see OutOfMemory in trace.proto
   std::vector<uint32_t> fixtures;  // the shared ones that its test uses
   bool only_if_killed = false;     // the file just stops, so the process may be alive and well
 };
@@ -172,7 +172,7 @@ struct ProcessImage {
   std::vector<RecordedRun> runs;
   // Each inferred run begins just before one of these records, and ends just before the next.
   std::vector<RecordIndex> inferred_boundaries;
-  std::vector<std::string> seen_names;  // that a --runs pattern did not match
+  std::vector<std::string> seen_names;     // that a --runs pattern did not match
   std::vector<std::string> refused_calls;  // by the simulator
   std::vector<std::string> refused_starts;
   std::set<RecordIndex> retracted;

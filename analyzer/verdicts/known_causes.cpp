@@ -5,6 +5,7 @@
 
 #include "analyzer/verdicts/globs.h"
 #include "analyzer/verdicts/opaque_pools.h"
+#include "analyzer/verdicts/user_code.h"
 
 namespace vramtrace {
 
@@ -53,8 +54,13 @@ const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
                                  [&](auto& cause) { return identifies(cause, each); });
     });
   });
+  // Some of PyTorch's allocators take each tensor straight from the driver.
+  const bool may_be_tensor =
+      what == "driver" && !telling.empty() && !is_inside_nvidia_library(stack);
   for (const KnownCause& cause : known_causes()) {
-    if (cause.applies_to != what && cause.applies_to != "any") continue;
+    const bool applies = cause.applies_to == what || cause.applies_to == "any" ||
+                         (cause.applies_to == "pool" && may_be_tensor);
+    if (!applies) continue;
     for (const Frame& frame : telling) {
       if (identifies(cause, frame)) return &cause;
     }

@@ -261,7 +261,8 @@ std::vector<OutOfMemory> ShortageBook::explain(std::vector<Finding>& findings, S
   for (const auto& [shortage, snapshot] : shortages_) {
     explained.push_back(Inquest(shortage, snapshot, index).hold(sites, holders));
   }
-  std::ranges::stable_partition(explained, [](auto& each) { return !each.shortage.size_is_suspect; });
+  std::ranges::stable_partition(explained,
+                                [](auto& each) { return !each.shortage.size_is_suspect; });
   return explained;
 }
 

@@ -158,7 +158,8 @@ CUgraphExec instantiate(const Graph& graph, Context& context, cuuint64_t flags) 
 
 CUgraphExecUpdateResultInfo update(GraphExec& instance, const Graph& graph) {
   const Topology topology = topology_of(graph);
-  if (topology.size() != instance.topology.size()) return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+  if (topology.size() != instance.topology.size())
+    return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
   const auto steps = steps_of(graph);
   for (size_t place = 0; place < topology.size(); ++place) {
     if (topology[place] != instance.topology[place])

@@ -167,8 +167,8 @@ void map_physical(CUdeviceptr address, size_t bytes, PhysicalMemory& memory) {
 }
 
 void unmap_range(CUdeviceptr address, size_t bytes) {
-  const std::vector<Block*> mappings =
-      books().is_contrary ? mappings_among_holes(address, bytes) : mappings_covering(address, bytes);
+  const std::vector<Block*> mappings = books().is_contrary ? mappings_among_holes(address, bytes)
+                                                           : mappings_covering(address, bytes);
   map_inaccessible(address, bytes, MAP_FIXED);
   for (const Block* mapping : mappings) {
     const PhysicalHold last_use(mapping->mapped);

@@ -44,8 +44,8 @@ extern const struct sim_proc_address sim_proc_addresses[];
 __attribute__((weak)) void vramtrace_simulator_refused_v1(const char* function, const void* caller);
 __attribute__((weak)) void vramtrace_simulator_returned_stale_count_v1(unsigned long count);
 
-#define SIM_TELL_OF_REFUSAL(function)                                           \
-  (vramtrace_simulator_refused_v1                                               \
+#define SIM_TELL_OF_REFUSAL(function)                                          \
+  (vramtrace_simulator_refused_v1                                              \
        ? vramtrace_simulator_refused_v1(function, __builtin_return_address(0)) \
        : (void)0)
 

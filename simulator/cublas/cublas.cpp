@@ -45,7 +45,8 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
   if (error == cudaSuccess) return CUBLAS_STATUS_SUCCESS;
   cudaGetLastError();  // NVIDIA's library has a runtime of its own
   destroy(std::exchange(*handle, nullptr));
-  return error == cudaErrorMemoryAllocation ? CUBLAS_STATUS_ALLOC_FAILED : CUBLAS_STATUS_NOT_INITIALIZED;
+  return error == cudaErrorMemoryAllocation ? CUBLAS_STATUS_ALLOC_FAILED
+                                            : CUBLAS_STATUS_NOT_INITIALIZED;
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {

@@ -109,9 +109,9 @@ extern "C" {
       books().nodes.at(node).step = step;                                                         \
     });                                                                                           \
   }                                                                                               \
-  CUresult cuGraphExec##kind##NodeSetParams##abi(                                                 \
-      CUgraphExec instance, CUgraphNode node,                                                     \
-      const Parameters* parameters __VA_OPT__(, ) __VA_ARGS__) {                                  \
+  CUresult cuGraphExec##kind##NodeSetParams##abi(CUgraphExec instance, CUgraphNode node,          \
+                                                 const Parameters* parameters __VA_OPT__(, )      \
+                                                     __VA_ARGS__) {                               \
     return serve(                                                                                 \
         [&] { replace_step(books().graph_execs.at(instance), node, step_at(parameters)); });      \
   }

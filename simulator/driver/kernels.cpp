@@ -74,7 +74,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             within(block_x * block_y * block_z, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
     books().has_skipped_a_kernel = true;
     capture_step(target, {.type = CU_GRAPH_NODE_TYPE_KERNEL,
-                          .launch = {function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes}});
+                          .launch = {function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                     shared_bytes}});
   });
 }
 

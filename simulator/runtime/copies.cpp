@@ -23,24 +23,24 @@ cudaError_t sim::translate(const cudaMemcpy3DParms* p, CUDA_MEMCPY3D& copy) {
     return report(cudaErrorInvalidPitchValue);
   }
   copy = {.srcXInBytes = p->srcPos.x,
-                           .srcY = p->srcPos.y,
-                           .srcZ = p->srcPos.z,
-                           .srcMemoryType = memory_type(p->kind, cudaMemcpyDeviceToHost),
-                           .srcHost = p->srcPtr.ptr,
-                           .srcDevice = to_address(p->srcPtr.ptr),
-                           .srcPitch = p->srcPtr.pitch,
-                           .srcHeight = p->srcPtr.ysize,
-                           .dstXInBytes = p->dstPos.x,
-                           .dstY = p->dstPos.y,
-                           .dstZ = p->dstPos.z,
-                           .dstMemoryType = memory_type(p->kind, cudaMemcpyHostToDevice),
-                           .dstHost = p->dstPtr.ptr,
-                           .dstDevice = to_address(p->dstPtr.ptr),
-                           .dstPitch = p->dstPtr.pitch,
-                           .dstHeight = p->dstPtr.ysize,
-                           .WidthInBytes = p->extent.width,
-                           .Height = p->extent.height,
-                           .Depth = p->extent.depth};
+          .srcY = p->srcPos.y,
+          .srcZ = p->srcPos.z,
+          .srcMemoryType = memory_type(p->kind, cudaMemcpyDeviceToHost),
+          .srcHost = p->srcPtr.ptr,
+          .srcDevice = to_address(p->srcPtr.ptr),
+          .srcPitch = p->srcPtr.pitch,
+          .srcHeight = p->srcPtr.ysize,
+          .dstXInBytes = p->dstPos.x,
+          .dstY = p->dstPos.y,
+          .dstZ = p->dstPos.z,
+          .dstMemoryType = memory_type(p->kind, cudaMemcpyHostToDevice),
+          .dstHost = p->dstPtr.ptr,
+          .dstDevice = to_address(p->dstPtr.ptr),
+          .dstPitch = p->dstPtr.pitch,
+          .dstHeight = p->dstPtr.ysize,
+          .WidthInBytes = p->extent.width,
+          .Height = p->extent.height,
+          .Depth = p->extent.depth};
   return cudaSuccess;
 }
 

@@ -59,36 +59,36 @@ namespace sim {
   X(cuExternalMemoryGetMappedBuffer, 10000)            \
   X(cuFuncGetAttribute, 2020)                          \
   X(cuGetProcAddress, 12000)                           \
-  X(cuGraphAddDependencies, 10000) \
+  X(cuGraphAddDependencies, 10000)                     \
   X(cuGraphAddEmptyNode, 10000)                        \
-  X(cuGraphAddHostNode, 10000) \
-  X(cuGraphAddKernelNode, 10000) \
+  X(cuGraphAddHostNode, 10000)                         \
+  X(cuGraphAddKernelNode, 10000)                       \
   X(cuGraphAddMemAllocNode, 11040)                     \
   X(cuGraphAddMemFreeNode, 11040)                      \
-  X(cuGraphAddMemcpyNode, 10000) \
-  X(cuGraphAddMemsetNode, 10000) \
+  X(cuGraphAddMemcpyNode, 10000)                       \
+  X(cuGraphAddMemsetNode, 10000)                       \
   X(cuGraphClone, 10000)                               \
   X(cuGraphCreate, 10000)                              \
   X(cuGraphDestroy, 10000)                             \
   X(cuGraphExecDestroy, 10000)                         \
   X(cuGraphExecGetFlags, 12000)                        \
-  X(cuGraphExecHostNodeSetParams, 10020) \
-  X(cuGraphExecKernelNodeSetParams, 10010) \
-  X(cuGraphExecMemcpyNodeSetParams, 10020) \
-  X(cuGraphExecMemsetNodeSetParams, 10020) \
-  X(cuGraphExecUpdate, 12000) \
+  X(cuGraphExecHostNodeSetParams, 10020)               \
+  X(cuGraphExecKernelNodeSetParams, 10010)             \
+  X(cuGraphExecMemcpyNodeSetParams, 10020)             \
+  X(cuGraphExecMemsetNodeSetParams, 10020)             \
+  X(cuGraphExecUpdate, 12000)                          \
   X(cuGraphGetEdges, 10000)                            \
   X(cuGraphGetNodes, 10000)                            \
-  X(cuGraphHostNodeSetParams, 10000) \
+  X(cuGraphHostNodeSetParams, 10000)                   \
   X(cuGraphInstantiateWithFlags, 11040)                \
   X(cuGraphInstantiateWithParams, 12000)               \
-  X(cuGraphKernelNodeGetParams, 10000) \
-  X(cuGraphKernelNodeSetParams, 10000) \
+  X(cuGraphKernelNodeGetParams, 10000)                 \
+  X(cuGraphKernelNodeSetParams, 10000)                 \
   X(cuGraphLaunch, 10000)                              \
   X(cuGraphMemAllocNodeGetParams, 11040)               \
   X(cuGraphMemFreeNodeGetParams, 11040)                \
-  X(cuGraphMemcpyNodeSetParams, 10000) \
-  X(cuGraphMemsetNodeSetParams, 10000) \
+  X(cuGraphMemcpyNodeSetParams, 10000)                 \
+  X(cuGraphMemsetNodeSetParams, 10000)                 \
   X(cuGraphNodeGetType, 10000)                         \
   X(cuGraphUpload, 11010)                              \
   X(cuImportExternalMemory, 10000)                     \

@@ -127,7 +127,8 @@ cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t* instance, cudaGraph_
 cudaError_t cudaGraphExecUpdate(cudaGraphExec_t instance, cudaGraph_t graph,
                                 cudaGraphExecUpdateResultInfo* outcome) {
   return with_driver([&] {
-    return driver().cuGraphExecUpdate(instance, graph, same_layout<CUgraphExecUpdateResultInfo>(outcome));
+    return driver().cuGraphExecUpdate(instance, graph,
+                                      same_layout<CUgraphExecUpdateResultInfo>(outcome));
   });
 }
 

@@ -13,7 +13,8 @@ template <class Body>
 cudaError_t with_node(const cudaKernelNodeParams* launch, Body body) {
   return in_context([&] {
     const CUresult status = launch ? load_kernel(launch->func) : CUDA_ERROR_INVALID_VALUE;
-    return status != CUDA_SUCCESS ? status : body(same_layout<const CUDA_KERNEL_NODE_PARAMS_v1>(launch));
+    return status != CUDA_SUCCESS ? status
+                                  : body(same_layout<const CUDA_KERNEL_NODE_PARAMS_v1>(launch));
   });
 }
 
@@ -46,25 +47,26 @@ cudaMemcpy3DParms one_row(void* to, const void* from, size_t bytes, cudaMemcpyKi
 extern "C" {
 
 // `...` is a last argument that two of the driver's functions take.
-#define WORK_NODE(kind, Parameters, ...)                                                          \
-  cudaError_t cudaGraphAdd##kind##Node(cudaGraphNode_t* node, cudaGraph_t graph,                  \
-                                       const cudaGraphNode_t* dependencies, size_t count,         \
-                                       const Parameters* parameters) {                            \
-    return with_node(parameters, [&](auto* same) {                                                \
-      return driver().cuGraphAdd##kind##Node(node, graph, dependencies, count,                    \
-                                             same __VA_OPT__(, ) __VA_ARGS__);                    \
-    });                                                                                           \
-  }                                                                                               \
+#define WORK_NODE(kind, Parameters, ...)                                                           \
+  cudaError_t cudaGraphAdd##kind##Node(cudaGraphNode_t* node, cudaGraph_t graph,                   \
+                                       const cudaGraphNode_t* dependencies, size_t count,          \
+                                       const Parameters* parameters) {                             \
+    return with_node(parameters, [&](auto* same) {                                                 \
+      return driver().cuGraphAdd##kind##Node(node, graph, dependencies, count,                     \
+                                             same __VA_OPT__(, ) __VA_ARGS__);                     \
+    });                                                                                            \
+  }                                                                                                \
   cudaError_t cudaGraph##kind##NodeSetParams(cudaGraphNode_t node, const Parameters* parameters) { \
-    return with_node(parameters,                                                                  \
-                     [&](auto* same) { return driver().cuGraph##kind##NodeSetParams(node, same); }); \
-  }                                                                                               \
-  cudaError_t cudaGraphExec##kind##NodeSetParams(cudaGraphExec_t instance, cudaGraphNode_t node,  \
-                                                 const Parameters* parameters) {                  \
-    return with_node(parameters, [&](auto* same) {                                                \
-      return driver().cuGraphExec##kind##NodeSetParams(instance, node,                            \
-                                                       same __VA_OPT__(, ) __VA_ARGS__);          \
-    });                                                                                           \
+    return with_node(parameters, [&](auto* same) {                                                 \
+      return driver().cuGraph##kind##NodeSetParams(node, same);                                    \
+    });                                                                                            \
+  }                                                                                                \
+  cudaError_t cudaGraphExec##kind##NodeSetParams(cudaGraphExec_t instance, cudaGraphNode_t node,   \
+                                                 const Parameters* parameters) {                   \
+    return with_node(parameters, [&](auto* same) {                                                 \
+      return driver().cuGraphExec##kind##NodeSetParams(instance, node,                             \
+                                                       same __VA_OPT__(, ) __VA_ARGS__);           \
+    });                                                                                            \
   }
 WORK_NODE(Kernel, cudaKernelNodeParams)
 WORK_NODE(Memcpy, cudaMemcpy3DParms, nullptr)
@@ -73,7 +75,8 @@ WORK_NODE(Host, cudaHostNodeParams)
 
 cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, cudaKernelNodeParams* launch) {
   return with_driver([&] {
-    return driver().cuGraphKernelNodeGetParams(node, same_layout<CUDA_KERNEL_NODE_PARAMS_v1>(launch));
+    return driver().cuGraphKernelNodeGetParams(node,
+                                               same_layout<CUDA_KERNEL_NODE_PARAMS_v1>(launch));
   });
 }
 

@@ -27,7 +27,9 @@ def test_compute_sanitizer_finds_the_same_bytes(vramtrace):
     program = need(PROGRAMS / "static_corners", "nvcc")
     timed("untraced", lambda: vramtrace.untraced(program))
     ours = timed("vramtrace", lambda: vramtrace.run(program))
-    theirs = timed("compute-sanitizer", lambda: execute("compute-sanitizer", "--leak-check=full", program))
+    theirs = timed(
+        "compute-sanitizer", lambda: execute("compute-sanitizer", "--leak-check=full", program)
+    )
     summary = re.search(r"LEAK SUMMARY: (\d+) bytes leaked in (\d+) alloc", theirs.stdout)
     assert summary, theirs.stdout
     [leak] = ours.findings

@@ -7,7 +7,10 @@ LOOPS = SOURCES / "library_loops.py"
 PACKAGES = {"cupy": "cupy", "jax": "jax_plugins", "numba": "numba_cuda", "triton": "triton"}
 LIBRARIES = [
     "cublas",
-    *(pytest.param(name, marks=hardware_only) for name in ("cudnn", "cufft", "nccl", "triton", "cupy")),
+    *(
+        pytest.param(name, marks=hardware_only)
+        for name in ("cudnn", "cufft", "nccl", "triton", "cupy")
+    ),
     "jax",
     "numba",
 ]

@@ -4,6 +4,7 @@ import ctypes
 import json
 import re
 import sys
+from itertools import product
 
 import pytest
 from harness import CACHE, PROGRAMS, ROOT, SOURCES, execute, line_of, need, simulator_only
@@ -24,7 +25,7 @@ def driver():
 
 
 def hooked_functions():
-    """Of each name, its symbols by the version in which they came, and whether it takes a stream."""
+    """Of each name, by version: its symbol, and whether that has a per-thread form."""
     functions = {}
     text = (ROOT / "tracer/sources/cuda/functions.h").read_text()
     for macro, name, suffix, version in re.findall(r"\b(X|STREAM)\((cu\w+), (\w*), (\d+),", text):
@@ -40,27 +41,39 @@ def wheel_library(torch_python, name):
 def test_the_driver_resolves_each_name_as_the_hooks_expect(driver):
     cuda, newest = ctypes.CDLL(str(driver)), ctypes.c_int()
     assert cuda.cuDriverGetVersion(ctypes.byref(newest)) == 0
+
+    def resolved(name, version, per_thread):
+        found, flags = ctypes.c_void_p(), ctypes.c_uint64(2 if per_thread else 1)
+        cuda.cuGetProcAddress_v2(name.encode(), ctypes.byref(found), version, flags, None)
+        return found.value
+
     answers, wrong = 0, []
-    for name, abis in hooked_functions().items():
-        for version in range(2000, newest.value + 1, 10):
-            for flags, twin in (1, ""), (2, "_ptsz"):
-                found = ctypes.c_void_p()
-                cuda.cuGetProcAddress_v2(name.encode(), ctypes.byref(found), version, ctypes.c_uint64(flags), None)
-                if not found:
-                    continue
-                answers += 1
-                symbol, takes_stream = abis.get(max((each for each in abis if each <= version), default=0), ("cuInit", False))
-                twins = [symbol + twin, *([symbol] if version < 7000 else [])] if takes_stream else [symbol]
-                if found.value not in [ctypes.cast(cuda[each], ctypes.c_void_p).value for each in twins]:
-                    wrong.append((name, version, flags))
+    versions = range(2000, newest.value + 1, 10)
+    for (name, abis), version, per_thread in product(hooked_functions().items(), versions, (0, 1)):
+        if not (found := resolved(name, version, per_thread)):
+            continue
+        answers += 1
+        symbol, has_twin = abis[max(each for each in abis if each <= version)]
+        symbol += "_ptsz" if per_thread and has_twin else ""
+        if found != ctypes.cast(cuda[symbol], ctypes.c_void_p).value:
+            wrong.append((name, version, per_thread))
     assert (wrong, answers > 10_000) == ([], True)
 
 
 def test_libraries_hold_our_hooks_and_no_raw_pointers(vramtrace, driver, torch_python):
-    hooked = {symbol + twin for abis in hooked_functions().values() for symbol, _ in abis.values() for twin in ("", "_ptsz")}
-    exports = map(str.split, execute("nm", "--dynamic", "--defined-only", driver).stdout.splitlines())
+    hooked = {
+        symbol + twin
+        for abis in hooked_functions().values()
+        for symbol, _ in abis.values()
+        for twin in ("", "_ptsz")
+    }
+    exports = map(
+        str.split, execute("nm", "--dynamic", "--defined-only", driver).stdout.splitlines()
+    )
     offsets = {name: int(offset, 16) for offset, _, name in exports if name in hooked}
-    starts = {"libcudart.so.13": "cudaMalloc"} | {name: STARTS[name][0] for name in STARTS if "cudnn" not in name}
+    starts = {"libcudart.so.13": "cudaMalloc"} | {
+        name: STARTS[name][0] for name in STARTS if "cudnn" not in name
+    }
     libraries = [f"{wheel_library(torch_python, name)}:{start}" for name, start in starts.items()]
     command = sys.executable, SOURCES / "held_pointers.py", json.dumps(offsets), *libraries
     environment = {"LD_LIBRARY_PATH": driver.parent, "cwd": vramtrace.folder}

@@ -30,7 +30,9 @@ def test_a_late_free_of_what_a_reset_took_is_no_gap(vramtrace):
 
 @either_way
 def test_cupti_does_not_excuse_a_leak_before_a_reset(vramtrace, contrary):
-    outcome = vramtrace.run(WAYS, "leaks_before_a_reset", runs="process", VRAMTRACE_SIM_CONTRARY=contrary)
+    outcome = vramtrace.run(
+        WAYS, "leaks_before_a_reset", runs="process", VRAMTRACE_SIM_CONTRARY=contrary
+    )
     vramtrace.keep(outcome, "reset")
     assert (outcome.verdicts, outcome.notes) == ([("left-behind", 1000)], "CUPTI was on.")
 

@@ -317,7 +317,9 @@ def test_attach_says_what_to_do_without_ptrace(vramtrace):
         print("finished")
     """
     with untraced(vramtrace, sys.executable, vramtrace.write("shy.py", script)) as server:
-        refused = execute(*without_ptrace, vramtrace.program, "attach", server.pid, cwd=vramtrace.folder)
+        refused = execute(
+            *without_ptrace, vramtrace.program, "attach", server.pid, cwd=vramtrace.folder
+        )
     assert refused.returncode == 2
     assert all(cure in refused.stderr for cure in ("ptrace_scope", "CAP_SYS_PTRACE", "LD_PRELOAD"))
 

@@ -260,7 +260,8 @@ int main(int, char** argv) {
   argument = argv[2];
 #define CASE(name) {#name, name}
   const std::map<std::string, void (*)()> cases = {CASE(piles_up),
-                                                   CASE(loads_new_modules), CASE(loads_new_modules_slowly),
+                                                   CASE(loads_new_modules),
+                                                   CASE(loads_new_modules_slowly),
                                                    CASE(leaks_pinned_memory),
                                                    CASE(leaks_on_the_second_device),
                                                    CASE(resets_twice),

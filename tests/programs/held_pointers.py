@@ -1,5 +1,5 @@
-"""held_pointers.py NAMES LIBRARY:FUNCTION...: starts each of NVIDIA's libraries, and prints how many
-of the tracer's hooks its data then holds, and which of those driver functions it holds unhooked."""
+"""held_pointers.py OFFSETS LIBRARY:FUNCTION...: starts each of NVIDIA's libraries. Prints how many
+hooks its data then holds, and which of the driver's functions at those offsets it holds bare."""
 
 import ctypes
 import json
@@ -32,10 +32,12 @@ held = {}
 for path, function in (argument.split(":") for argument in sys.argv[2:]):
     getattr(ctypes.CDLL(path), function)(ctypes.create_string_buffer(64), 1, None)
     base = min(each.start for each in mappings() if "/libcuda.so" in each.path)
-    [tracer] = [each for each in mappings() if "libvramtrace" in each.path and "x" in each.permissions]
+    tracer = [
+        each for each in mappings() if "libvramtrace" in each.path and "x" in each.permissions
+    ]
     words = set(words_in_data_of(path))
     held[function] = {
-        "hooks": sum(tracer.start <= word < tracer.end for word in words),
+        "hooks": sum(code.start <= word < code.end for code in tracer for word in words),
         "unhooked": [name for name, offset in offsets.items() if base + offset in words],
     }
 print(json.dumps(held))

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <ucontext.h>
 #include <unistd.h>
+#include <vramtrace.h>
 
 #include <atomic>
 #include <cerrno>
@@ -192,10 +193,16 @@ void has_a_broken_stderr() {
   churn();
 }
 
-// exit flushes streams after every handler, the tracer's included.
+// exit flushes streams after every handler, the tracer's and CUDA's included.
 void allocates_last_of_all() {
   churn(1);
-  const auto write = [](void*, const char*, size_t size) { return churn(), ssize_t(size); };
+  const auto write = [](void*, const char*, size_t size) {
+    for (int count = 0; count < 20'000; ++count) {
+      vramtrace_pool_alloc("late", &size, 8);
+      vramtrace_pool_free("late", &size);
+    }
+    return ssize_t(size);
+  };
   fputc('x', fopencookie(nullptr, "w", {nullptr, write, nullptr, nullptr}));
 }
 

@@ -65,7 +65,8 @@ void leaks_before_a_reset() {
 // The third page lies outside the range.
 void unmaps_holes() {
   churn(1);
-  const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kFirstDevice};
+  const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location = kFirstDevice};
   CUdeviceptr range = 0;
   OK(cuMemAddressReserve(&range, 6 * kPage, 0, 0, 0));
   for (const size_t page : {1, 3, 5}) {
@@ -78,7 +79,8 @@ void unmaps_holes() {
   int left = 0;
   for (const size_t page : {1, 3, 5}) {
     CUmemGenericAllocationHandle handle = 0;
-    if (cuMemRetainAllocationHandle(&handle, reinterpret_cast<void*>(range + page * kPage)) != 0) continue;
+    if (cuMemRetainAllocationHandle(&handle, reinterpret_cast<void*>(range + page * kPage)) != 0)
+      continue;
     ++left;
     OK(cuMemRelease(handle));
   }

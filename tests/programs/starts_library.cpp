@@ -1,5 +1,6 @@
-// starts_library LIBRARY FUNCTION: gets a stack through one of NVIDIA's real libraries, which cannot
-// allocate here. Each reads the environment as it starts, and that is made to allocate instead.
+// starts_library LIBRARY FUNCTION: gets a stack through one of NVIDIA's real libraries, which
+// cannot allocate here. Each reads the environment as it starts, and that is made to allocate
+// instead.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -15,7 +16,8 @@ thread_local bool is_armed = false;
 
 extern "C" char* getenv(const char* name) noexcept {
   Dl_info caller{};
-  if (is_armed && dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "/nvidia/")) {
+  if (is_armed && dladdr(__builtin_return_address(0), &caller) &&
+      strstr(caller.dli_fname, "/nvidia/")) {
     is_armed = false;
     allocate();
   }
@@ -28,7 +30,8 @@ extern "C" char* getenv(const char* name) noexcept {
 
 int main(int, char** words) {
   churn(1);
-  const auto start = reinterpret_cast<int (*)(void*, int, void*)>(dlsym(dlopen(words[1], RTLD_LAZY), words[2]));
+  const auto start =
+      reinterpret_cast<int (*)(void*, int, void*)>(dlsym(dlopen(words[1], RTLD_LAZY), words[2]));
   CHECK(start);
   void* handle = nullptr;
   is_armed = true;

@@ -180,6 +180,51 @@ TEST_F(Graphs, AskingAfterTheLegacyStreamFailsButSparesABlockingCapture) {
   EXPECT_EQ(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
 
+// Fills one word, and then copies it to the host. The nodes are added the other way round.
+CUgraph fill_and_read(CUdeviceptr word, unsigned value, unsigned* result, CUgraphNode* fill) {
+  const CUDA_MEMSET_NODE_PARAMS filling{word, 0, value, 4, 1, 1};
+  const CUDA_MEMCPY3D reading{.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                              .srcDevice = word,
+                              .dstMemoryType = CU_MEMORYTYPE_HOST,
+                              .dstHost = result,
+                              .WidthInBytes = 4,
+                              .Height = 1,
+                              .Depth = 1};
+  CUgraph graph = nullptr;
+  CUgraphNode read = nullptr;
+  EXPECT_OK(cuGraphCreate(&graph, 0));
+  EXPECT_OK(cuGraphAddMemcpyNode(&read, graph, nullptr, 0, &reading, nullptr));
+  EXPECT_OK(cuGraphAddMemsetNode(fill, graph, nullptr, 0, &filling, nullptr));
+  EXPECT_OK(cuGraphAddDependencies(graph, fill, &read, nullptr, 1));
+  EXPECT_EQ(cuGraphAddDependencies(graph, &read, fill, nullptr, 1), CUDA_ERROR_INVALID_VALUE);
+  return graph;
+}
+
+TEST_F(Graphs, AnInstanceIsUpdatedOnlyFromAGraphOfItsTopology) {
+  const CUdeviceptr word = allocate(4);
+  unsigned result = 0;
+  CUgraphNode first_fill = nullptr, other = nullptr;
+  graph_ = fill_and_read(word, 1, &result, &first_fill);
+  CUgraphExec instance = instantiate(graph_);
+  const auto launched = [&] { return cuGraphLaunch(instance, nullptr) == 0 ? result : 0; };
+  EXPECT_EQ(launched(), 1U);
+
+  const CUDA_MEMSET_NODE_PARAMS twos{word, 0, 2, 4, 1, 1};
+  EXPECT_OK(cuGraphExecMemsetNodeSetParams(instance, first_fill, &twos, nullptr));
+  EXPECT_EQ(launched(), 2U);
+
+  CUgraphExecUpdateResultInfo outcome{};
+  CUgraph alike = fill_and_read(word, 3, &result, &other);
+  EXPECT_OK(cuGraphExecUpdate(instance, alike, &outcome));
+  EXPECT_EQ(launched(), 3U);
+
+  EXPECT_OK(cuGraphAddEmptyNode(&other, graph_, nullptr, 0));
+  EXPECT_EQ(cuGraphExecUpdate(instance, graph_, &outcome), CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+  EXPECT_EQ(outcome.result, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED);
+  EXPECT_EQ(launched(), 3U);
+  EXPECT_OK(cuGraphDestroy(alike));
+}
+
 TEST_F(Graphs, AStreamJoinsACaptureThroughAnEventAndMustBeWaitedFor) {
   CUstream side = create_stream();
   CUevent event = nullptr;

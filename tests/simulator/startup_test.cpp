@@ -74,10 +74,10 @@ TEST(Startup, AForkedChildWorksOnlyIfItsParentHadNotInitialized) {
   });
 }
 
-TEST(Startup, StillServesExitHandlersThatWereRegisteredFirst) {
+TEST(Startup, HasShutDownForExitHandlersThatWereRegisteredFirst) {
   expect_in_new_process([] {
     static CUdeviceptr address = 0;
-    std::atexit([] { _exit(cuMemFree(address)); });
+    std::atexit([] { _exit(cuMemFree(address) != CUDA_ERROR_DEINITIALIZED); });
     CUcontext context = nullptr;
     cuInit(0);
     cuDevicePrimaryCtxRetain(&context, 0);

@@ -18,9 +18,9 @@ using namespace std::string_view_literals;
 // 0 for any other beginning.
 size_t movable_bytes(const unsigned char* code) {
   if (memcmp(code, "\x55\x48\x89\xe5", 4) != 0) return 0;
-  if ((code[4] & 0xf8) == 0x50) return 5;                           // push
-  if (code[4] == 0x41 && (code[5] & 0xf8) == 0x50) return 6;        // push, of %r8 and above
-  return memcmp(code + 4, "\x48\x83\xec", 3) == 0 ? 8 : 0;  // sub $N, %rsp
+  if ((code[4] & 0xf8) == 0x50) return 5;                     // push
+  if (code[4] == 0x41 && (code[5] & 0xf8) == 0x50) return 6;  // push, of %r8 and above
+  return memcmp(code + 4, "\x48\x83\xec", 3) == 0 ? 8 : 0;    // sub $N, %rsp
 }
 
 template <class T>
@@ -37,7 +37,8 @@ char* map_page_near(uint64_t address) {
   constexpr int64_t kStep = 64 << 20, kReach = 1 << 30;
   for (int64_t distance = -kReach; distance <= kReach; distance += kStep) {
     void* wanted = reinterpret_cast<void*>((address + distance) / kPageSize * kPageSize);
-    void* page = mmap(wanted, kPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* page =
+        mmap(wanted, kPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == wanted) return static_cast<char*>(page);
     if (page != MAP_FAILED) munmap(page, kPageSize);
   }

@@ -128,10 +128,9 @@ void record_holders(const Search& search, const std::vector<HolderLog::Entry>& e
 }
 
 bool wants_only_workspaces(const Search& search) {
-  const std::vector<uint64_t> workspaces = pytorch::live_workspaces(search.workspace_makers);
+  const std::set<uint32_t> stacks = pytorch::stacks_of_workspaces(search.workspace_makers);
   return std::ranges::all_of(search.blocks, [&](const LiveBlocks::Block& block) {
-    return !search.wants(block) || (block.name.space == Space::kPytorchBlocks &&
-                                    std::ranges::count(workspaces, block.name.address) > 0);
+    return !search.wants(block) || stacks.contains(block.native_stack);
   });
 }
 

@@ -8,8 +8,8 @@
 #include <chrono>
 #include <csignal>
 
-#include "analyzer/launch/descendants.h"
 #include "analyzer/launch/attach/injection.h"
+#include "analyzer/launch/descendants.h"
 #include "analyzer/launch/installation.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"

@@ -31,9 +31,9 @@ Disturbance disturbance_of(const Target& target, int thread) {
   const std::string state = target.status("State", thread);
   if (state.starts_with('R')) return Disturbance::kSlight;
   if (!state.starts_with('S')) return Disturbance::kOutOfReach;
-  constexpr long kQuietCalls[] = {SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_poll,
-                                  SYS_ppoll,    SYS_select,    SYS_pselect6,        SYS_read,
-                                  SYS_wait4,    SYS_pause,     SYS_restart_syscall};
+  constexpr long kQuietCalls[] = {SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_poll,
+                                  SYS_ppoll, SYS_select,    SYS_pselect6,        SYS_read,
+                                  SYS_wait4, SYS_pause,     SYS_restart_syscall};
   const std::optional<long> call = target.system_call(thread);
   if (!call) return Disturbance::kSlight;
   return std::ranges::count(kQuietCalls, *call) > 0 ? Disturbance::kNone : Disturbance::kNoticeable;

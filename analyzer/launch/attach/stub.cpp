@@ -112,8 +112,8 @@ Stub::Stub(const Task& task, const std::function<uint64_t(std::string_view)>& ad
   }
   std::string arguments, strings;
   for (const std::string& argument : task.arguments) arguments += argument + '\0';
-  for (const std::string& text :
-       {task.library, task.entry, arguments, task.answer, std::string("it cannot start a thread")}) {
+  for (const std::string& text : {task.library, task.entry, arguments, task.answer,
+                                  std::string("it cannot start a thread")}) {
     table.push_back(kRequestWords * sizeof table[0] + strings.size());
     strings += text + '\0';
   }

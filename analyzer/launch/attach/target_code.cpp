@@ -18,9 +18,9 @@ const Globs kSanitizers = {"lib?san.so*", "libclang_rt.*"};
 const Globs kCLibrary = {"libc.so*", "libc-2*", "libpthread[.-]*", "libdl[.-]*"};
 const Globs kLoader = {"ld-*"};
 // What holds a lock of the allocator or the loader while it calls other code, or sleeps.
-const Globs kLockHolders = {"*alloc*",  "*free*",           "*memalign*",     "*mallinfo*",
-                            "*mallopt", "*fork",            "pthread_create", "dl*",
-                            "_dl*",     "_Z[nd][wal][mP]*", "*set*[ug]id"};
+const Globs kLockHolders = {
+    "*alloc*",        "*free*", "*memalign*", "*mallinfo*",       "*mallopt",   "*fork",
+    "pthread_create", "dl*",    "_dl*",       "_Z[nd][wal][mP]*", "*set*[ug]id"};
 
 std::string_view path_of(Dwfl_Module* module) {
   return dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
@@ -73,7 +73,8 @@ TargetCode::TargetCode(int pid) : pid_(pid), session_(dwfl_begin(&kLoadedFilesOn
 bool TargetCode::is_the_loaded_file(Dwfl_Module* module) const {
   Dwarf_Addr bias = 0, address = 0;
   const unsigned char* id = nullptr;
-  const int size = dwfl_module_getelf(module, &bias) ? dwfl_module_build_id(module, &id, &address) : 0;
+  const int size =
+      dwfl_module_getelf(module, &bias) ? dwfl_module_build_id(module, &id, &address) : 0;
   if (size <= 0) return false;
   std::vector<unsigned char> loaded(size);
   const iovec ours{loaded.data(), loaded.size()};

@@ -33,7 +33,8 @@ void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
 
 void subscribe_with(decltype(&cuptiSubscribe) subscribe) {
   CUpti_SubscriberHandle handle = nullptr;
-  OK(subscribe(&handle, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr));
+  OK(subscribe(
+      &handle, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr));
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ Wrap runtime_wrap_for(std::string_view symbol) {
   asm(".symver " #name "_" #tag ", " #name exported_version);
 
 // exports.map defines these versions.
-#define VRAMTRACE_IN_EVERY_RUNTIME(name, ...)                                   \
+#define VRAMTRACE_IN_EVERY_RUNTIME(name, ...)                              \
   VRAMTRACE_VERSIONED(name, any, nullptr, "@@VRAMTRACE")                   \
   VRAMTRACE_VERSIONED(name, 11, "libcudart.so.11.0", "@libcudart.so.11.0") \
   VRAMTRACE_VERSIONED(name, 12, "libcudart.so.12", "@libcudart.so.12")     \

@@ -22,8 +22,9 @@ bool suspect_invented_size(uint64_t bytes) {
   if (bytes < stale_count || recorder().runs_begun() != runs_at_stale_count) return false;
   recorder().note("suspect-size",
                   "A size may come from a kernel that did not run on the simulator: the program "
-                  "read back a count of " + std::to_string(stale_count) +
-                  ", and then asked for at least that many bytes.");
+                  "read back a count of " +
+                      std::to_string(stale_count) +
+                      ", and then asked for at least that many bytes.");
   return true;
 }
 

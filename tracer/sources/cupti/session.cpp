@@ -143,7 +143,8 @@ std::string switch_on(Session& session, const void* driver_function, int driver_
 
   // Clients subscribe, even for no callback, to learn of each other.
   CUptiResult result = session.cuptiSubscribe(
-      &session.subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
+      &session.subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {},
+      nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return "another tool is using it";
   if (result == CUPTI_SUCCESS)
     result = session.cuptiActivityRegisterTimestampCallback([] { return now_ns(); });

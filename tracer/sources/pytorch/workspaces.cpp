@@ -1,9 +1,6 @@
 #include "tracer/sources/pytorch/workspaces.h"
 
-#include <set>
-
 #include "tracer/core/loader.h"
-#include "tracer/core/recorder.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::pytorch {
@@ -23,18 +20,12 @@ WorkspaceMakers find_workspace_makers() {
           code_of("_ZN2at4cuda22getCUDABlasLtWorkspaceEv")};
 }
 
-std::vector<uint64_t> live_workspaces(const WorkspaceMakers& makers) {
+std::set<uint32_t> stacks_of_workspaces(const WorkspaceMakers& makers) {
   std::set<uint32_t> stacks;
   for (const CodeRange maker : makers) {
     if (maker.size > 0) stacks.merge(stacks_through(maker));
   }
-  std::vector<uint64_t> addresses;
-  for (const LiveBlocks::Block& block : recorder().live_blocks()) {
-    if (block.name.space == Space::kPytorchBlocks && stacks.contains(block.native_stack)) {
-      addresses.push_back(block.name.address);
-    }
-  }
-  return addresses;
+  return stacks;
 }
 
 }  // namespace vramtrace::pytorch

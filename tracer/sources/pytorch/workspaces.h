@@ -1,10 +1,10 @@
-// cuBLAS's workspaces, which PyTorch keeps in its pool. They are often all that a clean test suite
-// leaves, and no tensor leads to one.
+// cuBLAS's workspaces, in PyTorch's pool and in its handles. They are often all that a clean test
+// suite leaves, and no tensor leads to one.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <vector>
+#include <set>
 
 #include "tracer/stacks/frame_rule.h"
 
@@ -16,7 +16,7 @@ using WorkspaceMakers = std::array<CodeRange, 2>;
 // Asks the loader.
 WorkspaceMakers find_workspace_makers();
 
-// The addresses of the live ones.
-std::vector<uint64_t> live_workspaces(const WorkspaceMakers& makers);
+// The native stacks that have made any.
+std::set<uint32_t> stacks_of_workspaces(const WorkspaceMakers& makers);
 
 }  // namespace vramtrace::pytorch
