@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB subcommands CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM sources ${subcommands})
 
-foreach(file verdicts/known_causes.json verdicts/opaque_pools.json cli/completion/vramtrace.bash
+foreach(file analysis/sites/known_causes.json analysis/sites/opaque_pools.json cli/completion/vramtrace.bash
              cli/completion/vramtrace.fish cli/completion/vramtrace.zsh)
   vramtrace_embed_file(${CMAKE_CURRENT_SOURCE_DIR}/${file})
 endforeach()

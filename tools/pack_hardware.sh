@@ -10,8 +10,8 @@ cmake --install build --prefix "$pack/prefix" --strip >/dev/null
 # The programs' debug information names these sources by where they were built.
 echo "$PWD" >"$pack/built-in"
 {
-  echo analyzer/verdicts/known_causes.json
-  find samples tests/end_to_end tests/programs tests/traces tracer/python pyproject.toml -type f -not -name '*.pyc'
+  echo analyzer/analysis/sites/known_causes.json
+  find samples tests/end_to_end tests/programs tests/traces tracer/adapters/python pyproject.toml -type f -not -name '*.pyc'
   find build/samples build/tests/programs build/tests/frameworks -maxdepth 1 -type f -executable 2>/dev/null || true
 } | xargs cp --parents --target-directory "$pack"
 cp tests/hardware/run "$pack"

@@ -38,10 +38,10 @@ add_library(vramtrace_header INTERFACE)
 target_include_directories(vramtrace_header INTERFACE include)
 
 set(package_dir ${VRAMTRACE_PRIVATE_DIR}/python/vramtrace)
-file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python/vramtrace
-     python/vramtrace/*.py python/vramtrace/py.typed)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/adapters/python/vramtrace
+     adapters/python/vramtrace/*.py adapters/python/vramtrace/py.typed)
 foreach(file IN LISTS package_files)
-  configure_file(python/vramtrace/${file} ${PROJECT_BINARY_DIR}/${package_dir}/${file} COPYONLY)
+  configure_file(adapters/python/vramtrace/${file} ${PROJECT_BINARY_DIR}/${package_dir}/${file} COPYONLY)
 endforeach()
 
 # With this, pytest finds --vramtrace wherever the package is on its path.
@@ -54,4 +54,4 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${metadata_dir}/entry_points.txt
 install(DIRECTORY ${PROJECT_BINARY_DIR}/${metadata_dir}/ DESTINATION ${metadata_dir})
 install(TARGETS tracer LIBRARY DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
-install(DIRECTORY python/vramtrace/ DESTINATION ${package_dir} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY adapters/python/vramtrace/ DESTINATION ${package_dir} PATTERN __pycache__ EXCLUDE)

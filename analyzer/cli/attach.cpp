@@ -2,7 +2,7 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
-#include "analyzer/quantities.h"
+#include "analyzer/util/quantities.h"
 
 namespace vramtrace {
 
@@ -37,8 +37,8 @@ void add_attach_command(CLI::App& program, Invocation& invocation) {
   command.footer(examples_text({{"Watch a server for a while", "attach 4242 --duration 30s"}}));
   command.callback([options, request, &invocation] {
     check_not_read(request->output, request->inputs);
-    const Report report(open_trace({attach(*options)}), request->options);
-    invocation.status = write_report(report, *request, stdout);
+    const auto report = make_report(open_trace({attach(*options)}), request->options);
+    invocation.status = write_report(*report, *request, stdout);
   });
 }
 

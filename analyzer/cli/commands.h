@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "analyzer/cli/pipeline.h"
 #include "analyzer/launch/record.h"
 #include "analyzer/reports/formats.h"
 

@@ -1,4 +1,4 @@
-#include "analyzer/doctor/doctor.h"
+#include "analyzer/launch/doctor/doctor.h"
 
 #include "analyzer/cli/commands.h"
 

@@ -2,9 +2,9 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
-#include "analyzer/exports/exports.h"
-#include "analyzer/terminal.h"
-#include "analyzer/user_error.h"
+#include "analyzer/reports/exports/exports.h"
+#include "analyzer/util/terminal.h"
+#include "analyzer/util/user_error.h"
 #include "proto/printable.h"
 
 namespace vramtrace {
@@ -23,11 +23,11 @@ void export_trace(const ExportRequest& request) {
     throw UserError("--to perfetto writes no text: name a file with --output");
   }
   check_not_read(request.output, request.traces);
-  const Report report(open_trace({request.traces.begin(), request.traces.end()}), {});
+  const auto report = make_report(open_trace({request.traces.begin(), request.traces.end()}));
   OutputFile output(request.output, stdout);
-  (is_csv ? export_csv : export_perfetto)(report, output);
+  (is_csv ? export_csv : export_perfetto)(*report, output);
   output.finish();
-  for (const Gap& gap : report.notices.gaps) {
+  for (const Gap& gap : report->notices.gaps) {
     show(stderr, "vramtrace: the trace has a gap: {}\n", printable(gap.message));
   }
 }

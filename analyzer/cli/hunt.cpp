@@ -5,11 +5,11 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
-#include "analyzer/compare/comparison.h"
-#include "analyzer/quantities.h"
+#include "analyzer/gate/comparison.h"
+#include "analyzer/util/quantities.h"
 #include "analyzer/reports/text_page.h"
-#include "analyzer/terminal.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/terminal.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 namespace {
@@ -29,7 +29,7 @@ class Hunt {
       : request_(std::move(request)), folder_(choose_folder(request_.record)) {
     check_not_read(request_.report.output, request_.report.inputs);
     check_not_named(request_.report.output, request_.record.command);
-    request_.report.options.take_census = true;
+    request_.report.options.analysis.take_census = true;
   }
 
   int run() {
@@ -41,20 +41,20 @@ class Hunt {
         show(stdout, "Interrupted in attempt {}.{}\n", number, where_the_last_passed());
         return 128 + SIGINT;
       }
-      const Report report(open_trace({recorded.folder}), request_.report.options);
-      save_summaries(report, recorded.folder);
-      const std::string failure = failure_in(recorded, report);
+      const auto report = make_report(open_trace({recorded.folder}), request_.report.options);
+      save_summaries(*report, recorded.folder);
+      const std::string failure = failure_in(recorded, *report);
       show(stderr, "vramtrace: attempt {} of {} {}\n", number, request_.attempts,
            !failure.empty()                 ? failure
-           : report.result == Result::kPass ? "passed"
+           : report->result == Result::kPass ? "passed"
                                             : "passed, but was inconclusive");
-      if (failure.empty() && report.result != Result::kPass)
-        doubt = report.notices.gaps.empty() ? headline_text(report)
-                                            : report.notices.gaps.front().message;
+      if (failure.empty() && report->result != Result::kPass)
+        doubt = report->notices.gaps.empty() ? headline_text(*report)
+                                            : report->notices.gaps.front().message;
       if (request_.report.output)
-        write_output(request_.report.render(report), request_.report.output);
+        write_output(request_.report.render(*report), request_.report.output);
       if (!failure.empty())
-        return show_catch(report, fmt::format("attempt {} {}", number, failure));
+        return show_catch(*report, fmt::format("attempt {} {}", number, failure));
       fs::remove_all(folder_ / "passing");
       fs::rename(recorded.folder, folder_ / "passing");
     }
@@ -105,8 +105,8 @@ class Hunt {
     fs::rename(folder_ / "attempt", failing);
     std::string text = fmt::format("CAUGHT  {}\n\n{}\n", what, render_text(report));
     if (fs::exists(passing)) {
-      const Report passed(open_trace({passing}), request_.report.options);
-      text += comparison_text(Comparison(passed, report), "passing", "failing");
+      const auto passed = make_report(open_trace({passing}), request_.report.options);
+      text += comparison_text(Comparison(*passed, report), "passing", "failing");
     } else {
       text += "No attempt passed before it, so there is nothing to compare.\n";
     }

@@ -5,7 +5,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/values.h"
 #include "analyzer/reports/wording.h"
-#include "analyzer/terminal.h"
+#include "analyzer/util/terminal.h"
 
 namespace {
 

@@ -3,8 +3,8 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/launch/trace_folder.h"
-#include "analyzer/trace/marks.h"
-#include "analyzer/user_error.h"
+#include "analyzer/formats/marks.h"
+#include "analyzer/util/user_error.h"
 #include "proto/format.h"
 
 namespace vramtrace {

@@ -7,10 +7,10 @@
 #include <fstream>
 #include <map>
 
-#include "analyzer/output_file.h"
+#include "analyzer/util/output_file.h"
 #include "analyzer/reports/html/source_lines.h"
-#include "analyzer/terminal.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/terminal.h"
+#include "analyzer/util/user_error.h"
 #include "proto/format.h"
 
 namespace vramtrace {

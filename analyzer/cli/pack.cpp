@@ -1,12 +1,12 @@
-#include "analyzer/pack/pack.h"
+#include "analyzer/formats/pack/pack.h"
 
 #include <unistd.h>
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/reports/wording.h"
-#include "analyzer/terminal.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/terminal.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 namespace {
@@ -21,7 +21,7 @@ void pack(const PackRequest& request) {
     throw UserError("a pack is no text: name a file with --output");
   }
   check_not_read(request.output, request.traces);
-  const Trace trace = gather_trace({request.traces.begin(), request.traces.end()});
+  const Trace trace = open_trace({request.traces.begin(), request.traces.end()});
   Notices notices;
   const Symbols symbols = resolve_all(trace, notices);
   OutputFile output(request.output, stdout);

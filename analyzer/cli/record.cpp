@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "analyzer/cli/commands.h"
-#include "analyzer/quantities.h"
+#include "analyzer/util/quantities.h"
 
 namespace vramtrace {
 

@@ -4,9 +4,9 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
-#include "analyzer/quantities.h"
-#include "analyzer/terminal.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/quantities.h"
+#include "analyzer/util/terminal.h"
+#include "analyzer/util/user_error.h"
 #include "proto/printable.h"
 
 namespace vramtrace {
@@ -43,14 +43,14 @@ Renderer parse_format(const std::string& name) {
 
 void add_gate_options(CLI::App& command, ReportRequest& request) {
   using Text = const std::string&;
-  ReportOptions& options = request.options;
+  Policy& policy = request.options.policy;
   command
       .add_option_function<std::vector<std::string>>(
           "--suppressions",
           [&](const std::vector<std::string>& files) {
             std::ranges::copy(files, std::back_inserter(request.inputs));
             for (Text file : files)
-              std::ranges::move(read_suppressions(file), std::back_inserter(options.suppressions));
+              std::ranges::move(read_suppressions(file), std::back_inserter(policy.suppressions));
           },
           "Findings to let pass, as in LeakSanitizer's leak:PATTERN")
       ->type_name("FILE")
@@ -60,11 +60,11 @@ void add_gate_options(CLI::App& command, ReportRequest& request) {
           "--baseline",
           [&](Text trace) {
             request.inputs.push_back(trace);
-            const Report earlier(open_trace({trace}), {});
-            options.baseline.emplace(earlier.trace, earlier.runs, earlier.findings);
-            if (!earlier.notices.gaps.empty()) {
+            const auto earlier = make_report(open_trace({trace}));
+            policy.baseline.emplace(earlier->trace, earlier->runs, earlier->findings);
+            if (!earlier->notices.gaps.empty()) {
               show(stderr, "vramtrace: the baseline may lack findings: {}\n",
-                   printable(earlier.notices.gaps.front().message));
+                   printable(earlier->notices.gaps.front().message));
             }
           },
           "Fail only on findings that are new or have grown since this trace")
@@ -72,19 +72,19 @@ void add_gate_options(CLI::App& command, ReportRequest& request) {
   command
       .add_option_function<std::string>(
           "--max-run-time",
-          [&](Text time) { options.budgets.nanoseconds = parse_duration(time, "--max-run-time"); },
+          [&](Text time) { policy.budgets.nanoseconds = parse_duration(time, "--max-run-time"); },
           "Fail a test that takes longer, as in 90s")
       ->type_name("TIME");
   command
       .add_option_function<std::string>(
           "--max-run-peak",
-          [&](Text size) { options.budgets.peak_bytes = parse_size(size, "--max-run-peak"); },
+          [&](Text size) { policy.budgets.peak_bytes = parse_size(size, "--max-run-peak"); },
           "Fail a test that uses more device memory, as in 2GB")
       ->type_name("SIZE");
   // CLI11 would split a pattern such as "[a,b]" that went into a list.
   command
       .add_option_function<std::string>(
-          "--exempt", [&](Text pattern) { options.budgets.exempt.push_back(pattern); },
+          "--exempt", [&](Text pattern) { policy.budgets.exempt.push_back(pattern); },
           "Tests that no budget applies to, besides those marked slow")
       ->type_name("PATTERN")
       ->trigger_on_parse();
@@ -112,7 +112,7 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
   });
   command
       .add_option_function<Texts>(
-          "--fail-on", [&](const Texts& lists) { request.options.fail_on = parse_fail_on(lists); },
+          "--fail-on", [&](const Texts& lists) { request.options.policy.fail_on = parse_fail_on(lists); },
           "The verdicts that fail, or none (default: leak,growing,left-behind)")
       ->type_name("VERDICT,...")
       ->allow_extra_args(false);
@@ -120,12 +120,12 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
       .add_option_function<std::pair<std::string, std::string>>(
           "--between",
           [&](const auto& runs) {
-            request.options.between = {Boundary::parse(runs.first), Boundary::parse(runs.second)};
+            request.options.analysis.between = {Boundary::parse(runs.first), Boundary::parse(runs.second)};
           },
           "Show what changed between the ends of two runs; 7:begin is where run 7 began")
       ->type_name("RUN_ID RUN_ID");
   add_gate_options(command, request);
-  command.add_flag("--allow-no-gpu", request.options.allow_no_gpu,
+  command.add_flag("--allow-no-gpu", request.options.analysis.allow_no_gpu,
                    "Let a command that never touched a GPU pass");
 }
 
@@ -149,8 +149,8 @@ void add_report_command(CLI::App& program, Invocation& invocation) {
   command.callback([request, traces, &invocation] {
     check_not_read(request->output, *traces);
     check_not_read(request->output, request->inputs);
-    const Report report(open_trace({traces->begin(), traces->end()}), request->options);
-    invocation.status = write_report(report, *request, stdout);
+    const auto report = make_report(open_trace({traces->begin(), traces->end()}), request->options);
+    invocation.status = write_report(*report, *request, stdout);
   });
 }
 

@@ -3,7 +3,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/reports/wording.h"
-#include "analyzer/terminal.h"
+#include "analyzer/util/terminal.h"
 
 namespace vramtrace {
 namespace {
@@ -11,10 +11,10 @@ namespace {
 // The summary stands, unless it was a pass and what followed it is none.
 int confirm_summary(Recorded recorded, const ReportRequest& request) {
   if (!recorded.has_summary || recorded.ending.status != 0) return 0;
-  const Report report(std::move(recorded).open(), request.options);
-  if (report.result == Result::kPass) return 0;
+  const auto report = make_report(std::move(recorded).open(), request.options);
+  if (report->result == Result::kPass) return 0;
   show(stderr, "vramtrace: the result has changed since the summary\n");
-  return write_report(report, request, stderr);
+  return write_report(*report, request, stderr);
 }
 
 int judge_launch(Recorded recorded, const ReportRequest& request, bool after_summary) {
@@ -23,7 +23,7 @@ int judge_launch(Recorded recorded, const ReportRequest& request, bool after_sum
     const int verdict =
         after_summary
             ? confirm_summary(std::move(recorded), request)
-            : write_report(Report(std::move(recorded).open(), request.options), request, stderr);
+            : write_report(*make_report(std::move(recorded).open(), request.options), request, stderr);
     return status != 0 ? status : verdict;
   } catch (const std::exception& error) {
     if (status == 0) throw;

@@ -6,10 +6,10 @@
 
 namespace vramtrace {
 
-std::vector<Spending> check_budgets(const Budgets& budgets, const RunTable& runs,
+std::vector<BudgetResult> check_budgets(const Budgets& budgets, const RunTable& runs,
                                     const std::vector<Totals>& totals) {
-  std::vector<Spending> spendings;
-  if (!budgets.any()) return spendings;
+  std::vector<BudgetResult> budget_results;
+  if (!budgets.any()) return budget_results;
   const bool has_tests =
       std::ranges::any_of(runs.runs(), [](auto& run) { return run.recorded->test; });
   for (const Run& run : runs.runs()) {
@@ -19,12 +19,12 @@ std::vector<Spending> check_budgets(const Budgets& budgets, const RunTable& runs
         std::min(totals[run.image->number].baseline_bytes, run.live_bytes_at_begin);
     const uint64_t peak = run.peak_bytes - (is_test ? run.live_bytes_at_begin - baseline : 0);
     const auto names_it = [&](const std::string& pattern) { return matches(pattern, run.name()); };
-    spendings.push_back({&run, run.duration(), peak,
+    budget_results.push_back({&run, run.duration(), peak,
                          run.recorded->slow || std::ranges::any_of(budgets.exempt, names_it),
                          run.duration() > budgets.nanoseconds.value_or(UINT64_MAX),
                          peak > budgets.peak_bytes.value_or(UINT64_MAX)});
   }
-  return spendings;
+  return budget_results;
 }
 
 }  // namespace vramtrace

@@ -17,7 +17,7 @@ struct Budgets {
   [[nodiscard]] bool any() const { return nanoseconds || peak_bytes; }
 };
 
-struct Spending {
+struct BudgetResult {
   const Run* run;
   uint64_t nanoseconds;
   uint64_t peak_bytes;  // for a test, without what earlier ones left
@@ -29,7 +29,7 @@ struct Spending {
 };
 
 // Of each test or, where no framework names any, each run.
-std::vector<Spending> check_budgets(const Budgets& budgets, const RunTable& runs,
+std::vector<BudgetResult> check_budgets(const Budgets& budgets, const RunTable& runs,
                                     const std::vector<Totals>& totals);
 
 }  // namespace vramtrace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analyzer/trace/roles.h"
+#include "analyzer/index/ranks.h"
 
 namespace vramtrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/verdicts/findings.h"
+#include "analyzer/analysis/findings.h"
 
 namespace vramtrace {
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "analyzer/gate/pattern.h"
-#include "analyzer/gate/text_file.h"
-#include "analyzer/quantities.h"
-#include "analyzer/symbols/names.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/text_file.h"
+#include "analyzer/util/quantities.h"
+#include "analyzer/util/names.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 namespace {

@@ -14,8 +14,8 @@
 #include <sstream>
 #include <utility>
 
-#include "analyzer/launch/group_witness.h"
-#include "analyzer/user_error.h"
+#include "analyzer/launch/group_signals.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 namespace {
@@ -113,7 +113,7 @@ class HeldSignals {
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
   }
 
-  [[nodiscard]] Ending wait_for(pid_t child, const GroupWitness& group,
+  [[nodiscard]] Ending wait_for(pid_t child, const GroupSignalMonitor& group,
                                 const std::function<void()>& meanwhile) const {
     std::optional<Ending> ending;
     for (; !(ending = ending_of(child)); meanwhile()) {
@@ -181,7 +181,7 @@ Ending Command::run(const std::map<std::string, std::string>& environment,
   arguments.push_back(nullptr);
 
   const HeldSignals signals;
-  const GroupWitness group;
+  const GroupSignalMonitor group;
   const pid_t launcher = getpid();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const std::set<pid_t> earlier_children = unattended ? own_children() : std::set<pid_t>();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "analyzer/launch/abilities.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 

@@ -5,14 +5,15 @@
 #include <unistd.h>
 #include <csignal>
 
+#include "analyzer/formats/open.h"
 #include "analyzer/launch/command.h"
 #include "analyzer/launch/installation.h"
 #include "analyzer/launch/launch_watch.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/symbols/symbolizer.h"
-#include "analyzer/terminal.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/terminal.h"
+#include "analyzer/util/user_error.h"
 #include "proto/format.h"
 #include "proto/printable.h"
 #include "proto/secrets.h"
@@ -39,7 +40,7 @@ std::map<std::string, std::string> tracer_environment(const RecordOptions& optio
     environment["VRAMTRACE_RUNS"] = joined(options.run_specs, format::kRunSpecSeparator);
   }
   if (options.cupti) environment["VRAMTRACE_CUPTI"] = *options.cupti;
-  if (options.keep_all_sightings) environment["VRAMTRACE_CUPTI_RECORDS"] = "all";
+  if (options.keep_all_activity) environment["VRAMTRACE_CUPTI_RECORDS"] = "all";
   if (options.keep_secrets) environment["VRAMTRACE_KEEP_SECRETS"] = "1";
   if (options.max_trace_size) {
     environment["VRAMTRACE_MAX_TRACE_SIZE"] = std::to_string(*options.max_trace_size);
@@ -68,7 +69,7 @@ void complete(const TraceFolder& folder, Recording& recording) {
     const Trace trace = open_trace({folder.path()});
     std::map<std::string, uint64_t> records;
     for (const auto& image : trace.images)
-      records[image->source.path().filename()] = image->records;
+      records[image->file.source.path().filename()] = image->file.records;
     for (const std::string& name : recording.files) recording.file_records.push_back(records[name]);
     recording.symbols = resolve_unsaved(trace);
     write_recording(folder.recording_path(), recording);

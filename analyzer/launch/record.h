@@ -20,7 +20,7 @@ struct RecordOptions {
   bool append = false;
   std::vector<std::string> run_specs;
   std::optional<std::string> cupti;
-  bool keep_all_sightings = false;
+  bool keep_all_activity = false;
   bool keep_secrets = false;
   std::optional<uint64_t> max_trace_size;
   bool simulate_gpu = false;

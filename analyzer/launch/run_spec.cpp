@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 #include "proto/format.h"
 
 namespace vramtrace {

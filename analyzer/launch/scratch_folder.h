@@ -5,7 +5,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 

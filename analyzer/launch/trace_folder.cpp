@@ -8,8 +8,9 @@
 #include <cstring>
 #include <fstream>
 
+#include "analyzer/formats/open.h"
 #include "analyzer/trace/trace.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 #include "proto/format.h"
 
 namespace vramtrace {

@@ -1,4 +1,5 @@
-// Sees every block of memory come and go, in a replay of its own. Judging needs far less.
+// Sees every block of memory come and go, in a replay of its own: what a picture or an export
+// says of a block depends on the findings, which the first replay gives only at its end.
 #pragma once
 
 #include "analyzer/ledger/ledger.h"
@@ -13,7 +14,7 @@ class BlockWatcher : public LedgerObserver {
   virtual void released(const Block& block, Fate fate) = 0;
 
   // The runs that it is shown are not a report's own, but have the same ids.
-  void watch(const Trace& trace) {
+  void watch(const IndexedTrace& trace) {
     RunTable runs(trace);
     Ledger(trace, runs).replay(*this);
   }

@@ -4,14 +4,14 @@
 #include <utility>
 
 #include "analyzer/trace/limits.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 
 DeviceUse Gauges::Device::now() const {
   DeviceUse figures = use;
   figures.reserve_bytes = std::max<int64_t>(0, static_cast<int64_t>(segment_slack));
-  for (const auto& [pool, reserve] : driver_pools.empty() ? sighted_pools : driver_pools) {
+  for (const auto& [pool, reserve] : driver_pools.empty() ? pools_by_activity : driver_pools) {
     figures.reserve_bytes += reserve;
   }
   return figures;
@@ -28,8 +28,8 @@ void Gauges::measured(const Usage& usage) {
   if (usage.scope == Scope::USAGE_OF_PROCESS || usage.scope == Scope::USAGE_OF_DEVICE) {
     measurements_.push_back(
         {device.now(), usage.bytes, usage.scope == Scope::USAGE_OF_DEVICE, modules_loaded_});
-  } else if (usage.scope == Scope::USAGE_OF_POOL || usage.scope == Scope::USAGE_OF_POOL_SIGHTED) {
-    auto& pools = usage.scope == Scope::USAGE_OF_POOL ? device.driver_pools : device.sighted_pools;
+  } else if (usage.scope == Scope::USAGE_OF_POOL || usage.scope == Scope::USAGE_OF_POOL_BY_ACTIVITY) {
+    auto& pools = usage.scope == Scope::USAGE_OF_POOL ? device.driver_pools : device.pools_by_activity;
     pools[usage.pool_handle] = usage.bytes - std::min(usage.bytes, usage.pool_used_bytes);
   }
 }

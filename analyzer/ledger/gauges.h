@@ -43,7 +43,7 @@ class Gauges {
     uint64_t recent_peak = 0;
     std::map<uint64_t, uint64_t> statics;
     std::map<uint64_t, uint64_t> driver_pools;  // the reserve of each
-    std::map<uint64_t, uint64_t> sighted_pools;
+    std::map<uint64_t, uint64_t> pools_by_activity;
 
     [[nodiscard]] DeviceUse now() const;
   };

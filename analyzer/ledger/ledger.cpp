@@ -7,27 +7,40 @@
 #include <utility>
 
 #include "analyzer/ledger/block_watcher.h"
-#include "analyzer/progress.h"
+#include "analyzer/ledger/merged_events.h"
+#include "analyzer/util/progress.h"
 
 namespace vramtrace {
 namespace {
 
-uint64_t records_in(const Trace& trace) {
+uint64_t records_in(const IndexedTrace& trace) {
   uint64_t records = 0;
   for (const auto& image : trace.images)
-    records += image->records + image->inferred_boundaries.size();
+    records += image->file.records + trace.index[image->number].amendments.by_place.size();
   return records;
+}
+
+// Whether one of these threads wrote anything after that record of its own. That takes a pass of
+// its own, but only over a live trace with a free that is in doubt.
+bool any_went_on(const ProcessImage& image, const std::map<uint32_t, RecordIndex>& records) {
+  if (records.empty()) return false;
+  RecordReader reader(image.file.source);
+  for (const Record* each; (each = reader.next()) && each->index <= image.file.records;) {
+    const auto own = records.find(each->thread);
+    if (own != records.end() && each->index > own->second) return true;
+  }
+  return false;
 }
 
 bool is_object(const Pool& pool) { return pool.kind == field::MemoryKind::MEMORY_OBJECT; }
 
 }  // namespace
 
-Ledger::Ledger(const Trace& trace, RunTable& runs)
+Ledger::Ledger(const IndexedTrace& trace, RunTable& runs)
     : trace_(trace), runs_(runs), scans_(records_in(trace)) {
   processes_.reserve(trace.images.size());
   for (const auto& image : trace.images) {
-    Process& process = processes_.emplace_back(Process{Scopes(blocks_), read_ahead(*image)});
+    Process& process = processes_.emplace_back(Process{Scopes(blocks_), trace.index[image->number]});
     if (image->parent) {
       Process& parent = processes_[image->parent->number];
       process.gauges.set_parent(parent.gauges);
@@ -57,7 +70,6 @@ std::vector<Totals> Ledger::totals() const {
 
 void Ledger::apply(Process& process, const Event& event) {
   using Type = Event::Type;
-  for (const Event& implied : process.hindsight.frees_implied_by(event)) free(process, implied);
   switch (event.type) {
     case Type::kAllocation: return allocate(process, event);
     case Type::kFree: return free(process, event);
@@ -69,10 +81,7 @@ void Ledger::apply(Process& process, const Event& event) {
       const std::optional<Usage> usage = usage_in(event);
       return usage ? process.gauges.measured(*usage) : report_damage(event);
     }
-    case Type::kTeardown:
-      if (!process.hindsight.final_teardowns.contains(event.index))
-        tear_down(process, event.address);
-      return;
+    case Type::kTeardown: return tear_down(process, event.address);
     case Type::kRunBegin:
     case Type::kRunEnd:
       if (Run* run = runs_.find(*event.image, event.address)) {
@@ -81,11 +90,11 @@ void Ledger::apply(Process& process, const Event& event) {
       return;
     case Type::kRunResume: return process.scopes.resume(runs_.find(*event.image, event.address));
     case Type::kPhase: return change_phase(process, event);
-    case Type::kShortage:
+    case Type::kAllocationFailure:
     case Type::kHolderSearch:
     case Type::kHolder: return pass_on(process, event);
-    case Type::kSighting:  // those that count come as allocations and frees
-      if (!sighting_in(event)) report_damage(event);
+    case Type::kActivity:  // those that count come as allocations and frees
+      if (!activity_in(event)) report_damage(event);
       return;
     case Type::kMalformed: return report_damage(event);
     case Type::kExit: return exit(process, *event.image);
@@ -99,7 +108,8 @@ void Ledger::apply(Process& process, const Event& event) {
   NameTable::Entry& named = process.names.find_or_add(event.space, event.address);
   if (named.references != 0 && !reuse_name(process, event, named)) return;
 
-  const bool is_segment = process.hindsight.is_segment(event);
+  const bool is_segment = process.look_ahead.is_segment(event);
+  for (LedgerObserver* observer : allocation_observers_) observer->allocated(Event(event), is_segment);
   const BlockStore::Reference reference = blocks_.add();
   named.place = reference.place;
   named.references = 1;
@@ -126,7 +136,7 @@ void Ledger::apply(Process& process, const Event& event) {
   ++(is_object(pool) ? process.totals.objects_made : process.totals.allocations);
   process.totals.first_use_time = std::min(process.totals.first_use_time, event.time);
   const bool can_leak =
-      event.content == 0 || process.hindsight.duplicated.contains({&pool, event.content});
+      event.content == 0 || process.look_ahead.duplicated.contains({&pool, event.content});
   if (process.run_owner && can_leak) {
     blocks_[reference.place].block.run = process.run_owner->scopes.charge(reference, event.thread);
   }
@@ -134,7 +144,7 @@ void Ledger::apply(Process& process, const Event& event) {
 
 // For an allocation at a live name. Returns whether it is a new block.
 bool Ledger::reuse_name(Process& process, const Event& event, NameTable::Entry& named) {
-  if (event.index == 0) return false;  // a sighting of what the hooks know in another way
+  if (event.index == 0) return false;  // an activity record of what the hooks know in another way
   if (event.pool->counted) {
     ++named.references;
     ++blocks_[named.place].references;
@@ -244,8 +254,8 @@ void Ledger::pass_on(Process& process, const Event& event) {
   const auto tell = [&](auto method, const auto&... what) {
     for (LedgerObserver* observer : observers_) (observer->*method)(what...);
   };
-  if (event.type == Event::Type::kShortage) {
-    const auto& fatal = event.image->fatal_shortages;
+  if (event.type == Event::Type::kAllocationFailure) {
+    const auto& fatal = event.image->file.fatal_failures;
     if (fatal.contains(event.index)) tell(&LedgerObserver::ran_out, fatal.at(event.index), event);
   } else if (event.type == Event::Type::kHolderSearch) {
     const std::optional<HolderSearch> search = holder_search_in(event);
@@ -281,7 +291,7 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
   // which is a gap in itself, each thread's last one may be about to fail.
   const bool may_run =
       !image.exited && std::ranges::any_of(trace_.recordings, &Recording::is_unfinished);
-  const RecordOfThread& unknown = process.first_unknown_frees;
+  const auto& unknown = process.first_unknown_frees;
   if (may_run ? any_went_on(image, unknown) : !unknown.empty()) {
     notices_.gap("unseen-allocation", "Memory was released whose allocation was not seen.");
   }
@@ -296,6 +306,7 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
 
 void Ledger::replay(std::span<LedgerObserver* const> observers) {
   observers_ = observers;
+  std::ranges::copy_if(observers, std::back_inserter(allocation_observers_), &LedgerObserver::wants_allocations);
   Progress progress("replaying", records_in(trace_));
   MergedEvents(trace_).for_each([&](const Event& event) __attribute__((always_inline)) {
     Process& process = processes_[event.image->number];
@@ -303,9 +314,7 @@ void Ledger::replay(std::span<LedgerObserver* const> observers) {
     if (watcher_) [[unlikely]]
       watcher_->now = event.time;
     if (event.type == Event::Type::kAllocation) return allocate(process, event);
-    const bool is_plain_free =
-        event.type == Event::Type::kFree && process.hindsight.implied_frees.empty();
-    is_plain_free ? free(process, event) : apply(process, event);
+    event.type == Event::Type::kFree ? free(process, event) : apply(process, event);
   });
 }
 
@@ -315,7 +324,7 @@ void Ledger::replay(BlockWatcher& watcher) {
 }
 
 void Ledger::report_damage(const Event& event) {
-  const std::string file = event.image->source.path().filename();
+  const std::string file = event.image->file.source.path().filename();
   notices_.gap("damaged-trace", fmt::format("{} has malformed events.", file));
 }
 

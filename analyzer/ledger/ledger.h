@@ -6,11 +6,11 @@
 #include <span>
 #include <vector>
 
-#include "analyzer/hash_map.h"
+#include "analyzer/util/hash_map.h"
 #include "analyzer/ledger/gauges.h"
-#include "analyzer/ledger/hindsight.h"
+#include "analyzer/index/index.h"
 #include "analyzer/ledger/name_index.h"
-#include "analyzer/ledger/scan_budget.h"
+#include "analyzer/trace/scan_budget.h"
 #include "analyzer/ledger/scopes.h"
 #include "analyzer/ledger/snapshot.h"
 
@@ -19,14 +19,17 @@ namespace vramtrace {
 class LedgerObserver {
  public:
   virtual ~LedgerObserver() = default;
+  // Judging needs only the survivors of runs, so every allocation is shown only to those who ask.
+  [[nodiscard]] virtual bool wants_allocations() const { return false; }
+  virtual void allocated(const Event&, bool /*is_segment*/) {}
   virtual void run_began(const Run&) {}
   virtual void run_ended(const Run&, const Survivors&) {}
   // Only for a block that was once among the survivors.
   virtual void survivor_freed(const Block&, bool /*as_garbage*/) {}
   // Only for the frees that have stacks.
   virtual void freed_at(const Block&, uint32_t /*native_stack*/, uint32_t /*python_stack*/) {}
-  // Only for a shortage that made a test or the process fail.
-  virtual void ran_out(const Shortage&, const Event&) {}
+  // Only for a refused request that made a test or the process fail.
+  virtual void ran_out(const AllocationFailure&, const Event&) {}
   virtual void search_changed(const ProcessImage&, const HolderSearch&) {}
   virtual void held(const Block&, const Holder&) {}
 };
@@ -46,7 +49,7 @@ class BlockWatcher;
 
 class Ledger {
  public:
-  Ledger(const Trace& trace, RunTable& runs);
+  Ledger(const IndexedTrace& trace, RunTable& runs);
   Ledger(const Ledger&) = delete;
 
   void replay(std::span<LedgerObserver* const> observers);
@@ -61,7 +64,7 @@ class Ledger {
  private:
   struct Process {
     Scopes scopes;
-    Hindsight hindsight;
+    const ProcessIndex& look_ahead;
     Process* run_owner = nullptr;  // itself or the nearest ancestor that has runs, if any does
     NameTable names;
     std::optional<NameIndex> index;
@@ -71,7 +74,7 @@ class Ledger {
     bool has_exited = false;
     std::vector<uint32_t> shared_setups;  // the fixtures of the open ones
     bool collecting = false;
-    RecordOfThread first_unknown_frees;
+    std::map<uint32_t, RecordIndex> first_unknown_frees;  // of each thread
 
     NameIndex& indexed() { return index ? *index : index.emplace(names); }
     void forget(NameTable::Entry& named) {
@@ -97,9 +100,10 @@ class Ledger {
   void exit(Process& process, const ProcessImage& image);
   void report_damage(const Event& event);
 
-  const Trace& trace_;
+  const IndexedTrace& trace_;
   RunTable& runs_;
   std::span<LedgerObserver* const> observers_;
+  std::vector<LedgerObserver*> allocation_observers_;
   BlockWatcher* watcher_ = nullptr;
   mutable ScanBudget scans_;
   BlockStore blocks_;

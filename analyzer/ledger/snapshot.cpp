@@ -50,12 +50,12 @@ Snapshot Ledger::snapshot(const ProcessImage& image, uint32_t device, uint32_t t
   std::ranges::sort(snapshot.blocks, {},
                     [](auto& each) { return std::pair(each.address, each.block.serial); });
 
-  const auto described = image.devices.find(device);
-  if (described == image.devices.end() || described->second.uuid.empty()) return snapshot;
+  const auto described = image.definitions.devices.find(device);
+  if (described == image.definitions.devices.end() || described->second.uuid.empty()) return snapshot;
   for (const auto& other : trace_.images) {
     const Process& theirs = processes_[other->number];
     if (other.get() == &image || other->clock != image.clock || theirs.has_exited) continue;
-    for (const auto& [ordinal, their_device] : other->devices) {
+    for (const auto& [ordinal, their_device] : other->definitions.devices) {
       const uint64_t bytes = theirs.gauges.use_of(ordinal).explained_bytes();
       if (their_device.uuid == described->second.uuid && bytes > 0) {
         snapshot.other_processes.emplace_back(other.get(), bytes);

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "analyzer/reports/report.h"
+#include "analyzer/gate/report.h"
 
 namespace vramtrace {
 

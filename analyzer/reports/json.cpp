@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
-#include "analyzer/compare/comparison.h"
+#include "analyzer/gate/comparison.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/wording.h"
-#include "analyzer/trace/roles.h"
+#include "analyzer/index/ranks.h"
 
 namespace vramtrace {
 namespace {
@@ -103,7 +103,7 @@ Json final_states_json(const Trace& trace) {
   Json states = Json::array();
   for (const auto& image : trace.images) {
     for (const FinalState& state : image->final_states) {
-      states.push_back({{"file", image->source.path().filename()},
+      states.push_back({{"file", image->file.source.path().filename()},
                         {"device", state.device},
                         {"live_bytes", state.live_bytes},
                         {"blocks", or_null(state.blocks)},
@@ -178,10 +178,10 @@ Json out_of_memory_json(const OutOfMemory& failure) {
   return {{"run", name_or_null(failure.victim())},
           {"run_id", failure.run ? Json(failure.run->id) : Json()},
           {"pid", failure.image->pid},
-          {"device", failure.shortage.pool->device},
-          {"source", failure.shortage.pool->source},
-          {"requested_bytes", failure.shortage.bytes},
-          {"size_is_suspect", failure.shortage.size_is_suspect},
+          {"device", failure.request.pool->device},
+          {"source", failure.request.pool->source},
+          {"requested_bytes", failure.request.bytes},
+          {"size_is_suspect", failure.request.size_is_suspect},
           {"site", site_json(failure.origin->user_frame)},
           {"stack", list_of(failure.origin->stack.frames, frame_json)},
           {"conclusion", name_of(failure.conclusion)},
@@ -217,9 +217,9 @@ Json suppression_json(const Suppression& rule) {
           {"over_cap", rule.is_over_its_cap()}};
 }
 
-Json over_budget_json(const std::vector<Spending>& spendings) {
+Json over_budget_json(const std::vector<BudgetResult>& budget_results) {
   Json list = Json::array();
-  for (const Spending& each : spendings) {
+  for (const BudgetResult& each : budget_results) {
     if (!each.too_slow && !each.too_hungry) continue;
     list.push_back({{"run", each.run->name()},
                     {"run_id", each.run->id},
@@ -253,7 +253,7 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"advice", text_or_null(advice_for(finding))},
           {"series", finding.trend.points},
           {"per_run", finding.trend.per_run},
-          {"runs_that_still_fit", or_null(report.runs_that_still_fit(finding))},
+          {"runs_that_still_fit", or_null(runs_that_still_fit(finding, report.accounts))},
           {"freed_at",
            list_of(finding.freed_at, [](auto* each) { return site_json(each->user_frame); })},
           {"excused_by", excuse_json(finding.excuse)},
@@ -342,7 +342,7 @@ std::string render_json(const Report& report) {
        list_of(report.findings, [&](const Finding& each) { return finding_json(report, each); })},
       {"out_of_memory", list_of(report.out_of_memory, out_of_memory_json)},
       {"suppressions", list_of(report.suppressions, suppression_json)},
-      {"over_budget", over_budget_json(report.spendings)},
+      {"over_budget", over_budget_json(report.budget_results)},
       {"summary",
        {{"baseline_bytes", report.baseline_bytes},
         {"pool_reserve_bytes", report.total(&DeviceUse::reserve_bytes)},

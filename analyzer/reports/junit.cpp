@@ -37,7 +37,7 @@ class JunitReport {
     }
     for (const OutOfMemory& failure : report.out_of_memory) add(failure);
     for (const Finding& finding : report.findings) add(finding);
-    for (const Spending& spending : report.spendings) add(spending);
+    for (const BudgetResult& result : report.budget_results) add(result);
     for (const Gap& gap : report.notices.gaps) {
       case_of(nullptr).add("error", gap.kind, gap.message, gap.message + "\n");
     }
@@ -108,7 +108,7 @@ class JunitReport {
   }
 
   void add(const Finding& finding) {
-    if (!finding.fails && !finding.leaves_doubt()) return;
+    if (!finding.fails && !finding.leaves_doubt) return;
     std::set<Case*> culprits;
     for (const Survivor& each : finding.blocks()) {
       const bool by_another = each.between_runs && each.run->recorded->test;
@@ -129,10 +129,10 @@ class JunitReport {
     case_of(failure.run).add("failure", "out-of-memory", text, text);
   }
 
-  void add(const Spending& spending) {
-    if (!spending.fails()) return;
-    const std::string text = overspending_text(spending, report_.budgets);
-    case_of(spending.run).add("failure", "over-budget", text, text + "\n");
+  void add(const BudgetResult& result) {
+    if (!result.fails()) return;
+    const std::string text = over_budget_text(result, report_.budgets);
+    case_of(result.run).add("failure", "over-budget", text, text + "\n");
   }
 
   const Report& report_;

@@ -49,10 +49,10 @@ std::string render_markdown(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (finding.fails) rows.push_back(row_of(report, finding));
   }
-  for (const Spending& each : report.spendings) {
+  for (const BudgetResult& each : report.budget_results) {
     if (!each.fails()) continue;
     rows.push_back(fmt::format("| over budget | {} | {} | | |\n",
-                               overspending_text(each, report.budgets), cell(each.run->name())));
+                               over_budget_text(each, report.budgets), cell(each.run->name())));
   }
 
   const std::string headline = headline_text(report);

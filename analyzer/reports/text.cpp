@@ -6,7 +6,7 @@
 
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/text_page.h"
-#include "analyzer/trace/roles.h"
+#include "analyzer/index/ranks.h"
 
 namespace vramtrace {
 namespace {
@@ -24,7 +24,7 @@ class TextReport : TextPage {
     if (report_.diff) write_diff(*report_.diff);
     text_ += findings_text(report_) + gate_text(report_);
     if (!report_.leading_failure()) text_ += out_of_memory_text(report_);
-    if (report_.spendings.empty()) write_runs();
+    if (report_.budget_results.empty()) write_runs();
     write_notices();
     write_summary();
     return text_;
@@ -69,7 +69,7 @@ class TextReport : TextPage {
                          report_.peers.lone_holder_of(worst),
                          count > 1 ? fmt::format(", and {} more", count - 1) : "");
     }
-    if (const auto over = std::ranges::count_if(report_.spendings, &Spending::fails)) {
+    if (const auto over = std::ranges::count_if(report_.budget_results, &BudgetResult::fails)) {
       return fmt::format("{} of {} over budget", number_text(over), runs_text());
     }
     const bool stopped =
@@ -153,7 +153,7 @@ class TextReport : TextPage {
 
   void write_final_state(const ProcessImage& image, const FinalState& state) {
     line("GPU {} at the end of {}: {} in use{}, of {} reserved{}.", state.device,
-         image.source.path().filename().string(), size_text(state.live_bytes),
+         image.file.source.path().filename().string(), size_text(state.live_bytes),
          state.blocks ? " in " + count_text(*state.blocks, "block") : "",
          size_text(state.reserved_bytes),
          state.segments ? " in " + count_text(*state.segments, "segment") : "");

@@ -179,7 +179,7 @@ class FindingsText : TextPage {
                               ? fmt::format("{:.3g}{}", trend.per_run, object ? "" : " bytes")
                               : size_text(std::llround(trend.per_run)));
     }
-    if (const auto fit = report_.runs_that_still_fit(finding)) {
+    if (const auto fit = runs_that_still_fit(finding, report_.accounts)) {
       text += fmt::format("; the GPU has room for about {}", count_text(*fit, "more run"));
     }
     line("  over runs    {}", text);

@@ -16,9 +16,9 @@ class GateText : TextPage {
     write_excused(Excuse::Kind::kSuppression, "SUPPRESSED");
     write_excused(Excuse::Kind::kBaseline, "IN THE BASELINE");
     write_idle_suppressions();
-    write_ranking("Slowest", &Spending::nanoseconds, &Spending::too_slow,
+    write_ranking("Slowest", &BudgetResult::nanoseconds, &BudgetResult::too_slow,
                   report_.budgets.nanoseconds, seconds_text);
-    write_ranking("Hungriest", &Spending::peak_bytes, &Spending::too_hungry,
+    write_ranking("Hungriest", &BudgetResult::peak_bytes, &BudgetResult::too_hungry,
                   report_.budgets.peak_bytes, size_text);
     return text_;
   }
@@ -54,17 +54,17 @@ class GateText : TextPage {
     }
   }
 
-  void write_ranking(std::string_view heading, uint64_t Spending::* figure, bool Spending::* over,
+  void write_ranking(std::string_view heading, uint64_t BudgetResult::* figure, bool BudgetResult::* over,
                      std::optional<uint64_t> budget, std::string (*figure_text)(uint64_t)) {
     constexpr size_t kMostOverBudget = 20;
-    std::vector<Spending> ranked = report_.spendings;
+    std::vector<BudgetResult> ranked = report_.budget_results;
     if (ranked.empty()) return;
     std::ranges::stable_sort(ranked, std::greater(), figure);
     line("");
     line("{}{}:", heading, budget ? ", against a budget of " + figure_text(*budget) : "");
     size_t failing = 0;
     for (size_t place = 0; place < ranked.size(); ++place) {
-      const Spending& each = ranked[place];
+      const BudgetResult& each = ranked[place];
       const bool fails = each.*over && !each.exempt;
       if (fails ? ++failing > kMostOverBudget : place >= kMostListed) continue;
       line("   {:>10}  {}{}", figure_text(each.*figure), each.run->name(),

@@ -34,7 +34,7 @@ class OutOfMemoryText : TextPage {
  private:
   void write(const OutOfMemory& failure) {
     write_request(failure);
-    if (failure.shortage.size_is_suspect) {
+    if (failure.request.size_is_suspect) {
       line(
           "  That size may come from a kernel that did not run: the simulator computes no counts,");
       return line("  so a shape that depends on data, as a boolean mask's does, is arbitrary.");
@@ -54,14 +54,14 @@ class OutOfMemoryText : TextPage {
   }
 
   void write_request(const OutOfMemory& failure) {
-    line("  It asked for {} at {}", size_text(failure.shortage.bytes), site_text(*failure.origin));
+    line("  It asked for {} at {}", size_text(failure.request.bytes), site_text(*failure.origin));
     const std::vector<std::string> callers = callers_of(*failure.origin);
     for (const std::string& caller : first_of(callers, 2)) line("    called from {}", caller);
   }
 
   void write_split(const OutOfMemory& failure) {
-    const Shortage& shortage = failure.shortage;
-    line("  GPU {} has {}:", shortage.pool->device, size_text(failure.total_bytes));
+    const AllocationFailure& request = failure.request;
+    line("  GPU {} has {}:", request.pool->device, size_text(failure.total_bytes));
     part(failure.this_run_bytes, fmt::format("this {}", noun(failure)));
     part(failure.earlier_runs_bytes, fmt::format("left by earlier {}s", noun(failure)));
     const auto largest = first_of(failure.leftovers, 3);
@@ -71,7 +71,7 @@ class OutOfMemoryText : TextPage {
     if (failure.leftovers.size() > largest.size()) {
       line("{:18}the rest by {} more", "", number_text(failure.leftovers.size() - largest.size()));
     }
-    part(failure.baseline_bytes, shortage.fixtures.empty()
+    part(failure.baseline_bytes, request.fixtures.empty()
                                      ? fmt::format("made outside any {}", noun(failure))
                                      : "its shared fixtures, and made outside any test");
     part(failure.pool_free_bytes,
@@ -86,7 +86,7 @@ class OutOfMemoryText : TextPage {
       line("  less {} that is not on the device",
            size_text(-static_cast<uint64_t>(failure.overhead_bytes)));
     } else {
-      part(failure.overhead_bytes, shortage.free_bytes
+      part(failure.overhead_bytes, request.free_bytes
                                        ? "contexts, modules and untraced processes"
                                        : "free or overhead: the driver could not be asked");
     }

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "analyzer/reports/wording.h"
-#include "analyzer/symbols/names.h"
-#include "analyzer/verdicts/user_code.h"
+#include "analyzer/util/names.h"
+#include "analyzer/analysis/sites/user_code.h"
 
 namespace vramtrace {
 

@@ -4,42 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <functional>
 
-#include "analyzer/verdicts/leniency.h"
+#include "analyzer/gate/leniency.h"
 
 namespace vramtrace {
-
-std::string size_text(uint64_t bytes) {
-  if (bytes < 1024) return count_text(bytes, "byte");
-  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  const int unit = (63 - std::countl_zero(bytes)) / 10;
-  return fmt::format("{:.4g} {}",
-                     static_cast<double>(bytes) / static_cast<double>(1ULL << 10 * unit),
-                     kUnits[unit - 1]);
-}
-
-std::string number_text(uint64_t number) {
-  return number < 1000 ? std::to_string(number)
-                       : fmt::format("{},{:03}", number_text(number / 1000), number % 1000);
-}
-
-std::string count_text(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", number_text(count), noun, count == 1 ? "" : "s");
-}
-
-std::string amount_text(const Site& site, Amount amount) {
-  if (site.is_object()) return count_text(amount.blocks, site.object);
-  return fmt::format("{} in {}", size_text(amount.bytes), count_text(amount.blocks, "block"));
-}
-
-std::string seconds_text(uint64_t nanoseconds) {
-  const double seconds = static_cast<double>(nanoseconds) / 1e9;
-  return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3)
-                          : fmt::format("{:.1f} s", seconds);
-}
 
 std::string sparkline(const std::vector<uint64_t>& points) {
   constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -75,18 +45,18 @@ std::string out_of_memory_heading(const OutOfMemory& failure) {
   return fmt::format("out of memory {}{}{}",
                      failure.run ? "in " + run_text(*failure.victim()) : "outside any run",
                      rank ? fmt::format(" on rank {}", *rank) : "",
-                     failure.shortage.size_is_suspect ? ", perhaps only on the simulator" : "");
+                     failure.request.size_is_suspect ? ", perhaps only on the simulator" : "");
 }
 
-std::string overspending_text(const Spending& spending, const Budgets& budgets) {
+std::string over_budget_text(const BudgetResult& result, const Budgets& budgets) {
   const std::string slow =
-      fmt::format("took {}, over the budget of {}", seconds_text(spending.nanoseconds),
+      fmt::format("took {}, over the budget of {}", seconds_text(result.nanoseconds),
                   seconds_text(budgets.nanoseconds.value_or(0)));
   const std::string hungry =
-      fmt::format("peaked at {}, over the budget of {}", size_text(spending.peak_bytes),
+      fmt::format("peaked at {}, over the budget of {}", size_text(result.peak_bytes),
                   size_text(budgets.peak_bytes.value_or(0)));
-  return spending.too_slow && spending.too_hungry ? slow + "; " + hungry
-         : spending.too_slow                      ? slow
+  return result.too_slow && result.too_hungry ? slow + "; " + hungry
+         : result.too_slow                      ? slow
                                                   : hungry;
 }
 

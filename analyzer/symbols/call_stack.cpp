@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analyzer/symbols/names.h"
+#include "analyzer/util/names.h"
 #include "analyzer/trace/limits.h"
 
 namespace vramtrace {

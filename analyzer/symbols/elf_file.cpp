@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "analyzer/symbols/names.h"
+#include "analyzer/util/names.h"
 
 namespace vramtrace {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analyzer/hash_map.h"
-#include "analyzer/progress.h"
+#include "analyzer/util/hash_map.h"
+#include "analyzer/util/progress.h"
 
 namespace vramtrace {
 
@@ -42,7 +42,7 @@ const std::vector<SourceFrame>& Symbolizer::frames_at(const NativeFrame& frame) 
 std::vector<NativeFrame> distinct_native_frames(const Trace& trace) {
   HashMap<std::pair<size_t, uint64_t>, NativeFrame> by_key;
   for (const auto& image : trace.images) {
-    for (const auto& [id, stack] : image->stacks) {
+    for (const auto& [id, stack] : image->definitions.stacks) {
       for (const NativeFrame& frame : stack.native) by_key.try_emplace(frame.key(), frame);
     }
   }

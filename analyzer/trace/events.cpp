@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <protozero/pbf_message.hpp>
-#include <tuple>
 #include <utility>
 
 #include "proto/trace.pb.h"
@@ -24,18 +23,6 @@ uint64_t number_in(std::string_view body, Field field) {
 template <class Message>
 bool parse_body(Message& message, const Event& event) {
   return message.ParseFromArray(event.body.data(), static_cast<int>(event.body.size()));
-}
-
-auto order(const ProcessImage& image, uint64_t time) {
-  return std::tuple(image.clock, time, image.number);
-}
-
-auto order(const ImageEvents& events) {
-  return order(*events.current().image, events.current().time);
-}
-
-bool is_later(const std::unique_ptr<ImageEvents>& a, const std::unique_ptr<ImageEvents>& b) {
-  return order(*a) > order(*b);
 }
 
 }  // namespace
@@ -66,34 +53,32 @@ std::optional<Usage> usage_in(const Event& event) {
                usage.pool_handle(), usage.pool_used_bytes()};
 }
 
-std::optional<Sighting> sighting_in(const Event& event) {
-  proto::Sighting seen;
-  const Pool* pool = parse_body(seen, event) ? event.image->pool(seen.pool()) : nullptr;
+std::optional<ActivityRecord> activity_in(const Event& event) {
+  proto::Activity seen;
+  const Pool* pool = parse_body(seen, event) ? event.image->definitions.pool(seen.pool()) : nullptr;
   if (!pool) return std::nullopt;
   const uint64_t time = event.time - std::min(seen.age(), event.time - event.image->start_time);
-  return Sighting{time, seen.free(),     seen.address(),    seen.bytes(),
+  return ActivityRecord{time, seen.free(),     seen.address(),    seen.bytes(),
                   pool, seen.by_hooks(), seen.by_teardown()};
 }
 
 const Event* ImageEvents::next() {
   if (event_.type == Event::Type::kExit) return nullptr;
   find_next_event();
-  plain_until_ = waiting_ || event_.type == Event::Type::kExit ? 0 : image_.records;
-  const bool has_sighting = sightings_taken_ < image_.only_sighted.size();
-  plain_before_ = has_sighting ? image_.only_sighted[sightings_taken_].time : UINT64_MAX;
-  if (boundaries_taken_ < image_.inferred_boundaries.size()) {
-    plain_until_ = std::min(plain_until_, image_.inferred_boundaries[boundaries_taken_] - 1);
-  }
-  const auto retracted = image_.retracted.upper_bound(reader_.last().index);
-  if (retracted != image_.retracted.end()) plain_until_ = std::min(plain_until_, *retracted - 1);
+  plain_until_ = waiting_ || event_.type == Event::Type::kExit ? 0 : image_.file.records;
+  const auto& [by_time, by_place, left_out] = amendments_;
+  plain_before_ = taken_by_time_ < by_time.size() ? by_time[taken_by_time_].time : UINT64_MAX;
+  if (taken_by_place_ < by_place.size())
+    plain_until_ = std::min(plain_until_, by_place[taken_by_place_].first - 1);
+  const auto next_left_out = left_out.upper_bound(reader_.last().index);
+  if (next_left_out != left_out.end()) plain_until_ = std::min(plain_until_, *next_left_out - 1);
   return &event_;
 }
 
 void ImageEvents::find_next_event() {
   // A file that is still being written is read only as far as it was surveyed.
-  while ((waiting_ || (waiting_ = reader_.next())) && waiting_->index <= image_.records) {
-    if (take_sighting_before(waiting_->time)) return;
-    if (take_inferred_boundary(waiting_->index, waiting_->time)) return;
+  while ((waiting_ || (waiting_ = reader_.next())) && waiting_->index <= image_.file.records) {
+    if (take_addition_before(*waiting_)) return;
     const Record& record = *std::exchange(waiting_, nullptr);
     event_ = {
         .thread = record.thread, .image = &image_, .index = record.index, .time = record.time};
@@ -103,37 +88,21 @@ void ImageEvents::find_next_event() {
       event_.type = Event::Type::kMalformed;
     }
     if (event_.type == Event::Type::kRunEnd) return;  // the survey has counted on it
-    if (image_.retracted.empty() || !image_.retracted.contains(record.index)) return;
+    if (!amendments_.left_out.contains(record.index)) return;
   }
   event_ = {.type = Event::Type::kExit, .image = &image_, .time = image_.last_time};
 }
 
-bool ImageEvents::take_inferred_boundary(RecordIndex index, uint64_t time) {
-  const std::vector<RecordIndex>& boundaries = image_.inferred_boundaries;
-  const size_t run = boundaries_taken_ / 2;
-  const bool is_end = boundaries_taken_ % 2 != 0;
-  if (boundaries_taken_ == boundaries.size() || boundaries[boundaries_taken_] > index) return false;
-  ++boundaries_taken_;
-  event_ = {.type = is_end ? Event::Type::kRunEnd : Event::Type::kRunBegin,
-            .image = &image_,
-            .time = time,
-            .address = run + 1};
-  return true;
-}
-
-bool ImageEvents::take_sighting_before(uint64_t time) {
-  if (sightings_taken_ == image_.only_sighted.size()) return false;
-  const Sighting& sighting = image_.only_sighted[sightings_taken_];
-  if (sighting.time > time) return false;
-  ++sightings_taken_;
-  event_ = {.type = sighting.free ? Event::Type::kFree : Event::Type::kAllocation,
-            .image = &image_,
-            .time = sighting.time,
-            .address = sighting.address,
-            .bytes = sighting.free ? 0 : sighting.bytes,
-            .pool = sighting.pool,
-            .space = sighting.pool->space,
-            .if_known = true};
+bool ImageEvents::take_addition_before(const Record& record) {
+  const auto& [by_time, by_place, left_out] = amendments_;
+  if (taken_by_time_ < by_time.size() && by_time[taken_by_time_].time <= record.time) {
+    event_ = by_time[taken_by_time_++];
+  } else if (taken_by_place_ < by_place.size() && by_place[taken_by_place_].first <= record.index) {
+    event_ = by_place[taken_by_place_++].second;
+    event_.time = record.time;
+  } else {
+    return false;
+  }
   return true;
 }
 
@@ -149,12 +118,12 @@ bool ImageEvents::decode(const Record& record) {
     case field::Record::allocation: decode_allocation(record.body); return true;
     case field::Record::free: decode_free(record.body); return true;
     case field::Record::alias: return is(Type::kAlias);
-    case field::Record::sighting: return is(Type::kSighting);
+    case field::Record::activity: return is(Type::kActivity);
     case field::Record::phase:
       event_.ends_phase = number_in(record.body, field::Phase::end) != 0;
       event_.content = number_in(record.body, field::Phase::fixture);
       return is(Type::kPhase, number_in(record.body, field::Phase::kind));
-    case field::Record::out_of_memory: return is(Type::kShortage);
+    case field::Record::out_of_memory: return is(Type::kAllocationFailure);
     case field::Record::holder_search: return is(Type::kHolderSearch);
     case field::Record::holder: return is(Type::kHolder);
     case field::Record::usage: return is(Type::kUsage);
@@ -176,7 +145,7 @@ void ImageEvents::decode_allocation(std::string_view body) {
     switch (message.tag_and_type()) {
       case varint(Field::address_delta): address_ += message.get_sint64(); break;
       case varint(Field::bytes): event_.bytes = message.get_uint64(); break;
-      case varint(Field::pool): event_.pool = image_.pool(message.get_uint32()); break;
+      case varint(Field::pool): event_.pool = image_.definitions.pool(message.get_uint32()); break;
       case varint(Field::native_stack): event_.native_stack = message.get_uint32(); break;
       case varint(Field::python_stack): event_.python_stack = message.get_uint32(); break;
       case varint(Field::preexisting): event_.preexisting = message.get_uint64() != 0; break;
@@ -206,40 +175,6 @@ void ImageEvents::decode_free(std::string_view body) {
   }
   event_.type = Event::Type::kFree;
   event_.address = address_;
-}
-
-MergedEvents::MergedEvents(const Trace& trace) : trace_(trace) {}
-
-uint64_t MergedEvents::horizon() const {
-  uint64_t time = UINT64_MAX;
-  const auto stop_at = [&](const ProcessImage& other, uint64_t its_time) {
-    if (other.clock == heap_.back()->current().image->clock) time = std::min(time, its_time);
-  };
-  if (heap_.size() > 1) stop_at(*heap_.front()->current().image, heap_.front()->current().time);
-  if (started_ < trace_.images.size()) {
-    stop_at(*trace_.images[started_], trace_.images[started_]->start_time);
-  }
-  return time;
-}
-
-const Event* MergedEvents::next() {
-  if (!heap_.empty()) {
-    if (heap_.back()->next()) {
-      std::ranges::push_heap(heap_, is_later);
-    } else {
-      heap_.pop_back();
-    }
-  }
-  for (; started_ < trace_.images.size(); ++started_) {
-    const ProcessImage& image = *trace_.images[started_];
-    if (!heap_.empty() && order(image, image.start_time) > order(*heap_.front())) break;
-    heap_.push_back(std::make_unique<ImageEvents>(image));
-    heap_.back()->next();
-    std::ranges::push_heap(heap_, is_later);
-  }
-  if (heap_.empty()) return nullptr;
-  std::ranges::pop_heap(heap_, is_later);
-  return &heap_.back()->current();
 }
 
 }  // namespace vramtrace

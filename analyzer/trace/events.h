@@ -18,10 +18,10 @@ struct Event {
     kAlias,
     kFree,
     kTeardown,
-    kSighting,
+    kActivity,
     kUsage,
     kPhase,
-    kShortage,
+    kAllocationFailure,
     kHolderSearch,
     kHolder,
     kRunBegin,
@@ -34,7 +34,7 @@ struct Event {
   Type type;
   uint32_t thread;
   const ProcessImage* image;
-  RecordIndex index;  // 0 for an allocation or free that was only sighted
+  RecordIndex index;  // 0 for an allocation or free that is in no record of the hooks
   uint64_t time;
 
   uint64_t address;  // or a run's id in the file, a teardown's owner, or a phase's kind
@@ -87,12 +87,19 @@ std::optional<HolderSearch> holder_search_in(const Event& event);
 std::optional<Holder> holder_in(const Event& event);
 std::optional<Alias> alias_in(const Event& event);
 std::optional<Usage> usage_in(const Event& event);
-std::optional<Sighting> sighting_in(const Event& event);
+std::optional<ActivityRecord> activity_in(const Event& event);
 
-// The events of one image: without those that it retracted, and with those that were only sighted.
+// What a look ahead has added to a file's events, and taken from them. The lists are in order.
+struct Amendments {
+  std::vector<Event> by_time;
+  std::vector<std::pair<RecordIndex, Event>> by_place;  // each comes just before that record
+  std::set<RecordIndex> left_out;
+};
+
 class ImageEvents {
  public:
-  explicit ImageEvents(const ProcessImage& image) : image_(image), reader_(image.source) {}
+  ImageEvents(const ProcessImage& image, const Amendments& amendments)
+      : image_(image), amendments_(amendments), reader_(image.file.source) {}
 
   // Null after kExit.
   const Event* next();
@@ -143,7 +150,7 @@ class ImageEvents {
       }
       made.bytes = wire.number(field::Allocation::bytes);
       const uint64_t its_pool = wire.small_number(field::Allocation::pool);
-      if (std::exchange(pool, its_pool) != its_pool) made.pool = image_.pool(its_pool);
+      if (std::exchange(pool, its_pool) != its_pool) made.pool = image_.definitions.pool(its_pool);
       if (!made.pool) return false;
       made.space = made.pool->space;
       made.native_stack = wire.small_number(field::Allocation::native_stack);
@@ -155,44 +162,22 @@ class ImageEvents {
 
  private:
   void find_next_event();
-  bool take_inferred_boundary(RecordIndex index, uint64_t time);
-  bool take_sighting_before(uint64_t time);
+  bool take_addition_before(const Record& record);
   bool decode(const Record& record);
   void decode_allocation(std::string_view body);
   void decode_free(std::string_view body);
 
   const ProcessImage& image_;
+  const Amendments& amendments_;
   RecordReader reader_;
-  const Record* waiting_ = nullptr;  // behind a sighting or an inferred boundary
-  size_t sightings_taken_ = 0;
-  size_t boundaries_taken_ = 0;  // begins and ends
-  // No record up to this index and before this time is retracted, or waits behind anything.
+  const Record* waiting_ = nullptr;  // behind an addition
+  size_t taken_by_time_ = 0;
+  size_t taken_by_place_ = 0;
+  // No record up to this index and before this time is left out, or waits behind anything.
   RecordIndex plain_until_ = 0;
   uint64_t plain_before_ = 0;
   Event event_{};
   uint64_t address_ = 0;
-};
-
-// The events of all images. Those of one host are merged by time; hosts follow one another.
-class MergedEvents {
- public:
-  explicit MergedEvents(const Trace& trace);
-
-  template <class Visit>
-  [[gnu::always_inline]] void for_each(Visit visit) {
-    while (const Event* event = next()) {
-      visit(*event);
-      heap_.back()->visit_plain_events(horizon(), visit);
-    }
-  }
-
- private:
-  const Event* next();                     // null at the end
-  [[nodiscard]] uint64_t horizon() const;  // until when no other image has an event
-
-  const Trace& trace_;
-  size_t started_ = 0;  // an image is opened only once its time has come
-  std::vector<std::unique_ptr<ImageEvents>> heap_;  // the last is the one that is being read
 };
 
 }  // namespace vramtrace

@@ -6,7 +6,7 @@
 
 #include "analyzer/trace/limits.h"
 #include "analyzer/trace/source.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 #include "proto/format.h"
 #include "proto/secrets.h"
 #include "proto/trace.pb.h"

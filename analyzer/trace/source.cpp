@@ -9,7 +9,7 @@
 #include <cstring>
 #include <protozero/pbf_message.hpp>
 
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 #include "proto/fields.h"
 #include "proto/format.h"
 

@@ -207,7 +207,7 @@ def test_stock_protoc_reads_a_trace(vramtrace):
 def test_the_installed_tree_needs_only_glibc(prefix):
     binaries = [prefix / "bin/vramtrace", prefix / "lib/libvramtrace.so"]
     for binary in [*binaries, *prefix.glob("lib/vramtrace/simulator/*.so.*")]:
-        needed = re.findall(r"(\S+) => (\S+)", execute("ldd", binary).stdout)
+        needed = re.findall(r"(\S+) => (\S+)", execute("ldd", binary, LD_LIBRARY_PATH="").stdout)
         outside = {name.split(".")[0] for name, path in needed if str(prefix) not in path}
         assert outside <= {"libc", "libm", "libdl", "libpthread", "librt"}, binary
 

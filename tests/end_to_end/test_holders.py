@@ -188,7 +188,7 @@ def test_unittest_is_searched_when_its_tests_end(vramtrace, each_python, gpu_mod
 
 
 @simulator_only
-def test_pytest_with_many_caught_shortages(vramtrace, torch_python):
+def test_pytest_with_many_caught_failures(vramtrace, torch_python):
     suite = """
         import resource, pytest, torch
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from harness import PROGRAMS, ROOT, SOURCES, execute, line_of
 
-CAUSES = json.loads((ROOT / "analyzer/verdicts/known_causes.json").read_text())
+CAUSES = json.loads((ROOT / "analyzer/analysis/sites/known_causes.json").read_text())
 LIBRARIES = (
     r"lib(torch_cuda(_linalg)?|c10_cuda|cu(blas|blasLt|dart|dnn|fft|rand|solver|sparse)|nccl)"
 )

@@ -11,7 +11,7 @@ pytestmark = simulator_only
 MIB = 1 << 20
 ONE_GIB = ["--sim-memory", "1GiB"]
 SAMPLES = ROOT / "samples/out_of_memory"
-SUITE = BUILD / "tests/frameworks/shortage_suite"
+SUITE = BUILD / "tests/frameworks/out_of_memory_suite"
 PARTS = ["this_run", "earlier_runs", "baseline", "pool_free", "other_processes", "overhead", "free"]
 
 

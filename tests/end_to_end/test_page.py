@@ -191,9 +191,9 @@ def test_running_out_of_memory_is_a_moment(vramtrace, open_page, torch_python):
     test = shutil.copy(ROOT / "samples/out_of_memory/test_index.py", vramtrace.folder)
     outcome = vramtrace.run(torch_python, "-m", "pytest", test, options=["--sim-memory=1GiB"])
     page = open_page(outcome.trace)
-    assert "500 MiB left by earlier runs" in page.inner_text("#shortages .parts")
+    assert "500 MiB left by earlier runs" in page.inner_text("#failures .parts")
     assert "test_index.TestCuda.cached['x']" in page.inner_text(".finding")
-    assert page.input_value("#to-kind") == "shortage"
+    assert page.input_value("#to-kind") == "failure"
     assert page.inner_text("#persisting") == "700 MiB in 2 blocks"
 
 

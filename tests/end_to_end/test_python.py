@@ -143,7 +143,7 @@ def test_runs_nest_and_survive_an_exception(vramtrace, each_python):
 
 def test_the_package_does_nothing_untraced():
     script = "import vramtrace\nwith vramtrace.run('a'): print('ran')"
-    result = execute(sys.executable, "-B", "-c", script, PYTHONPATH=ROOT / "tracer/python")
+    result = execute(sys.executable, "-B", "-c", script, PYTHONPATH=ROOT / "tracer/adapters/python")
     assert result.stdout == "ran\n"
 
 
@@ -186,7 +186,7 @@ def test_python_that_is_loaded_late_gives_its_stacks(vramtrace, gpu_module):
     """
     execute("cc", vramtrace.write("host.c", source), "-o", vramtrace.folder / "host", "-ldl")
     vramtrace.write("plugin.py", "import gpu\nkept = gpu.Block(1000)")
-    outcome = vramtrace.run("./host", library, runs="process", PYTHONPATH=".")
+    outcome = vramtrace.run("./host", library, runs="process", PYTHONPATH=".", PYTHONHOME=sys.base_prefix)
     assert outcome.findings[0]["site"]["file"].endswith("plugin.py")
 
 

@@ -104,7 +104,7 @@ def test_dpnps_first_test_is_not_blamed(vramtrace, python):
 
 
 def test_the_functions_of_the_known_causes_exist(python):
-    causes = json.loads((ROOT / "analyzer/verdicts/known_causes.json").read_text())
+    causes = json.loads((ROOT / "analyzer/analysis/sites/known_causes.json").read_text())
     wanted = {name for c in causes if c["id"].startswith("sycl-") for name in c["functions"]}
     listing = execute("nm", "--defined-only", INTEL / "lib/libsycl.so").stdout
     assert wanted <= set(re.findall(r"\bur\w+", listing))

@@ -6,7 +6,7 @@ function(framework_program name)
 endfunction()
 
 framework_program(googletest_suite GTest::gtest)
-framework_program(shortage_suite GTest::gtest_main)
+framework_program(out_of_memory_suite GTest::gtest_main)
 
 find_package(Catch2 QUIET)
 if(Catch2_FOUND)

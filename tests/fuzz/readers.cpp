@@ -7,12 +7,12 @@
 #include <map>
 #include <utility>
 
-#include "analyzer/exports/exports.h"
+#include "analyzer/reports/exports/exports.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/scratch_folder.h"
-#include "analyzer/quantities.h"
+#include "analyzer/util/quantities.h"
 #include "analyzer/reports/formats.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 #include "proto/format.h"
 #include "proto/trace.pb.h"
 #include "tests/fuzz/scenario.h"
@@ -38,8 +38,8 @@ const fs::path& scratch() {
 void confine_modules(Trace& trace) {
   const std::string nowhere = scratch() / "absent/";
   for (const auto& image : trace.images) {
-    for (Module& module : image->modules) module.path.insert(0, nowhere);
-    for (auto& [id, frame] : image->python_frames) frame.file += ".absent";
+    for (Module& module : image->definitions.modules) module.path.insert(0, nowhere);
+    for (auto& [id, frame] : image->definitions.python_frames) frame.file += ".absent";
   }
   const auto confine = [&](Symbols& all) {
     for (auto& [key, symbols] : std::exchange(all, {})) {
@@ -66,7 +66,8 @@ Result report_on(const std::vector<std::string>& files, const ReportOptions& opt
   }
   Trace trace = open_trace({scratch()});
   confine_modules(trace);
-  const Report report(std::move(trace), options);
+  const auto made = make_report(std::move(trace), options);
+  const Report& report = *made;
   for (const auto& [name, render] : report_formats()) {
     require(render(report).find('\x1b') == std::string::npos, "no terminal escape gets through");
   }
@@ -91,7 +92,7 @@ void read_folder(const std::string& input) {
     end = input.find("\tVRAM", start + 1);
     files.push_back(input.substr(start, end - start));
   }
-  const Result result = report_on(files, {.fail_on = {}});  // so that no leak hides a wrong pass
+  const Result result = report_on(files, {.policy = {.fail_on = {}}});  // so that no leak hides a wrong pass
   require(result != Result::kPass || std::ranges::all_of(files, is_well_formed),
           "a malformed trace is never a pass");
 }

@@ -53,7 +53,7 @@ class ScenarioProcess {
       case 'l': return alias(a, b, c);
       case '(': return begin_run(a, b);
       case ')': return end_run(a);
-      case 's': return sight(a, b, c);
+      case 's': return add_activity(a, b, c);
       case 'u': return measure(a, b, c);
       case 'o': return refuse(a, b, c);
       case 'h': return hold(a, b, c);
@@ -175,14 +175,14 @@ class ScenarioProcess {
     open_.erase(run);
   }
 
-  void sight(uint8_t flags, uint8_t age, uint8_t size) {
-    proto::Sighting& sighting = *add().mutable_sighting();
-    sighting.set_pool(pool_for(flags));
-    sighting.set_free(bit(flags, 3));
-    sighting.set_by_hooks(bit(flags, 4));
-    sighting.set_address(recent(age));
-    sighting.set_age(amount_for(age));
-    sighting.set_bytes(amount_for(size));
+  void add_activity(uint8_t flags, uint8_t age, uint8_t size) {
+    proto::Activity& activity = *add().mutable_activity();
+    activity.set_pool(pool_for(flags));
+    activity.set_free(bit(flags, 3));
+    activity.set_by_hooks(bit(flags, 4));
+    activity.set_address(recent(age));
+    activity.set_age(amount_for(age));
+    activity.set_bytes(amount_for(size));
   }
 
   void measure(uint8_t flags, uint8_t size, uint8_t used) {
@@ -274,7 +274,7 @@ Scenario play_scenario(std::string_view steps) {
       current = std::min(a % kProcesses, processes.size());
       if (current == processes.size()) processes.emplace_back(100 + current, b, clock);
     } else if (what == 'B') {
-      scenario.options.between = {{a % 8U + 1, bit(c, 0)}, {b % 8U + 1, bit(c, 1)}};
+      scenario.options.analysis.between = {{a % 8U + 1, bit(c, 0)}, {b % 8U + 1, bit(c, 1)}};
     } else if (what == 'w') {
       clock += amount_for(a);
     } else {

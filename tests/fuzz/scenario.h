@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analyzer/reports/report.h"
+#include "analyzer/cli/pipeline.h"
 
 namespace vramtrace {
 

@@ -52,7 +52,7 @@ SCENARIOS = [
     "d0,150 a0,145 (0,3 a1,140,4 ) *3,4 (1,2 o9,149,3 H1 h1 H1,3 F1 )",  # a test runs out
     "d0,150 ( a0,140,4 ) *3,4 ( o8,149,3 K",  # a process is killed
     "p0 a3,4,2 p4 (0,3 a36,1,1 ) *3,3 p1 f4 p5 p2 t2",  # fixtures and collection
-    "(0,4 a5,9 l5,0,9 a2,1 f0,1,9 r1 s0,3,4 s8,3 s6,1,1 t1",  # mappings and sightings
+    "(0,4 a5,9 l5,0,9 a2,1 f0,1,9 r1 s0,3,4 s8,3 s6,1,1 t1",  # mappings and activity records
     "( P1,5 ( a7,4,4 T1 ( ) ) P2,2 ( a0,3 ) P0 w140 ) *15,3",  # processes and threads
     "d0,192 ( a0,191,4 u0,193 a0,190,5 u0,191 ) *6,7 ( o24,192,192 F1",  # sums that overflow
     "d0,191 ( a9,189,4 u8,189 a0,192,5 u2,192,3 ) *6,9 B1,4",

@@ -36,7 +36,7 @@ if(NOT VRAMTRACE_SANITIZE)
 endif()
 
 # The decoder is built once, as in the product. The records are laid out by each CUDA's own headers.
-add_library(cupti_records OBJECT ${PROJECT_SOURCE_DIR}/tracer/sources/cupti/records.cpp)
+add_library(cupti_records OBJECT ${PROJECT_SOURCE_DIR}/tracer/sources/cuda/cupti/records.cpp)
 target_include_directories(cupti_records PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(cupti_records PRIVATE cuda_headers)
 foreach(major IN LISTS VRAMTRACE_CUDA_MAJORS)

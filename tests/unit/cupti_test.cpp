@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "tracer/sources/cupti/records.h"
+#include "tracer/sources/cuda/cupti/records.h"
 
 namespace vramtrace::cupti {
 namespace {

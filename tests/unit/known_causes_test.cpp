@@ -1,4 +1,4 @@
-#include "analyzer/verdicts/known_causes.h"
+#include "analyzer/analysis/sites/known_causes.h"
 
 #include <gtest/gtest.h>
 

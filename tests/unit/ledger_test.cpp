@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 #include "tests/unit/trace_builder.h"
 
 namespace vramtrace {
@@ -130,7 +130,7 @@ TEST(Ledger, DiffsAnyTwoBoundaries) {
   }
   const std::string file = trace.close();
   const auto between = [&](const char* from, const char* to) {
-    return report_on({file}, {.between = {{Boundary::parse(from), Boundary::parse(to)}}});
+    return report_on({file}, {{.between = {{Boundary::parse(from), Boundary::parse(to)}}}});
   };
   const auto report = between("2", "5");
   ASSERT_EQ(report->diff->changes.size(), 2U);

@@ -9,7 +9,7 @@
 
 #include "analyzer/launch/scratch_folder.h"
 #include "analyzer/symbols/elf_file.h"
-#include "analyzer/verdicts/late_peak.h"
+#include "analyzer/analysis/trends/late_peak.h"
 #include "tests/unit/trace_builder.h"
 
 namespace vramtrace {
@@ -80,7 +80,7 @@ TEST(Damage, AClockThatOverflowsIsAGap) {
 TEST(Damage, AMalformedRecordOfAnyKindIsAGap) {
   using Type = field::Record;
   const std::string body = "\x08\x01\x10\x01\x18";  // the last field has no value
-  for (const Type type : {Type::allocation, Type::free, Type::alias, Type::sighting, Type::usage,
+  for (const Type type : {Type::allocation, Type::free, Type::alias, Type::activity, Type::usage,
                           Type::phase, Type::teardown, Type::holder, Type::holder_search}) {
     std::string file = one_clean_run().close();
     protozero::pbf_writer trace(file);

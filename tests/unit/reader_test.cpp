@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "analyzer/pack/columns.h"
+#include "analyzer/formats/pack/columns.h"
 #include "analyzer/reports/formats.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 #include "tests/unit/trace_builder.h"
 
 namespace vramtrace {
@@ -73,7 +73,7 @@ TEST(Reader, GivesTheSameEventsOnItsFastPathAsOnItsSlowOne) {
     Trace trace;
     trace.add_image(Source("test.vtrace", file));
     std::vector<std::array<uint64_t, 7>> events;
-    ImageEvents(*trace.images[0]).for_each([&](const Event& each) {
+    ImageEvents(*trace.images[0], {}).for_each([&](const Event& each) {
       events.push_back({static_cast<uint64_t>(each.type), each.time, each.thread, each.address,
                         each.bytes, each.space, each.python_stack});
     });

@@ -48,7 +48,7 @@ proto::Trace finished_trace() {
 }
 
 TEST(Recorder, KeepsEveryEventOfManyThreadsInOrder) {
-  on_shortage = [] {};  // so that it lists the live blocks too
+  on_allocation_failure = [] {};  // so that it lists the live blocks too
   std::barrier start(kThreads);
   std::vector<std::thread> threads;
   threads.reserve(kThreads);

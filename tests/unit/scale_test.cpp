@@ -3,8 +3,8 @@
 
 #include <random>
 
-#include "analyzer/verdicts/late_peak.h"
-#include "analyzer/verdicts/rules.h"
+#include "analyzer/analysis/trends/late_peak.h"
+#include "analyzer/analysis/trends/rules.h"
 
 namespace vramtrace {
 namespace {

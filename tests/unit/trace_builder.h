@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/reports/report.h"
+#include "analyzer/cli/pipeline.h"
 #include "proto/format.h"
 #include "proto/trace.pb.h"
 
@@ -124,8 +124,7 @@ inline std::unique_ptr<Report> report_on(const std::vector<std::string>& files,
   Trace trace;
   trace.recordings = std::move(recordings);
   for (const std::string& bytes : files) trace.add_image(Source("test.vtrace", bytes));
-  trace.arrange();
-  return std::make_unique<Report>(std::move(trace), options);
+  return make_report(std::move(trace), options);
 }
 
 // "leak 40 at 7", for each finding: its verdict, bytes and line.

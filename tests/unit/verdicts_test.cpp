@@ -31,7 +31,7 @@ TEST(Verdicts, FourBytesARunIsALeakFromFourRunsOn) {
   EXPECT_EQ(keep_in_runs(4, always), Lines{"leak 16 at 7"});
 }
 
-TEST(Verdicts, ALeakInEveryTenthRunNeedsThreeSightings) {
+TEST(Verdicts, ALeakInEveryTenthRunNeedsThreeOccurrences) {
   const auto tenth = [](int run) { return run % 10 == 0; };
   EXPECT_EQ(keep_in_runs(25, tenth), Lines{"undecided 8 at 7"});
   EXPECT_EQ(keep_in_runs(39, tenth), Lines{"leak 12 at 7"});

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "analyzer/quantities.h"
-#include "analyzer/symbols/names.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/quantities.h"
+#include "analyzer/util/names.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 namespace {

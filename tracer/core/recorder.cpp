@@ -102,7 +102,7 @@ void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, Stack
     event.fixed(field::Allocation::content, content);
 
     const Resource& resource = pools_[pool - 1];
-    if (!on_shortage || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
+    if (!on_allocation_failure || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
     short_of_memory_.store(false, std::memory_order_relaxed);
     if (resource.by_handle) return;
     live_.add({{resource.space, address}, bytes, runs_, stacks.native, records_ + 1});
@@ -127,7 +127,7 @@ RecordIndex Recorder::free(const Release& release, StackIds stacks) {
     event.number(field::Free::if_known, release.if_known);
     event.number(field::Free::native_stack, stacks.native);
     event.number(field::Free::python_stack, stacks.python);
-    if (on_shortage) live_.remove(release.name);
+    if (on_allocation_failure) live_.remove(release.name);
   });
 }
 
@@ -148,19 +148,19 @@ void Recorder::retract(RecordIndex record) {
                             [&](auto& body) { body.number(field::Retraction::record, record); });
 }
 
-void Recorder::out_of_memory(const Shortage& shortage) {
+void Recorder::out_of_memory(const AllocationFailure& request) {
   using Field = field::OutOfMemory;
   append<Field>(field::Record::out_of_memory, [&](auto& body) {
-    body.number(Field::pool, shortage.pool);
-    body.number(Field::bytes, shortage.bytes);
-    body.number(Field::native_stack, shortage.stacks.native);
-    body.number(Field::python_stack, shortage.stacks.python);
-    if (shortage.free_bytes) body.add_uint64(Field::free_bytes, *shortage.free_bytes);
-    body.number(Field::pool_peak_bytes, shortage.pool_peak_bytes);
-    body.number(Field::size_is_suspect, shortage.size_is_suspect);
+    body.number(Field::pool, request.pool);
+    body.number(Field::bytes, request.bytes);
+    body.number(Field::native_stack, request.stacks.native);
+    body.number(Field::python_stack, request.stacks.python);
+    if (request.free_bytes) body.add_uint64(Field::free_bytes, *request.free_bytes);
+    body.number(Field::pool_peak_bytes, request.pool_peak_bytes);
+    body.number(Field::size_is_suspect, request.size_is_suspect);
   });
   short_of_memory_ = true;
-  if (const auto notify = on_shortage.load()) notify();
+  if (const auto notify = on_allocation_failure.load()) notify();
 }
 
 std::vector<LiveBlocks::Block> Recorder::live_blocks() {

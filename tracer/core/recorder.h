@@ -61,7 +61,7 @@ struct Release {
   bool if_known = false;
 };
 
-struct Shortage {
+struct AllocationFailure {
   uint32_t pool;
   uint64_t bytes;
   StackIds stacks;
@@ -72,7 +72,7 @@ struct Shortage {
 
 // An interpreter in the process sets this as it starts, as it may later be asked who holds what.
 // It is called after each refused request, perhaps under an allocator's lock.
-inline constinit std::atomic<void (*)()> on_shortage = nullptr;
+inline constinit std::atomic<void (*)()> on_allocation_failure = nullptr;
 
 // Thread safe. Call it only from `guarded` work. The file is created by the first record, so a
 // process that has nothing to say leaves none.
@@ -109,9 +109,9 @@ class Recorder {
   void usage(field::UsageScope scope, uint32_t device, uint64_t bytes, uint64_t pool_handle = 0,
              uint64_t pool_used_bytes = 0);
   void retract(RecordIndex record);
-  void out_of_memory(const Shortage& shortage);
+  void out_of_memory(const AllocationFailure& request);
 
-  // Device memory that has an address. These are kept only once `on_shortage` is set.
+  // Device memory that has an address. These are kept only once `on_allocation_failure` is set.
   std::vector<LiveBlocks::Block> live_blocks();
   // Whether the latest request for it was refused.
   [[nodiscard]] bool is_short_of_memory() const { return short_of_memory_; }

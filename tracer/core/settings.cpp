@@ -31,7 +31,7 @@ Settings read_settings() {
                   .run_specs = split_specs(variable("VRAMTRACE_RUNS")),
                   .cupti = std::string(variable("VRAMTRACE_CUPTI")),
                   .cupti_library = std::string(variable("VRAMTRACE_CUPTI_LIBRARY")),
-                  .keep_all_sightings = variable("VRAMTRACE_CUPTI_RECORDS") == "all",
+                  .keep_all_activity = variable("VRAMTRACE_CUPTI_RECORDS") == "all",
                   .keep_secrets = variable("VRAMTRACE_KEEP_SECRETS") == "1"};
   if (const std::string size(variable("VRAMTRACE_MAX_TRACE_SIZE")); !size.empty()) {
     char* rest = nullptr;

@@ -16,7 +16,7 @@ struct Settings {
   std::string cupti;          // "on", "off", or anything else for automatic
   std::string cupti_library;  // a path, instead of the search
   bool attached = false;      // the process was running before we came
-  bool keep_all_sightings = false;
+  bool keep_all_activity = false;
   bool keep_secrets = false;
   uint64_t most_bytes = UINT64_MAX;  // of a trace file
 };

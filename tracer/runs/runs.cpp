@@ -7,7 +7,6 @@
 #include "tracer/core/recorder.h"
 #include "tracer/runs/open_runs.h"
 #include "tracer/runs/run_names.h"
-#include "tracer/sources/devices/untraced.h"
 #include "tracer/stacks/capture.h"
 #include "tracer/stacks/python_frames.h"
 
@@ -102,7 +101,6 @@ void end_run(RunHandle run) {
   announce(Moment::kBefore);
   end(static_cast<uint32_t>(run));
   announce(Moment::kAfter);
-  devices::report_untraced_runtimes();  // now too, as a worker may end without destructors
 }
 
 void end_innermost_run() {

@@ -8,13 +8,14 @@
 #include <chrono>
 #include <csignal>
 
+#include "analyzer/formats/open.h"
 #include "analyzer/launch/attach/injection.h"
 #include "analyzer/launch/descendants.h"
 #include "analyzer/launch/installation.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/symbols/symbolizer.h"
-#include "analyzer/terminal.h"
+#include "analyzer/util/terminal.h"
 #include "proto/format.h"
 #include "proto/printable.h"
 #include "proto/secrets.h"
@@ -144,8 +145,8 @@ void check_answer(const Target& target, const std::optional<std::string>& answer
 void complete_attachment(const TraceFolder& folder, Recording& recording) {
   const Trace trace = open_trace({folder.path()});
   for (const auto& image : trace.images) {
-    if (image->source.path().extension() != format::kTraceExtension) continue;
-    recording.files.push_back(image->source.path().filename());
+    if (image->file.source.path().extension() != format::kTraceExtension) continue;
+    recording.files.push_back(image->file.source.path().filename());
     if (image->exited) recording.exit_status = image->exit_status;
   }
   recording.symbols = resolve_unsaved(trace);

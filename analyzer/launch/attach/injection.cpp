@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "analyzer/launch/attach/target_code.h"
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 
 namespace vramtrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "analyzer/user_error.h"
+#include "analyzer/util/user_error.h"
 
 // A request is a table of words and then its strings. %r12 is its size, and the thread's own
 // registers follow it. The rest of the work is done in a mapping, as a fiber's stack can be small:

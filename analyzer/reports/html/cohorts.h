@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "analyzer/hash_map.h"
-#include "analyzer/verdicts/sites.h"
+#include "analyzer/util/hash_map.h"
+#include "analyzer/analysis/sites/sites.h"
 
 namespace vramtrace {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "analyzer/hash_map.h"
-#include "analyzer/reports/report.h"
+#include "analyzer/util/hash_map.h"
+#include "analyzer/gate/report.h"
 
 namespace vramtrace {
 

@@ -6,7 +6,7 @@
 #include "analyzer/reports/html/pictures.h"
 #include "analyzer/reports/html/source_lines.h"
 #include "analyzer/reports/text_page.h"
-#include "analyzer/trace/roles.h"
+#include "analyzer/index/ranks.h"
 
 namespace vramtrace {
 namespace {
@@ -61,7 +61,7 @@ class PageData : TextPage {
                  {"between", between_json()},
                  {"runs", runs_json()},
                  {"notices", notices_json()}};
-    for (const char* list : {"processes", "lanes", "findings", "shortages"})
+    for (const char* list : {"processes", "lanes", "findings", "failures"})
       data[list] = Json::array();
     for (const auto& image : report_.trace.images) data["processes"].push_back(json_of(*image));
     for (Picture& picture : pictures) data["lanes"].push_back(json_of(picture));
@@ -69,7 +69,7 @@ class PageData : TextPage {
       data["findings"].push_back(json_of(finding));
     }
     for (const OutOfMemory& failure : report_.out_of_memory) {
-      data["shortages"].push_back(json_of(failure));
+      data["failures"].push_back(json_of(failure));
     }
     data["stacks"] = stacks_.values();
     data["frames"] = frames_.values();
@@ -208,18 +208,18 @@ class PageData : TextPage {
                        {"site", text(is_rest ? "" : site_text(*lane.bands[band].origin))},
                        {"bytes", steps(points, [&](auto& point) { return point.bands[band]; })}});
     }
-    const auto device = lane.image->devices.find(lane.device);
-    Json shortages = Json::array();
+    const auto device = lane.image->definitions.devices.find(lane.device);
+    Json failures = Json::array();
     for (const Picture::Refusal& each : picture.refusals) {
-      shortages.push_back(
+      failures.push_back(
           {{"time", time_of(each)}, {"inUse", each.in_use}, {"requested", each.requested}});
     }
     return {{"process", lane.image->number},
-            {"shortages", shortages},
+            {"failures", failures},
             {"device", lane.device == Lane::kHost ? "pinned host memory"
                                                   : fmt::format("GPU {}", lane.device)},
             {"peak", lane.peak_bytes},
-            {"size", device == lane.image->devices.end() ? 0 : device->second.total_bytes},
+            {"size", device == lane.image->definitions.devices.end() ? 0 : device->second.total_bytes},
             {"points",
              {{"time", steps(points, time_of)}, {"event", steps(points, &Timeline::Point::event)}}},
             {"bands", bands},
@@ -260,7 +260,7 @@ class PageData : TextPage {
       fact("Held by", fmt::format("{} more", finding.holdings.size() - kMostInList), false);
     for (const Origin* place : finding.freed_at) fact("Others freed", site_text(*place), true);
     fact("Found on", report_.peers.spread_of(finding), false);
-    if (const auto fit = report_.runs_that_still_fit(finding))
+    if (const auto fit = runs_that_still_fit(finding, report_.accounts))
       fact("Room for", "about " + count_text(*fit, "more run"), false);
     if (finding.caused_out_of_memory)
       fact("Without it", "the request that was refused would have fitted", false);
@@ -322,10 +322,10 @@ class PageData : TextPage {
       notices.push_back({"gap", shown(gap.message, 1000)});
     for (const std::string& each : first_of(report_.warnings, kMost))
       notices.push_back({"warning", shown(each, 1000)});
-    for (const Spending& each : report_.spendings) {
+    for (const BudgetResult& each : report_.budget_results) {
       if (!each.fails() || notices.size() > 3 * kMost) continue;
       notices.push_back({"over budget",
-                         shown(each.run->name()) + " " + overspending_text(each, report_.budgets)});
+                         shown(each.run->name()) + " " + over_budget_text(each, report_.budgets)});
     }
     return notices;
   }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "analyzer/reports/report.h"
+#include "analyzer/gate/report.h"
 
 namespace vramtrace {
 

@@ -45,16 +45,16 @@ class Painter : public BlockWatcher {
     pass_boundary(run, Moment::Kind::kRunEnd);
   }
 
-  void ran_out(const Shortage& shortage, const Event& event) override {
+  void ran_out(const AllocationFailure& request, const Event& event) override {
     const auto is_it = [&](const OutOfMemory& each) { return each.image == event.image; };
     if (std::ranges::none_of(report_.out_of_memory, is_it)) return;
-    if (++shortages_ > ShortageBook::kMostExplained) return;
+    if (++failures_ > OutOfMemoryAnalysis::kMostExplained) return;
     for (const size_t place : within_[event.image->number]) {
       Picture& picture = pictures[place];
-      if (picture.lane.image != event.image || picture.lane.device != shortage.pool->device)
+      if (picture.lane.image != event.image || picture.lane.device != request.pool->device)
         continue;
       reach(picture, Moment::Kind::kOutOfMemory, latest_runs_[event.image], 0);
-      picture.refusals.push_back({now, picture.timeline.total(), shortage.bytes});
+      picture.refusals.push_back({now, picture.timeline.total(), request.bytes});
     }
   }
 
@@ -101,7 +101,7 @@ class Painter : public BlockWatcher {
   uint64_t stride_ = 1;
   size_t cohorts_ = 0;
   size_t moments_ = 0;
-  size_t shortages_ = 0;
+  size_t failures_ = 0;
 };
 
 }  // namespace

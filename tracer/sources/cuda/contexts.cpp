@@ -7,7 +7,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/capture.h"
 #include "tracer/sources/cuda/driver.h"
-#include "tracer/sources/cupti/session.h"
+#include "tracer/sources/cuda/cupti/session.h"
 
 namespace vramtrace::cuda {
 namespace {

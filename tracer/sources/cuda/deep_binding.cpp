@@ -10,7 +10,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
-#include "tracer/sources/cupti/session.h"
+#include "tracer/sources/cuda/cupti/session.h"
 
 namespace vramtrace::cuda {
 namespace {

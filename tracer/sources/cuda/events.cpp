@@ -5,7 +5,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/measurements.h"
 #include "tracer/sources/cuda/simulator.h"
-#include "tracer/sources/cupti/session.h"
+#include "tracer/sources/cuda/cupti/session.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::cuda {
@@ -41,7 +41,7 @@ void Acquiring::refused(const CudaResource& resource, uint64_t bytes, std::optio
   guarded([&] {
     const Place where = place ? *place : current_place();
     recorder().out_of_memory({pool_for(resource, where), bytes, capture_stacks(),
-                              measure_at_shortage(where.device), 0, suspect_invented_size(bytes)});
+                              measure_at_failure(where.device), 0, suspect_invented_size(bytes)});
   });
 }
 

@@ -6,7 +6,7 @@
 
 #include "tracer/sources/cuda/capture.h"
 #include "tracer/sources/cuda/events.h"
-#include "tracer/sources/cupti/session.h"
+#include "tracer/sources/cuda/cupti/session.h"
 
 namespace vramtrace::cuda {
 

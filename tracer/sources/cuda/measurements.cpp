@@ -12,7 +12,7 @@
 #include "tracer/sources/cuda/driver.h"
 #include "tracer/sources/cuda/late_releases.h"
 #include "tracer/sources/cuda/nvml.h"
-#include "tracer/sources/cupti/session.h"
+#include "tracer/sources/cuda/cupti/session.h"
 
 namespace vramtrace::cuda {
 namespace {
@@ -128,7 +128,7 @@ CUresult on_init(PFN_cuInit_v2000 real, unsigned flags) {
   return result;
 }
 
-std::optional<uint64_t> measure_at_shortage(CUdevice device) {
+std::optional<uint64_t> measure_at_failure(CUdevice device) {
   driver();  // asks the loader, so before the lock
   const auto no_capture = hold_off_captures();
   if (!no_capture || per_process<Measurements>().exiting) return std::nullopt;

@@ -13,7 +13,7 @@ CUresult on_init(PFN_cuInit_v2000 real, unsigned flags);
 
 // Brings the pools' figures up to date, and returns the device's free bytes if it is safe to ask.
 // Call it only from `guarded` work.
-std::optional<uint64_t> measure_at_shortage(CUdevice device);
+std::optional<uint64_t> measure_at_failure(CUdevice device);
 
 // The stream-ordered pools whose reserve is read. Call these only from `guarded` work.
 void watch_pool(CUmemoryPool pool, CUdevice device);

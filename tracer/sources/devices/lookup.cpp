@@ -7,7 +7,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/system.h"
-#include "tracer/runs/environment.h"
+#include "tracer/core/true_environment.h"
 #include "tracer/sources/devices/untraced.h"
 #include "tracer/sources/level_zero/start.h"
 #include "tracer/sources/opencl/layer.h"

@@ -10,6 +10,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
+#include "tracer/runs/runs.h"
 #include "tracer/sources/opencl/layer.h"
 #include "tracer/sources/sycl/subscriber.h"
 
@@ -112,6 +113,10 @@ void check_unsupported() {
 
 [[gnu::constructor]] void watch_unloading() {
   before_dlclose = notice_untraced_runtimes;
+  // A worker may end without destructors.
+  call_around_run_ends([](Moment moment) {
+    if (moment == Moment::kAfter) report_untraced_runtimes();
+  });
   if (find_global("hipMalloc")) notice_untraced_runtimes();
 }
 

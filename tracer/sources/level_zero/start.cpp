@@ -4,7 +4,7 @@
 
 #include "tracer/core/detour.h"
 #include "tracer/core/loader.h"
-#include "tracer/runs/environment.h"
+#include "tracer/core/true_environment.h"
 #include "tracer/sources/devices/events.h"
 #include "tracer/sources/level_zero/callbacks.h"
 

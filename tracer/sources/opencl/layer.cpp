@@ -5,7 +5,7 @@
 #include <string>
 
 #include "tracer/core/loader.h"
-#include "tracer/runs/environment.h"
+#include "tracer/core/true_environment.h"
 #include "tracer/sources/devices/lookup.h"
 #include "tracer/sources/opencl/memory.h"
 

@@ -71,7 +71,7 @@ void on_out_of_memory(const Call& call) {
   const DevicePool& pool = device.pool();
   const auto bytes = call.argument<uint64_t>(0);
   recorder().out_of_memory({pool.id, bytes, capture_stacks(),
-                            cuda::measure_at_shortage(device.index), pool.most_reserved,
+                            cuda::measure_at_failure(device.index), pool.most_reserved,
                             cuda::suspect_invented_size(bytes)});
 }
 

@@ -4,7 +4,7 @@
 
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
-#include "tracer/runs/environment.h"
+#include "tracer/core/true_environment.h"
 #include "tracer/sources/devices/lookup.h"
 #include "tracer/sources/sycl/calls.h"
 

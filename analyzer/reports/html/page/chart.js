@@ -54,7 +54,7 @@ export class Chart {
     const rows = this.#rows(axis);
     const axisText = axis === "time" ? (x) => timeText(x, 7) : (x) => (x % 1 ? "" : numberText(x));
     // A request far beyond the device's size must not flatten the rest.
-    const requested = lane.shortages.map((each) =>
+    const requested = lane.failures.map((each) =>
       Math.min(each.inUse + each.requested, 1.25 * Math.max(lane.size, lane.peak)),
     );
     this.#graph?.destroy();
@@ -103,13 +103,13 @@ export class Chart {
 
   // The points, with a row before and after so that every run is within them.
   #rows(axis) {
-    const { points, bands, runs, process, shortages } = this.#lane;
+    const { points, bands, runs, process, failures } = this.#lane;
     const valuesAt = (place) => bands.map((band) => band.bytes[place] ?? 0).reverse();
     const rows = points.map((point, place) => [
       axis === "time" ? point.time - process.start : point.event,
       ...valuesAt(place),
     ]);
-    const ends = [...runs.map((run) => run.end), ...shortages.map((each) => each.time)];
+    const ends = [...runs.map((run) => run.end), ...failures.map((each) => each.time)];
     const lastTime = Math.min(
       ends.reduce((a, b) => Math.max(a, b), 0),
       process.end,

@@ -1,7 +1,7 @@
 // Reads what page_data.cpp wrote. Times are nanoseconds since the host's first process began.
 import { byId } from "./dom.js";
 
-export const MOMENTS = ["start", "begin", "end", "peak", "shortage"];
+export const MOMENTS = ["start", "begin", "end", "peak", "failure"];
 
 function sums(steps) {
   let sum = 0;

@@ -46,7 +46,7 @@ function findingCard(data, finding, place) {
   return card;
 }
 
-function shortageCard(data, shortage) {
+function failureCard(data, failure) {
   const colours = [
     "var(--fail)",
     "var(--warn)",
@@ -55,7 +55,7 @@ function shortageCard(data, shortage) {
     "var(--rule)",
   ];
   const [bar, parts] = [element("div", "bar"), element("ul", "parts")];
-  shortage.parts.forEach(([label, bytes], place) => {
+  failure.parts.forEach(([label, bytes], place) => {
     if (bytes === 0) return;
     const part = element("span");
     Object.assign(part.style, { flexGrow: bytes, background: colours[place] });
@@ -65,15 +65,15 @@ function shortageCard(data, shortage) {
   return element(
     "div",
     "card fail",
-    element("p", "title", shortage.title),
+    element("p", "title", failure.title),
     bar,
     parts,
-    element("pre", "", shortage.story),
+    element("pre", "", failure.story),
     element(
       "details",
       "",
       element("summary", "hint", "The request's stack"),
-      stackView(data, shortage.stack),
+      stackView(data, failure.stack),
     ),
   );
 }
@@ -86,8 +86,8 @@ export function showFindings(data) {
   const notice = ([kind, text]) => element("li", "warn", element("span", "badge", kind), " ", text);
   fill("notices", data.notices.map(notice));
   fill(
-    "shortages",
-    data.shortages.map((shortage) => shortageCard(data, shortage)),
+    "failures",
+    data.failures.map((failure) => failureCard(data, failure)),
   );
   fill(
     "findings",

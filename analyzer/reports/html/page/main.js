@@ -68,13 +68,13 @@ function showLane(lane) {
   const find = ({ kind, id }) => moments.find((each) => each.kind === kind && each.run.id === id);
   const [askedFrom, askedTo] = pageData.between.map(find);
   const lastEnd = moments.findLast(({ kind, run }) => kind === "end" && run.isFinished);
-  const shortage = moments.find(({ kind }) => kind === "shortage");
+  const failure = moments.find(({ kind }) => kind === "failure");
   byId("lane").textContent =
     pageData.lanes.length > 1 ? `${lane.process.label}, ${lane.device}` : "";
   for (const picker of pickers) picker.offer(moments);
   pick(
     askedFrom ?? moments.find(({ kind }) => kind === "begin") ?? moments[0],
-    askedTo ?? shortage ?? lastEnd ?? moments.at(-1),
+    askedTo ?? failure ?? lastEnd ?? moments.at(-1),
   );
 }
 

@@ -56,8 +56,8 @@ function drawDeviceSize(pen, graph, { device, size }) {
   pen.fillText(`${device} has ${sizeText(size)}`, area.x + 24, y + 13);
 }
 
-function drawShortage(pen, graph, x, shortage) {
-  const [base, top] = [shortage.inUse, shortage.inUse + shortage.requested].map((bytes) =>
+function drawFailure(pen, graph, x, failure) {
+  const [base, top] = [failure.inUse, failure.inUse + failure.requested].map((bytes) =>
     Math.max(STRIP, graph.toDomYCoord(bytes)),
   );
   pen.fillStyle = themeColour("--fail");
@@ -66,7 +66,7 @@ function drawShortage(pen, graph, x, shortage) {
   const isOnTheRight = x > graph.getArea().w / 2;
   pen.textAlign = isOnTheRight ? "right" : "left";
   pen.font = "bold 13px system-ui, sans-serif";
-  const label = `out of memory: ${sizeText(shortage.requested)} more was refused`;
+  const label = `out of memory: ${sizeText(failure.requested)} more was refused`;
   pen.fillText(label, x + (isOnTheRight ? -12 : 12), Math.max(top + 4, STRIP + 14));
 }
 
@@ -88,5 +88,5 @@ export function drawMarks(graph, { lane, strips, placeOf, picked }) {
   if (lane.size > 0) drawDeviceSize(pen, graph, lane);
   pen.fillStyle = themeColour("--link");
   for (const moment of picked) pen.fillRect(xOf(moment.time) - 1, 0, 2, area.h);
-  for (const shortage of lane.shortages) drawShortage(pen, graph, xOf(shortage.time), shortage);
+  for (const failure of lane.failures) drawFailure(pen, graph, xOf(failure.time), failure);
 }

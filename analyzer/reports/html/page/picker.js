@@ -6,7 +6,7 @@ const KIND_NAMES = {
   begin: "the beginning of run",
   end: "the end of run",
   peak: "the peak",
-  shortage: "running out of memory",
+  failure: "running out of memory",
   exit: "the end of the process",
 };
 

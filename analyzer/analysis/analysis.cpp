@@ -1,0 +1,94 @@
+#include "analyzer/analysis/analysis.h"
+
+#include <algorithm>
+
+#include "analyzer/analysis/coverage.h"
+#include "analyzer/analysis/free_sites.h"
+#include "analyzer/analysis/hidden_pools.h"
+#include "analyzer/analysis/trends/trend_analysis.h"
+
+namespace vramtrace {
+namespace {
+
+// The first failure, if there were several launches.
+std::optional<int> status_of(const Trace& trace) {
+  std::optional<int> status;
+  for (const Recording& recording : trace.recordings) {
+    if (recording.exit_status && status.value_or(0) == 0) status = recording.exit_status;
+  }
+  return status;
+}
+
+std::vector<Block> blocks_of(const Finding& finding) {
+  std::vector<Block> blocks;
+  for (const Survivor& each : finding.blocks()) blocks.push_back(each.block);
+  return blocks;
+}
+
+void summarize(Analysis& result) {
+  for (const Totals& process : result.totals) {
+    result.allocations += process.allocations;
+    result.frees += process.frees;
+    result.baseline_bytes += process.baseline_bytes;
+    result.saw_gpu_use |= used_gpu(process);
+  }
+  for (const auto& image : result.trace.images)
+    result.statuses.insert(image->statuses.begin(), image->statuses.end());
+  result.simulated = is_simulated(result.trace);
+  result.sources = sources_of(result.trace);
+  result.accounts = reconcile(result.runs, result.totals);
+  result.warnings = warnings_about(result.accounts);
+  std::ranges::move(stray_context_warnings(result.stray_contexts), std::back_inserter(result.warnings));
+  if (const auto imbalance = result.peers.imbalance(result.accounts)) result.warnings.push_back(*imbalance);
+}
+
+}  // namespace
+
+void analyze(Analysis& result, const AnalysisOptions& options) {
+  const IndexedTrace& trace = result.trace;
+  SiteTable& sites = result.sites;
+  result.command_status = status_of(trace);
+
+  Ledger ledger(trace, result.runs);
+  TrendAnalysis trends(result.runs, sites);
+  FreeSites free_sites;
+  HolderTable holders(ledger);
+  OutOfMemoryAnalysis failures(ledger, trace.recordings.empty() || result.command_status.value_or(0) != 0);
+  HiddenPools hidden_pools(trace, result.symbolizer);
+  StrayContextFinder contexts(trace);
+  Census census(ledger, sites);
+  std::optional<Window> window;
+  std::vector<LedgerObserver*> consumers{&trends, &free_sites, &holders, &failures, &hidden_pools, &contexts};
+  if (const auto& between = options.between)
+    consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
+  if (options.take_census) consumers.push_back(&census);
+  ledger.replay(consumers);
+
+  std::vector<Finding>& findings = result.findings = merge_into_findings(trends.judgements(), sites);
+  free_sites.explain(findings, sites);
+  for (Finding& finding : findings) finding.holdings = holders.holdings_of(blocks_of(finding));
+  result.out_of_memory = failures.explain(findings, sites, holders);
+  if (window) {
+    result.diff = window->diff(sites);
+    window->narrow(findings);
+  }
+  result.census = census.entries;
+  result.totals = ledger.totals();
+  result.stray_contexts = contexts.find(result.totals, sites);
+  summarize(result);
+
+  Notices& notices = result.notices = check_coverage(trace, result.runs, result.totals, options.allow_no_gpu);
+  notices.add(result.runs.notices());
+  notices.add(ledger.notices());
+  hidden_pools.account_for(findings, notices);
+  notices.add(result.symbolizer.notices());
+  failures.note_the_others(trace, notices);
+}
+
+uint64_t Analysis::total(uint64_t DeviceUse::* figure) const {
+  uint64_t sum = 0;
+  for (const DeviceAccount& account : accounts) sum += account.at_end.*figure;
+  return sum;
+}
+
+}  // namespace vramtrace

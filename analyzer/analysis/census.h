@@ -1,0 +1,45 @@
+// What each site holds, baseline included, when its process's last run ends.
+#pragma once
+
+#include <map>
+
+#include "analyzer/ledger/ledger.h"
+#include "analyzer/analysis/sites/sites.h"
+
+namespace vramtrace {
+
+class Census : public LedgerObserver {
+ public:
+  struct Entry {
+    const Origin* origin;
+    size_t rank;  // in its function
+    Amount amount;
+  };
+
+  Census(const Ledger& ledger, SiteTable& sites) : ledger_(ledger), sites_(sites) {}
+
+  void run_ended(const Run& run, const Survivors&) override {
+    if (++ended_[run.image] != run.image->runs.size()) return;
+    ledger_.for_each_live_block([&](const Block& block) {
+      const ProcessImage* owner = block.image;
+      while (owner->runs.empty() && owner->parent) owner = owner->parent;
+      if (owner != run.image || block.pool->kind == field::MemoryKind::MEMORY_OBJECT) return;
+      const Origin& origin = sites_.origin_of(block);
+      const auto [place, is_new] = places_.try_emplace(origin.site, entries.size());
+      if (is_new)
+        entries.push_back(
+            {&origin, origin.site->cause ? 0 : sites_.rank_in_function(origin.user_frame)});
+      entries[place->second].amount += Amount::of(block);
+    });
+  }
+
+  std::vector<Entry> entries;
+
+ private:
+  const Ledger& ledger_;
+  SiteTable& sites_;
+  std::map<const ProcessImage*, size_t> ended_;
+  std::map<const Site*, size_t> places_;
+};
+
+}  // namespace vramtrace

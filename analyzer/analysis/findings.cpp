@@ -1,0 +1,157 @@
+#include "analyzer/analysis/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_set>
+
+#include "analyzer/util/quantities.h"
+
+namespace vramtrace {
+namespace {
+
+// FNV-1a. Unlike std::hash it will never change.
+uint64_t stable_hash(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
+  return hash;
+}
+
+void assign_ids(std::vector<Finding>& findings, SiteTable& sites) {
+  std::ranges::sort(findings, {}, [](const Finding& finding) {
+    return std::tie(finding.site().line, finding.origin->user_frame.file);
+  });
+  std::map<std::string, int> namesakes;  // as in two files with the same name
+  for (Finding& finding : findings) {
+    const Site& site = finding.site();
+    const size_t rank = site.cause ? 0 : sites.rank_in_function(finding.origin->user_frame);
+    finding.rank_in_function = rank;
+    const std::string name =
+        fmt::format("{} {} {}{}", site.stable_name, rank, name_of(finding.verdict),
+                    finding.aftermath ? " aftermath" : "");
+    finding.id = fmt::format("{:016x}", stable_hash(fmt::format("{} {}", name, ++namesakes[name])));
+  }
+}
+
+// Where runs nest, a block is judged at each level, and counts once: under its gravest verdict,
+// except that a level with too few runs, or just one around the rest, yields to one that knows.
+auto precedence(const Judgement& judgement) {
+  const bool lone_wrapper = judgement.series->length == 1 && !judgement.live.empty() &&
+                            !judgement.live.front().run->recorded->whole_process &&
+                            !judgement.live.front().run->recorded->test;
+  return std::pair(judgement.verdict == Verdict::kUndecided || lone_wrapper, judgement.verdict);
+}
+
+// Three tests that each leave something at one site make a leak, even if each had its own process.
+void count_tests_across_processes(std::vector<Judgement>& judgements) {
+  const auto by_tests = [](const Judgement& each) {
+    return each.series->kind == Series::Kind::kTests && each.verdict <= Verdict::kLeftBehind &&
+           !each.aftermath && !each.live.front().between_runs &&
+           !each.live.front().run->recorded->whole_process;
+  };
+  std::map<const Site*, std::set<std::string_view>> tests;
+  for (const Judgement& judgement : judgements) {
+    if (!by_tests(judgement)) continue;
+    for (const Survivor& each : judgement.live) tests[each.origin->site].insert(each.run->name());
+  }
+  for (Judgement& judgement : judgements) {
+    if (!by_tests(judgement)) continue;
+    const bool many = tests[judgement.live.front().origin->site].size() >= 3;
+    judgement.verdict = many ? Verdict::kLeak : Verdict::kLeftBehind;
+  }
+}
+
+void choose_representatives(Finding& finding) {
+  std::ranges::sort(finding.live, {}, [](const Survivor& each) { return each.block.serial; });
+  std::map<const Origin*, Amount> by_origin;
+  std::map<const Series*, Amount> by_series;
+  Amount most_of_origin, most_of_series;
+  for (const Survivor& survivor : finding.blocks()) {
+    const Amount block = Amount::of(survivor.block);
+    if (const Amount sum = by_origin[survivor.origin] += block; sum > most_of_origin) {
+      std::tie(finding.origin, most_of_origin) = std::pair(survivor.origin, sum);
+    }
+    if (const Amount sum = by_series[survivor.run->series] += block; sum > most_of_series) {
+      std::tie(finding.series, most_of_series) = std::pair(survivor.run->series, sum);
+    }
+  }
+}
+
+}  // namespace
+
+std::string amount_text(const Site& site, Amount amount) {
+  if (site.is_object()) return count_text(amount.blocks, site.object);
+  return fmt::format("{} in {}", size_text(amount.bytes), count_text(amount.blocks, "block"));
+}
+
+std::vector<const Run*> Finding::runs() const {
+  std::vector<const Run*> runs;
+  for (const Survivor& survivor : blocks()) runs.push_back(survivor.run);
+  std::ranges::sort(runs, {}, &Run::id);
+  runs.erase(std::unique(runs.begin(), runs.end()), runs.end());
+  return runs;
+}
+
+std::set<uint32_t> Finding::devices() const {
+  std::set<uint32_t> devices;
+  for (const Survivor& survivor : blocks()) devices.insert(survivor.block.pool->device);
+  return devices;
+}
+
+std::set<uint32_t> Finding::ranks() const {
+  std::set<uint32_t> ranks;
+  for (const Survivor& survivor : blocks()) {
+    if (survivor.block.image->rank) ranks.insert(*survivor.block.image->rank);
+  }
+  return ranks;
+}
+
+std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, SiteTable& sites) {
+  count_tests_across_processes(judgements);
+  std::ranges::stable_sort(judgements, {}, precedence);
+  std::unordered_set<uint64_t> counted;
+  std::map<std::tuple<size_t, Verdict, bool>, Finding> merged;
+  std::map<std::pair<const Finding*, const ProcessImage*>, Amount> most_gone;
+  std::map<std::pair<const Finding*, const Series*>, Trend> trends;
+
+  for (Judgement& judgement : judgements) {
+    const bool had_live = !judgement.live.empty();
+    std::erase_if(judgement.live,
+                  [&](auto& each) { return !counted.insert(each.block.serial).second; });
+    if (had_live && judgement.live.empty()) continue;
+
+    const Survivor& any = had_live ? judgement.live.front() : judgement.gone.front();
+    Finding& finding = merged[{any.origin->site->number, judgement.verdict, judgement.aftermath}];
+    finding.aftermath = judgement.aftermath;
+    finding.verdict = judgement.verdict;
+    Trend& trend = trends[{&finding, judgement.series}];
+    // Across tests, each judgement has the trend of the whole site already.
+    judgement.series->kind == Series::Kind::kTests ? trend = judgement.trend
+                                                   : trend += judgement.trend;
+    if (judgement.verdict == Verdict::kFreedLate) {
+      // The series of one process peak at different times; those of several processes add up.
+      Amount& most = most_gone[{&finding, any.run->image}];
+      finding.amount -= most;
+      finding.amount += most = std::max(most, judgement.most_gone);
+    } else {
+      for (const Survivor& each : judgement.live) finding.amount += Amount::of(each.block);
+    }
+    std::ranges::copy(judgement.live, std::back_inserter(finding.live));
+    std::ranges::copy(judgement.gone, std::back_inserter(finding.gone));
+  }
+
+  std::vector<Finding> findings;
+  for (auto& [key, finding] : merged) {
+    choose_representatives(finding);
+    finding.trend = trends[{&finding, finding.series}];
+    findings.push_back(std::move(finding));
+  }
+  assign_ids(findings, sites);
+  std::ranges::sort(findings, [](const Finding& a, const Finding& b) {
+    return std::tie(a.verdict, b.amount, a.id) < std::tie(b.verdict, a.amount, b.id);
+  });
+  return findings;
+}
+
+}  // namespace vramtrace

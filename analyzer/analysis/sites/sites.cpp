@@ -1,0 +1,116 @@
+#include "analyzer/analysis/sites/sites.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "analyzer/util/names.h"
+#include "analyzer/trace/limits.h"
+#include "analyzer/analysis/sites/user_code.h"
+
+namespace vramtrace {
+namespace {
+
+std::string_view file_or_module(const Frame& frame) {
+  if (frame.file.empty() && frame.module.empty()) return frame.function;  // an imported operator
+  return frame.file.empty() ? frame.module : frame.file;
+}
+
+uint64_t line_or_address(const Frame& frame) {
+  return frame.file.empty() ? frame.address : frame.line;
+}
+
+std::string place_of(const Frame& frame) {
+  return fmt::format("{}:{}", file_or_module(frame), line_or_address(frame));
+}
+
+size_t path_of(const CallStack& stack) {
+  std::set<std::pair<std::string_view, uint64_t>> places;
+  for (const Frame& frame : stack.frames) {
+    if (frame.python || ownership_of(frame) != Ownership::kPlatform) {
+      places.emplace(file_or_module(frame), line_or_address(frame));
+    }
+  }
+  size_t path = 0;
+  for (const auto& [file, line] : places) {
+    path = NumberHash()(std::tuple(path, std::hash<std::string_view>()(file), line));
+  }
+  return path;
+}
+
+// Of all that an origin is made from.
+size_t fingerprint_of(const Block& block) {
+  const Pool& pool = *block.pool;
+  size_t hash =
+      NumberHash()(std::tuple(pool.layer, pool.kind, std::hash<std::string>()(pool.object)));
+  const auto mix = [&](auto... parts) { hash = NumberHash()(std::tuple(hash, parts...)); };
+  for (const uint32_t id : {block.native_stack, block.python_stack}) {
+    int threads = 0;
+    for (const Stack* stack = block.image->definitions.stack(id); stack && threads++ < limits::kCallers;
+         stack = stack->caller) {
+      for (const NativeFrame& frame : stack->native) mix(frame.key().first, frame.return_address);
+      for (const PythonFrame* frame : stack->python) mix(frame->key, frame->line);
+      mix(1 + stack->truncated);
+    }
+    mix(3);
+  }
+  return hash;
+}
+
+}  // namespace
+
+const Origin& SiteTable::origin_of(const Block& block) {
+  const Origin*& origin = by_stacks_[{block.pool, block.native_stack, block.python_stack}];
+  if (origin) return *origin;
+  const Origin*& same = by_frames_[fingerprint_of(block)];
+  if (!same) same = &origins_.emplace_back(trace_origin(block));
+  return *(origin = same);
+}
+
+Origin SiteTable::trace_origin(const Block& block) {
+  Origin origin{.stack = call_stack(block.image->definitions.stack(block.native_stack),
+                                    block.image->definitions.stack(block.python_stack), symbolizer_)};
+  if (const Frame* frame = innermost_user_frame(origin.stack)) origin.user_frame = *frame;
+  const Frame& frame = origin.user_frame;
+
+  const Pool& pool = *block.pool;
+  Site site{sites_.size(), pool.kind, pool.object, known_cause_of(origin.stack, pool),
+            is_inside_nvidia_library(origin.stack)};
+  site.explanation = site.cause ? site.cause : likely_cause_of(origin.stack, pool);
+  std::string key;
+  if (site.cause && site.cause->is_cache()) {
+    key = site.stable_name = site.cause->id + (origin.stack.handed_over ? " on a worker" : "");
+  } else {
+    site.stable_name = fmt::format("{} {}", base_name(file_or_module(frame)), frame.function);
+    site.line = line_or_address(frame);
+    key = place_of(frame);
+    origin.path = path_of(origin.stack);
+  }
+  const std::string what = fmt::format(" {} {} {}", static_cast<int>(site.kind), site.object,
+                                       site.inside_nvidia_library);
+  site.stable_name += what;
+  origin.site = &sites_.try_emplace(key + what, std::move(site)).first->second;
+  return origin;
+}
+
+size_t SiteTable::rank_in_function(const Frame& frame) {
+  if (lines_.empty()) index_lines();
+  const auto function = lines_.find({frame.file, frame.function});
+  if (function == lines_.end()) return 0;
+  return std::distance(function->second.begin(), function->second.lower_bound(frame.line));
+}
+
+void SiteTable::index_lines() {
+  for (const auto& image : trace_.images) {
+    for (const auto& [id, frame] : image->definitions.python_frames) {
+      lines_[{frame.file, frame.function}].insert(frame.line);
+    }
+  }
+  for (const NativeFrame& native : distinct_native_frames(trace_)) {
+    for (const SourceFrame& frame : symbolizer_.frames_at(native)) {
+      lines_[{frame.file, frame.function}].insert(frame.line);
+    }
+  }
+}
+
+}  // namespace vramtrace

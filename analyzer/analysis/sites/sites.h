@@ -1,0 +1,75 @@
+// Reduces call stacks to sites, so that one cause gives one finding.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "analyzer/util/hash_map.h"
+#include "analyzer/ledger/block.h"
+#include "analyzer/symbols/call_stack.h"
+#include "analyzer/analysis/sites/known_causes.h"
+
+namespace vramtrace {
+
+// The innermost line of the user's code. A known cause is one site wherever it is first reached,
+// since that depends on the order of the tests.
+struct Site {
+  size_t number;
+  field::MemoryKind kind;
+  std::string object;  // what one is called, for MEMORY_OBJECT
+  const KnownCause* cause;
+  bool inside_nvidia_library;
+  // The same from one build or checkout to the next, as it has no line and no folder.
+  std::string stable_name;
+  uint64_t line;                  // or the address, without debug information
+  const KnownCause* explanation;  // `cause`, or else a likely one
+
+  [[nodiscard]] bool is_object() const { return kind == field::MemoryKind::MEMORY_OBJECT; }
+  [[nodiscard]] bool is_opaque_pool() const { return cause && cause->is_opaque_pool; }
+};
+
+// Where a block came from.
+struct Origin {
+  const Site* site;
+  // One way of reaching the site. Recursion does not make another.
+  size_t path;
+  CallStack stack;
+  Frame user_frame;
+};
+
+class SiteTable {
+ public:
+  SiteTable(const Trace& trace, Symbolizer& symbolizer) : trace_(trace), symbolizer_(symbolizer) {}
+
+  const Origin& origin_of(const Block& block);
+
+  // Where the block's stacks would have led, had they been these.
+  const Origin& origin_of(Block block, uint32_t native_stack, uint32_t python_stack) {
+    block.native_stack = native_stack;
+    block.python_stack = python_stack;
+    return origin_of(block);
+  }
+
+  // How many earlier lines of the frame's function led to any allocation. Unlike a line number,
+  // this stays the same when code is moved, or a leak on another line is mended.
+  size_t rank_in_function(const Frame& frame);
+
+ private:
+  Origin trace_origin(const Block& block);
+
+  void index_lines();
+
+  const Trace& trace_;
+  Symbolizer& symbolizer_;
+  std::map<std::pair<std::string_view, std::string_view>, std::set<uint32_t>>
+      lines_;  // by file and function
+  std::deque<Origin> origins_;
+  HashMap<std::tuple<const Pool*, uint32_t, uint32_t>, const Origin*> by_stacks_;
+  HashMap<size_t, const Origin*> by_frames_;  // ranks run the same code
+  std::unordered_map<std::string, Site> sites_;
+};
+
+}  // namespace vramtrace

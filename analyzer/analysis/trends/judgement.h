@@ -1,0 +1,56 @@
+// Judges one site by what it left over a series of runs. docs/verdicts.md has the rules in words.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "analyzer/analysis/trends/late_peak.h"
+#include "analyzer/analysis/trends/trend.h"
+#include "analyzer/analysis/trends/verdict.h"
+
+namespace vramtrace {
+
+struct Survivor {
+  Block block;
+  const Origin* origin;
+  const Run* run;     // the one that made it, or before which it was made
+  bool between_runs;  // or by a shared fixture, which is no more the run's own doing
+  bool suppressed = false;
+};
+
+// A verdict on one site in one series.
+struct Judgement {
+  Verdict verdict;
+  const Series* series;
+  std::vector<Survivor> live;  // at the end of the series
+  // For a verdict about blocks that are gone: a sample of them, and the most that were live at
+  // once.
+  std::vector<Survivor> gone;
+  Amount most_gone;
+  Trend trend;
+  bool aftermath = false;  // left by tests that were cut short for want of memory
+};
+
+// What one call path, or a whole site, left.
+  struct PathSeries {
+    History history;
+    bool changed = false;           // since the last run ended
+    std::vector<Survivor> live;     // filled in at the end
+    std::map<Step, Survivor> gone;  // one for each test, or the latest among repetitions
+  };
+
+  struct SiteSeries {
+    PathSeries whole;
+    std::map<size_t, PathSeries> paths;  // empty while there is only the first
+    std::optional<size_t> first_path;
+    LatePeak late_peak;
+
+    // The second is null if it would equal the first.
+    std::array<PathSeries*, 2> of(size_t path);
+  };
+
+// `runs` has the run of each step. A trend gets at most `most_points`.
+std::vector<Judgement> judge_site(const Site& site, SiteSeries& left, const Series& series,
+                                  std::span<const Run* const> runs, size_t most_points);
+
+}  // namespace vramtrace

@@ -1,0 +1,15 @@
+// The verdict on one site over repetitions of the same work. docs/verdicts.md has the rules in
+// words.
+#pragma once
+
+#include <span>
+
+#include "analyzer/analysis/trends/history.h"
+#include "analyzer/analysis/trends/verdict.h"
+
+namespace vramtrace {
+
+// `runs` has the run of each step.
+Verdict judge_repetitions(const History& history, std::span<const Run* const> runs);
+
+}  // namespace vramtrace

@@ -1,0 +1,38 @@
+// Follows the blocks that outlive the runs of one series, site by site.
+#pragma once
+
+#include "analyzer/analysis/trends/judgement.h"
+
+namespace vramtrace {
+
+class SeriesTracker {
+ public:
+  explicit SeriesTracker(const Series& series) : series_(series) {}
+
+  void survived(const Survivor& survivor);
+  void freed(uint64_t serial);
+
+  // Call after the run's survivors. Returns the judgements if it was the last run.
+  std::vector<Judgement> run_ended(const Run& run);
+  [[nodiscard]] bool is_over() const { return runs_.size() == series_.length; }
+  [[nodiscard]] bool has_started() const { return !runs_.empty(); }
+
+ private:
+  struct Followed {
+    Survivor survivor;
+    Step step;
+    SiteSeries* site;
+  };
+
+  void note_change(PathSeries& path);
+  [[nodiscard]] size_t detail() const;
+
+  const Series& series_;
+  std::vector<const Run*> runs_;
+  HashMap<uint64_t, Followed> followed_;
+  std::map<const Site*, SiteSeries> sites_;
+  size_t path_count_ = 0;
+  std::vector<PathSeries*> changed_;
+};
+
+}  // namespace vramtrace

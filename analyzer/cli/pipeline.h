@@ -1,0 +1,22 @@
+// From a trace to a report.
+#pragma once
+
+#include "analyzer/formats/open.h"
+#include "analyzer/gate/report.h"
+
+namespace vramtrace {
+
+struct ReportOptions {
+  AnalysisOptions analysis;
+  Policy policy;
+};
+
+// Each step is a rung of docs/architecture.md. `open_trace` comes before, and rendering after.
+inline std::unique_ptr<Report> make_report(Trace trace, const ReportOptions& options = {}) {
+  auto report = std::make_unique<Report>(index_trace(std::move(trace)));
+  analyze(*report, options.analysis);
+  decide(*report, options.policy);
+  return report;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,34 @@
+// What shows only later in a trace about how its earlier events count.
+#pragma once
+
+#include <unordered_set>
+
+#include "analyzer/trace/events.h"
+
+namespace vramtrace {
+
+using Content = std::pair<const Pool*, uint64_t>;
+
+struct ProcessIndex {
+  Amendments amendments;
+  // An allocation is a pool's segment, for its whole life, if a pool's block ever lies in it. It
+  // can itself be a block of another pool.
+  std::unordered_set<RecordIndex> segments;
+  field::Layer highest_segment = field::Layer::LAYER_DRIVER;
+  // What was ever loaded again while it was still live. No other load can be a leak.
+  std::set<Content> duplicated;
+
+  [[nodiscard]] bool is_segment(const Event& allocation) const {
+    return !segments.empty() && allocation.pool->layer <= highest_segment &&
+           segments.contains(RecordIndex{allocation.index});
+  }
+};
+
+struct IndexedTrace : Trace {
+  std::vector<ProcessIndex> index;  // of each image
+};
+
+// Also orders the images, finds their parents and ranks, and infers runs where none are marked.
+IndexedTrace index_trace(Trace opened);
+
+}  // namespace vramtrace

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "analyzer/index/index.h"
+
+namespace vramtrace {
+
+// The events of all images. Those of one host are merged by time; hosts follow one another.
+class MergedEvents {
+ public:
+  explicit MergedEvents(const IndexedTrace& trace) : trace_(trace) {}
+
+  template <class Visit>
+  [[gnu::always_inline]] void for_each(Visit visit) {
+    while (const Event* event = next()) {
+      visit(*event);
+      heap_.back()->visit_plain_events(horizon(), visit);
+    }
+  }
+
+ private:
+  const Event* next();                     // null at the end
+  [[nodiscard]] uint64_t horizon() const;  // until when no other image has an event
+
+  const IndexedTrace& trace_;
+  size_t started_ = 0;  // an image is opened only once its time has come
+  std::vector<std::unique_ptr<ImageEvents>> heap_;  // the last is the one that is being read
+};
+
+}  // namespace vramtrace
