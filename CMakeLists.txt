@@ -29,6 +29,7 @@ include(cmake/CudaHeaders.cmake)
 include(cmake/CudaProgram.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Libunwind.cmake)
 include(cmake/Sanitize.cmake)
 include(cmake/UnitPerFolder.cmake)
 

@@ -19,11 +19,11 @@ target_include_directories(tracer SYSTEM PRIVATE ${OPENCL_HEADERS} ${LEVEL_ZERO_
 # Initial-exec thread-locals never allocate, and never take the loader's lock.
 target_compile_options(tracer PRIVATE -ftls-model=initial-exec -ffunction-sections -fdata-sections
                                       -fno-lto)
-target_link_libraries(tracer PRIVATE trace_fields cuda_headers tsl::robin_map Threads::Threads
+target_link_libraries(tracer PRIVATE trace_fields cuda_headers private_libunwind tsl::robin_map Threads::Threads
                                      ${CMAKE_DL_LIBS})
 # The C++ runtime is linked in and hidden, so that it cannot displace the program's own.
 target_link_options(tracer PRIVATE
-  -static-libstdc++ -static-libgcc LINKER:--wrap=dl_iterate_phdr
+  -static-libstdc++ -static-libgcc
   LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Small variables then share a page, instead of lying between the large tables.

@@ -25,7 +25,7 @@ struct Milestones {
     uint64_t frees;  // so far
   };
 
-  void add(Milestone milestone) {
+  [[gnu::noinline]] void add(Milestone milestone) {
     all.push_back(milestone);
     if (all.size() < kMost) return;
     for (size_t kept = 0; kept < kMost / 2; ++kept) all[kept] = all[2 * kept];

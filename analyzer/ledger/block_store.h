@@ -26,7 +26,7 @@ class BlockStore {
   };
 
   // With one reference and no run. The caller fills in the rest, in place, which is much faster.
-  [[gnu::always_inline]] Reference add() {
+  Reference add() {
     if (vacant_.empty()) {
       vacant_.push_back(entries_.size());
       entries_.emplace_back();

@@ -15,10 +15,10 @@ class Gauges {
   // The totals of a process include those of its descendants.
   void set_parent(Gauges& parent) { parent_ = &parent; }
 
-  [[gnu::always_inline]] void add(const Block& block, bool is_segment) {
+  void add(const Block& block, bool is_segment) {
     change<1>(block, is_segment);
   }
-  [[gnu::always_inline]] void remove(const Block& block, bool is_segment) {
+  void remove(const Block& block, bool is_segment) {
     change<-1>(block, is_segment);
   }
   void set_static(const Pool& pool, uint64_t address, uint64_t bytes);
@@ -49,7 +49,7 @@ class Gauges {
   };
 
   template <int Sign>
-  [[gnu::always_inline]] void change(const Block& block, bool is_segment) {
+  void change(const Block& block, bool is_segment) {
     const Pool& pool = *block.pool;
     if (pool.kind != field::MemoryKind::MEMORY_DEVICE) {
       if (!is_segment) change_off_device(block, Sign);

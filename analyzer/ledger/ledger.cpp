@@ -41,6 +41,7 @@ Ledger::Ledger(const IndexedTrace& trace, RunTable& runs)
   processes_.reserve(trace.images.size());
   for (const auto& image : trace.images) {
     Process& process = processes_.emplace_back(Process{Scopes(blocks_), trace.index[image->number]});
+    process.names.max_load_factor(0.2);  // a collision is a branch mispredicted
     if (image->parent) {
       Process& parent = processes_[image->parent->number];
       process.gauges.set_parent(parent.gauges);
@@ -68,7 +69,7 @@ std::vector<Totals> Ledger::totals() const {
   return totals;
 }
 
-void Ledger::apply(Process& process, const Event& event) {
+[[gnu::noinline]] void Ledger::apply(Process& process, const Event& event) {
   using Type = Event::Type;
   switch (event.type) {
     case Type::kAllocation: return allocate(process, event);
@@ -101,11 +102,12 @@ void Ledger::apply(Process& process, const Event& event) {
   }
 }
 
-[[gnu::always_inline]] inline void Ledger::allocate(Process& process, const Event& event) {
+void Ledger::allocate(Process& process, const Event& event) {
   const Pool& pool = *event.pool;
   if (pool.is_static) return process.gauges.set_static(pool, event.address, event.bytes);
 
-  NameTable::Entry& named = process.names.find_or_add(event.space, event.address);
+  const Name name(event.space, event.address);
+  Named& named = process.names[name];
   if (named.references != 0 && !reuse_name(process, event, named)) return;
 
   const bool is_segment = process.look_ahead.is_segment(event);
@@ -114,7 +116,7 @@ void Ledger::apply(Process& process, const Event& event) {
   named.place = reference.place;
   named.references = 1;
   named.owner = pool.owner;
-  if (process.index) process.index->add(named);
+  if (process.index) process.index->add(name, named);
   blocks_[reference.place].is_segment = is_segment;
   Block& block = blocks_[reference.place].block;
   block.bytes = event.bytes;
@@ -130,7 +132,7 @@ void Ledger::apply(Process& process, const Event& event) {
     watcher_->made(block, Event(event));  // a copy, made only here
 }
 
-[[gnu::always_inline]] inline void Ledger::charge(Process& process, BlockStore::Reference reference,
+void Ledger::charge(Process& process, BlockStore::Reference reference,
                                                   const Event& event) {
   const Pool& pool = *event.pool;
   ++(is_object(pool) ? process.totals.objects_made : process.totals.allocations);
@@ -143,7 +145,7 @@ void Ledger::apply(Process& process, const Event& event) {
 }
 
 // For an allocation at a live name. Returns whether it is a new block.
-bool Ledger::reuse_name(Process& process, const Event& event, NameTable::Entry& named) {
+[[gnu::noinline]] bool Ledger::reuse_name(Process& process, const Event& event, Named& named) {
   if (event.index == 0) return false;  // an activity record of what the hooks know in another way
   if (event.pool->counted) {
     ++named.references;
@@ -154,67 +156,65 @@ bool Ledger::reuse_name(Process& process, const Event& event, NameTable::Entry& 
     notices_.gap("lost-events", "An address was handed out twice, so a release was not seen.");
   }
   drop_references(process, named.place, named.references, false);
-  if (process.index) process.index->remove(named);
+  if (process.index) process.index->remove({event.space, event.address}, named);
   named.extent = 0;
   return true;
 }
 
 void Ledger::alias(Process& process, const Alias& alias) {
-  const NameTable::Entry* target = process.names.find(alias.target_space, alias.target);
-  if (!target) {
-    const auto around = process.indexed().around({alias.target_space, alias.target});
-    if (!around) return;
-    target = process.names.find(around->first, around->second);
-  }
-  const BlockStore::Place place = target->place;
-  NameTable::Entry& named = process.names.find_or_add(alias.space, alias.address);
+  std::optional<Name> target = Name(alias.target_space, alias.target);
+  if (!process.names.contains(*target) && !(target = process.indexed().around(*target))) return;
+  const BlockStore::Place place = process.names[*target].place;
+  const Name name(alias.space, alias.address);
+  Named& named = process.names[name];
   if (named.references++ == 0) {
     named.place = place;
     named.extent = alias.bytes;
     named.owner = alias.owner;
-    if (process.index) process.index->add(named);
+    if (process.index) process.index->add(name, named);
   }
   ++blocks_[named.place].references;
 }
 
-[[gnu::always_inline]] inline void Ledger::free(Process& process, const Event& event) {
+void Ledger::free(Process& process, const Event& event) {
   if (event.pool && event.pool->is_static)
     return process.gauges.set_static(*event.pool, event.address, 0);
 
   if (event.bytes != 0) [[unlikely]]
     return unmap(process, event);
-  if (NameTable::Entry* named = process.names.find(event.space, event.address))
-    return drop_name(process, *named, event);
+  if (const auto named = process.names.find({event.space, event.address}); named != process.names.end())
+    return drop_name(process, named, event);
   if (!event.if_known && !event.image->forked)
     process.first_unknown_frees.try_emplace(uint32_t{event.thread}, RecordIndex{event.index});
 }
 
 // The range may have holes.
-void Ledger::unmap(Process& process, const Event& event) {
+[[gnu::noinline]] void Ledger::unmap(Process& process, const Event& event) {
   for (const uint64_t address : process.indexed().within({event.space, event.address}, event.bytes))
-    drop_name(process, *process.names.find(event.space, address), event);
+    drop_name(process, process.names.find({event.space, address}), event);
 }
 
-[[gnu::always_inline]] inline void Ledger::drop_name(Process& process, NameTable::Entry& named,
+void Ledger::drop_name(Process& process, Names::iterator named,
                                                      const Event& free) {
+  const BlockStore::Place place = named->second.place;
   if (free.native_stack != 0 || free.python_stack != 0) {
     for (LedgerObserver* observer : observers_) {
-      observer->freed_at(blocks_[named.place].block, free.native_stack, free.python_stack);
+      observer->freed_at(blocks_[place].block, free.native_stack, free.python_stack);
     }
   }
-  if (--named.references == 0) process.forget(named);
-  drop_references(process, named.place, 1, true);
+  if (--named.value().references == 0) process.forget(named);
+  drop_references(process, place, 1, true);
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
-  for (const auto& [space, address] : process.indexed().take_names_of(owner)) {
-    NameTable::Entry& named = *process.names.find(space, address);
-    drop_references(process, named.place, named.references, true);
+  for (const Name& name : process.indexed().take_names_of(owner)) {
+    const auto named = process.names.find(name);
+    drop_references(process, named->second.place, named->second.references, true);
     process.forget(named);
   }
 }
 
-[[gnu::always_inline]] inline void Ledger::drop_references(Process& process,
+void Ledger::drop_references(Process& process,
                                                            BlockStore::Place place, uint32_t count,
                                                            bool is_a_free) {
   BlockStore::Entry& entry = blocks_[place];
@@ -261,8 +261,8 @@ void Ledger::pass_on(Process& process, const Event& event) {
     const std::optional<HolderSearch> search = holder_search_in(event);
     search ? tell(&LedgerObserver::search_changed, *event.image, *search) : report_damage(event);
   } else if (const std::optional<Holder> holder = holder_in(event)) {
-    const NameTable::Entry* named = process.names.find(holder->space, holder->address);
-    if (named) tell(&LedgerObserver::held, blocks_[named->place].block, *holder);
+    const auto named = process.names.find({holder->space, holder->address});
+    if (named != process.names.end()) tell(&LedgerObserver::held, blocks_[named->second.place].block, *holder);
   } else {
     report_damage(event);
   }
@@ -297,10 +297,9 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
   }
   process.has_exited = true;
   while (Run* run = process.scopes.innermost()) end_run(process, *run);
-  for (const NameTable::Entry& named : process.names.all()) {
-    drop_references(process, named.place, named.references, false);
-  }
-  process.names = {};
+  std::map<BlockStore::Place, uint32_t> left;  // in an order that no address decides
+  for (const auto& [name, named] : std::exchange(process.names, {})) left[named.place] += named.references;
+  for (const auto& [place, references] : left) drop_references(process, place, references, false);
   process.index.reset();
 }
 
@@ -308,7 +307,7 @@ void Ledger::replay(std::span<LedgerObserver* const> observers) {
   observers_ = observers;
   std::ranges::copy_if(observers, std::back_inserter(allocation_observers_), &LedgerObserver::wants_allocations);
   Progress progress("replaying", records_in(trace_));
-  MergedEvents(trace_).for_each([&](const Event& event) __attribute__((always_inline)) {
+  MergedEvents(trace_).for_each([&](const Event& event) {
     Process& process = processes_[event.image->number];
     progress.advance();
     if (watcher_) [[unlikely]]

@@ -9,7 +9,7 @@
 #include "analyzer/util/hash_map.h"
 #include "analyzer/ledger/gauges.h"
 #include "analyzer/index/index.h"
-#include "analyzer/ledger/name_index.h"
+#include "analyzer/ledger/names.h"
 #include "analyzer/trace/scan_budget.h"
 #include "analyzer/ledger/scopes.h"
 #include "analyzer/ledger/snapshot.h"
@@ -66,7 +66,7 @@ class Ledger {
     Scopes scopes;
     const ProcessIndex& look_ahead;
     Process* run_owner = nullptr;  // itself or the nearest ancestor that has runs, if any does
-    NameTable names;
+    Names names;
     std::optional<NameIndex> index;
     Gauges gauges;
     Totals totals;
@@ -77,8 +77,8 @@ class Ledger {
     std::map<uint32_t, RecordIndex> first_unknown_frees;  // of each thread
 
     NameIndex& indexed() { return index ? *index : index.emplace(names); }
-    void forget(NameTable::Entry& named) {
-      if (index) index->remove(named);
+    void forget(Names::iterator named) {
+      if (index) index->remove(named->first, named->second);
       names.erase(named);
     }
   };
@@ -86,11 +86,11 @@ class Ledger {
   void apply(Process& process, const Event& event);
   void allocate(Process& process, const Event& event);
   void charge(Process& process, BlockStore::Reference reference, const Event& event);
-  bool reuse_name(Process& process, const Event& event, NameTable::Entry& named);
+  bool reuse_name(Process& process, const Event& event, Named& named);
   void alias(Process& process, const Alias& alias);
   void free(Process& process, const Event& event);
   void unmap(Process& process, const Event& event);
-  void drop_name(Process& process, NameTable::Entry& named, const Event& free);
+  void drop_name(Process& process, Names::iterator named, const Event& free);
   void tear_down(Process& process, uint64_t owner);
   void drop_references(Process& process, BlockStore::Place place, uint32_t count, bool is_a_free);
   static void change_phase(Process& process, const Event& event);

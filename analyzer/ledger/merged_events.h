@@ -10,7 +10,7 @@ class MergedEvents {
   explicit MergedEvents(const IndexedTrace& trace) : trace_(trace) {}
 
   template <class Visit>
-  [[gnu::always_inline]] void for_each(Visit visit) {
+  void for_each(Visit visit) {
     while (const Event* event = next()) {
       visit(*event);
       heap_.back()->visit_plain_events(horizon(), visit);

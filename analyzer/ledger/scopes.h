@@ -25,7 +25,7 @@ class Scopes {
   std::optional<Survivors> end(const Run& run);
 
   // Charges a new block to a run, and returns that run, or null between runs.
-  [[gnu::always_inline]] Run* charge(BlockStore::Reference block, uint32_t thread) {
+  Run* charge(BlockStore::Reference block, uint32_t thread) {
     Scope& scope = open_.empty() ? outside_ : open_[open_.size() == 1 ? 0 : place_of(thread)];
     remember(scope.fresh, block);
     return scope.run;
@@ -54,7 +54,7 @@ class Scopes {
     }
     return open_.size() - 1;
   }
-  [[gnu::always_inline]] void remember(References& list, BlockStore::Reference block) const {
+  void remember(References& list, BlockStore::Reference block) const {
     if (list.size() == list.capacity()) drop_stale(list);
     list.emplace_back() = block;  // push_back would reload it whole from two stores, and stall
   }

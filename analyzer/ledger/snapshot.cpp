@@ -32,8 +32,8 @@ Snapshot Ledger::snapshot(const ProcessImage& image, uint32_t device, uint32_t t
 
   std::vector<std::pair<AddressRange, bool>> segments;
   std::unordered_set<uint64_t> listed;
-  for (const NameTable::Entry& named : process.names.all()) {
-    const uint64_t address = named.address;
+  for (const auto& [name, named] : process.names) {
+    const uint64_t address = name.second;
     const BlockStore::Entry& entry = blocks_.entries()[named.place];
     const Block& block = entry.block;
     if (block.pool->kind != field::MemoryKind::MEMORY_DEVICE || block.pool->device != device)

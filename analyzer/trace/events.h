@@ -105,33 +105,30 @@ class ImageEvents {
   const Event* next();
   [[nodiscard]] const Event& current() const { return event_; }
 
-  // kOutline is much quicker, but gives no addresses, and of a free only its place and time.
-  enum class Detail { kFull, kOutline };
-
-  template <Detail Wanted = Detail::kFull, class Visit>
-  [[gnu::always_inline]] void for_each(Visit visit) {
+  template <class Visit>
+  void for_each(Visit visit) {
     while (const Event* event = next()) {
       visit(*event);
-      visit_plain_events<Wanted>(UINT64_MAX, visit);
+      visit_plain_events(UINT64_MAX, visit);
     }
   }
 
   // Most of a trace is allocations and frees with the usual fields in the usual order. Those that
   // come next, before the time `horizon`, are decoded here several times as fast as by `next`.
-  template <Detail Wanted = Detail::kFull, class Visit>
-  [[gnu::always_inline]] void visit_plain_events(uint64_t horizon, Visit& visit) {
+  template <class Visit>
+  void visit_plain_events(uint64_t horizon, Visit& visit) {
     horizon = std::min(horizon, plain_before_);
     const RecordIndex last_index = plain_until_;
     uint64_t address = address_;
     Event made{.type = Event::Type::kAllocation, .image = &image_};
     Event freed{.type = Event::Type::kFree, .image = &image_};
     uint64_t pool = UINT64_MAX;
-    reader_.take_events([&](const Record& record) __attribute__((always_inline)) {
+    reader_.take_events([&](const Record& record) {
       if (record.index > last_index || record.time >= horizon) return false;
-      Wire wire(record.body.begin());
-      int64_t step = 0;
-      const auto is_read = [&] { return wire.place() == record.body.data() + record.body.size(); };
-      const auto finish = [&](Event& event) __attribute__((always_inline)) {
+      const char* place = record.body.data();
+      const int64_t step = protozero::decode_zigzag64(take_number(place, field::Free::address_delta));
+      const auto is_read = [&] { return place == record.body.end(); };
+      const auto finish = [&](Event& event) {
         event.thread = record.thread;
         event.index = record.index;
         event.time = record.time;
@@ -139,25 +136,22 @@ class ImageEvents {
         visit(std::as_const(event));
         return true;
       };
-      const bool is_free = record.type == field::Record::free;
-      if (is_free && Wanted == Detail::kOutline) return finish(freed);
-      step = protozero::decode_zigzag64(wire.number(field::Free::address_delta));
-      if (is_free) {
-        freed.space = wire.small_number(field::Free::space);
-        freed.native_stack = wire.small_number(field::Free::native_stack);
-        freed.python_stack = wire.small_number(field::Free::python_stack);
+      if (record.type == field::Record::free) {
+        freed.space = take_number(place, field::Free::space);
+        freed.native_stack = take_number(place, field::Free::native_stack);
+        freed.python_stack = take_number(place, field::Free::python_stack);
         return is_read() && finish(freed);
       }
-      made.bytes = wire.number(field::Allocation::bytes);
-      const uint64_t its_pool = wire.small_number(field::Allocation::pool);
+      made.bytes = take_number(place, field::Allocation::bytes);
+      const uint64_t its_pool = take_number(place, field::Allocation::pool);
       if (std::exchange(pool, its_pool) != its_pool) made.pool = image_.definitions.pool(its_pool);
       if (!made.pool) return false;
       made.space = made.pool->space;
-      made.native_stack = wire.small_number(field::Allocation::native_stack);
-      made.python_stack = wire.small_number(field::Allocation::python_stack);
+      made.native_stack = take_number(place, field::Allocation::native_stack);
+      made.python_stack = take_number(place, field::Allocation::python_stack);
       return is_read() && finish(made);
     });
-    if (Wanted == Detail::kFull) address_ = address;
+    address_ = address;
   }
 
  private:

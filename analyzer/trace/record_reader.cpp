@@ -12,7 +12,6 @@ using protozero::pbf_wire_type;
 using protozero::tag_and_type;
 
 constexpr size_t kChunk = 64 << 10;
-constexpr char kRecordTag = tag_and_type(field::Trace::records, pbf_wire_type::length_delimited);
 
 }  // namespace
 
@@ -22,7 +21,7 @@ RecordReader::RecordReader(const Source& source)
 const Record* RecordReader::next() {
   const std::string_view start = peek(1 + protozero::max_varint_length);
   if (start.empty()) return nullptr;
-  if (start.front() != kRecordTag) {
+  if (start.front() != message_tag(field::Trace::records)) {
     ending_ = start.front() == 0 ? Ending::kUnusedRoom : Ending::kDamage;
     return nullptr;
   }
@@ -46,9 +45,8 @@ const Record* RecordReader::next() {
 std::string_view RecordReader::peek(size_t size) {
   if (unread_.size() < size) {
     const uint64_t start = offset_ - unread_.size();
-    const size_t wanted = std::max(size, kChunk);
-    buffer_.resize(wanted + Wire::kOverrun);
-    unread_ = {buffer_.data(), source_.read(start, std::span(buffer_).first(wanted))};
+    buffer_.resize(std::max(size, kChunk));
+    unread_ = {buffer_.data(), source_.read(start, buffer_)};
     offset_ = start + unread_.size();
   }
   return unread_;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <vector>
 
 #include "analyzer/trace/source.h"
-#include "analyzer/trace/wire.h"
 #include "proto/fields.h"
 
 namespace vramtrace {
@@ -22,6 +22,19 @@ struct Record {
   std::string_view body;   // valid until the next record is read
   std::string_view whole;  // as it is in the file, with its tag and length; only from `next`
 };
+
+template <class Field>
+constexpr char message_tag(Field field) {
+  return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
+}
+
+// Takes the number at `place` if it is that field's. Ten more bytes must be readable there.
+template <class Field>
+uint64_t take_number(const char*& place, Field field, uint64_t absent = 0) {
+  if (*place != static_cast<char>(protozero::tag_and_type(field, protozero::pbf_wire_type::varint))) return absent;
+  ++place;
+  return protozero::decode_varint(&place, place + protozero::max_varint_length);
+}
 
 class RecordReader {
  public:
@@ -39,31 +52,28 @@ class RecordReader {
   const Record* next();
 
   // Offers `take` the allocations and frees that come next, much faster than `next`, for as long as
-  // it returns true and they are laid out as the tracer writes them. Returns how many bytes it
-  // took.
+  // it returns true and they are laid out as the tracer writes them. Returns the bytes taken.
   template <class Take>
-  [[gnu::always_inline]] size_t take_events(Take take) {
-    constexpr size_t kMargin = 2 + 127 + Wire::kOverrun;
-    constexpr uint8_t kAllocation = Wire::message_tag(field::Record::allocation);
-    constexpr uint8_t kFree = Wire::message_tag(field::Record::free);
+  [[gnu::flatten]] size_t take_events(Take take) {
+    constexpr size_t kMargin = 256;  // for a short record, and any numbers that run past it
     if (unread_.size() <= kMargin) return 0;
     const char *place = unread_.data(), *limit = &unread_[unread_.size() - kMargin];
     Record last = record_;
-    while (place < limit && *place == Wire::message_tag(field::Trace::records) && place[1] > 0) {
-      const char* end = place + 2 + place[1];
-      Wire wire(place + 2);
-      Record record{.index = last.index + 1};
-      record.time = last.time + wire.small_number(field::Record::time_delta);
-      record.thread = wire.number(field::Record::thread, last.thread);
-      const uint8_t tag = wire.byte(), length = wire.byte();
-      record.type = static_cast<field::Record>(tag / 8);
-      record.body = {wire.place(), length};
-      if ((tag != kAllocation && tag != kFree) || record.time < last.time ||
-          wire.place() + length != end || !take(record)) {
-        break;
+    try {
+      while (place < limit && *place == message_tag(field::Trace::records) && place[1] > 0) {
+        const char *inside = place + 2, *end = inside + place[1];
+        Record record{.index = last.index + 1};
+        record.time = last.time + take_number(inside, field::Record::time_delta);
+        record.thread = take_number(inside, field::Record::thread, last.thread);
+        const char tag = inside[0];
+        record.type = static_cast<field::Record>(tag / 8);
+        record.body = {inside + 2, static_cast<uint8_t>(inside[1])};
+        const bool is_event = tag == message_tag(field::Record::allocation) || tag == message_tag(field::Record::free);
+        if (!is_event || record.time < last.time || record.body.end() != end || !take(record)) break;
+        last = record;
+        place = end;
       }
-      last = record;
-      place = end;
+    } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch): `next` will judge it
     }
     record_.index = last.index;
     record_.time = last.time;

@@ -1,5 +1,7 @@
 #include "analyzer/util/text_file.h"
 
+#include <iconv.h>
+
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -9,22 +11,18 @@
 namespace vramtrace {
 namespace {
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::string text;
-  uint32_t high = 0;
-  for (; bytes.size() >= 2; bytes.remove_prefix(2)) {
-    uint32_t point =
-        static_cast<uint8_t>(bytes[big_endian]) | static_cast<uint8_t>(bytes[!big_endian]) << 8;
-    if (point >> 10 == 0x36) {
-      high = point & 0x3ff;
-      continue;
-    }
-    if (point >> 10 == 0x37) point = 0x10000 + (high << 10 | (point & 0x3ff));
-    int rest = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    text += static_cast<char>((rest > 0 ? 0xff80 >> rest : 0) | point >> 6 * rest);
-    while (rest-- > 0) text += static_cast<char>(0x80 | (point >> 6 * rest & 0x3f));
+// As PowerShell writes a file. Its byte order mark says which end comes first.
+std::string from_utf16(std::string bytes, const std::filesystem::path& path) {
+  std::string text(bytes.size() * 2, '\0');
+  char *in = bytes.data(), *out = text.data();
+  size_t unread = bytes.size(), room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (converter != reinterpret_cast<iconv_t>(-1)) {
+    iconv(converter, &in, &unread, &out, &room);
+    iconv_close(converter);
   }
-  return text;
+  if (unread > 0) throw UserError("cannot read {} as UTF-16: save it as UTF-8", path.string());
+  return text.substr(0, text.size() - room);
 }
 
 }  // namespace
@@ -52,7 +50,7 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
   text.resize(file.gcount());
   if (text.size() > kLargest) throw UserError("{} is larger than 4 MiB", path.string());
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    text = from_utf16(text, text[0] == '\xfe');
+    text = from_utf16(text, path);
 
   std::vector<std::string> lines;
   for (std::string_view rest = text; !rest.empty();) {

@@ -1,5 +1,3 @@
-pkg_check_modules(libunwind REQUIRED IMPORTED_TARGET libunwind)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "unwinder_test|cupti_test|recorder_test")
 add_executable(analyzer_test ${sources})
@@ -9,28 +7,33 @@ target_compile_options(analyzer_test PRIVATE -O0)
 target_link_libraries(analyzer_test PRIVATE analyzer GTest::gtest_main)
 gtest_discover_tests(analyzer_test DISCOVERY_MODE PRE_TEST)
 
-set(stacks ${PROJECT_SOURCE_DIR}/tracer/stacks)
-add_executable(unwinder_test unwinder_test.cpp ${stacks}/frame_rule.cpp ${stacks}/known_paths.cpp
-                             ${stacks}/unwinder.cpp)
-target_include_directories(unwinder_test PRIVATE ${PROJECT_SOURCE_DIR})
+file(GLOB recording CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tracer/core/*.cpp
+                                      ${PROJECT_SOURCE_DIR}/tracer/stacks/*.cpp)
+
+# A library of its own, as in the product: stacks leave out its frames, and it finds libunwind.
+function(add_recording_library target)
+  add_library(${target} SHARED ${recording})
+  vramtrace_unit_per_folder(${target})
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+                        EXPORT_COMPILE_COMMANDS OFF)  # linted as the tracer
+  target_compile_definitions(${target} PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}")
+  target_compile_options(${target} PRIVATE -O0)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+  target_link_libraries(${target} PUBLIC trace_fields
+                        PRIVATE private_libunwind tsl::robin_map Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+add_recording_library(unwinding)
+add_executable(unwinder_test unwinder_test.cpp)
 target_compile_options(unwinder_test PRIVATE -O2)
-# libgcc comes first, or libunwind's own _Unwind_* would stand in for it.
-target_link_libraries(unwinder_test PRIVATE -lgcc_eh GTest::gtest_main PkgConfig::libunwind)
+target_link_libraries(unwinder_test PRIVATE unwinding GTest::gtest_main)
 gtest_discover_tests(unwinder_test DISCOVERY_MODE PRE_TEST)
 
 # Under TSan, so tools/sanitize.sh runs it.
 if(NOT VRAMTRACE_SANITIZE)
-  file(GLOB recording CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tracer/core/*.cpp
-                                        ${PROJECT_SOURCE_DIR}/tracer/stacks/*.cpp)
-  # A library of its own, as in the product: stacks leave out the frames of that library.
-  add_library(recording SHARED ${recording})
-  vramtrace_unit_per_folder(recording)
-  set_target_properties(recording PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # linted as the tracer
-  target_compile_definitions(recording PRIVATE VRAMTRACE_VERSION="${PROJECT_VERSION}")
+  add_recording_library(recording)
   target_compile_options(recording PUBLIC -O0 -fsanitize=thread)
-  target_link_options(recording PUBLIC -fsanitize=thread
-                      PRIVATE LINKER:-Bsymbolic-functions LINKER:--wrap=dl_iterate_phdr)
-  target_link_libraries(recording PRIVATE trace_fields tsl::robin_map Threads::Threads -lgcc_eh ${CMAKE_DL_LIBS})
+  target_link_options(recording PUBLIC -fsanitize=thread)
   add_executable(recorder_test recorder_test.cpp)
   target_link_libraries(recorder_test PRIVATE recording trace_messages GTest::gtest_main)
 endif()

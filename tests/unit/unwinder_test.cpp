@@ -1,10 +1,9 @@
-// libunwind is the oracle.
-#define UNW_LOCAL_ONLY
+// glibc's backtrace, which has libgcc's unwinder inside, is the oracle.
 #include "tracer/stacks/unwinder.h"
 
 #include <alloca.h>
+#include <execinfo.h>
 #include <gtest/gtest.h>
-#include <libunwind.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -31,7 +30,7 @@ std::optional<uint64_t> recognized;
   vramtrace::Fingerprint fingerprint(0);
   const bool has_path = vramtrace::fingerprint_native_frames(fingerprint, {});
   recognized = has_path ? std::optional(fingerprint.value()) : std::nullopt;
-  const int depth = unw_backtrace(reinterpret_cast<void**>(addresses.data()), 512);
+  const int depth = backtrace(reinterpret_cast<void**>(addresses.data()), 512);
   theirs.assign(addresses.data() + 1, addresses.data() + depth);
 }
 
@@ -66,7 +65,7 @@ void descend(std::mt19937& random, int depth, int kinds);
   keep(&depth);
 }
 
-TEST(Unwinder, AgreesWithLibunwindOnRandomStacks) {
+TEST(Unwinder, AgreesWithGlibcOnRandomStacks) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random(seed);
     descend(random, 20, seed % 2 ? 3 : 4);
@@ -125,6 +124,31 @@ TEST(Unwinder, CrossesASignalHandler) {
   for (size_t frame = 0; frame < ours.size(); ++frame) {
     EXPECT_LE(ours[frame] - theirs[frame], 1U);  // we add one to the interrupted address
   }
+}
+
+// Its table puts its caller's frame at an address that cannot be read.
+extern "C" void with_wrong_table(void (*callee)(), const void* frame);
+asm(R"(
+  .pushsection .text
+with_wrong_table:
+  .cfi_startproc
+  push %rbp;  mov %rsi, %rbp
+  .cfi_def_cfa %rbp, 16
+  call *%rdi
+  pop %rbp;  ret
+  .cfi_endproc
+  .popsection
+)");
+
+TEST(Unwinder, AWrongTableCutsTheStackShort) {
+  const auto walk = [] {
+    uint64_t addresses[64];
+    vramtrace::Fingerprint fingerprint(0);
+    truncated = vramtrace::unwind(addresses).truncated;
+    EXPECT_FALSE(vramtrace::fingerprint_native_frames(fingerprint, {}));
+  };
+  with_wrong_table(walk, static_cast<const char*>(__builtin_frame_address(0)) + (64 << 20));
+  EXPECT_TRUE(truncated);
 }
 
 TEST(Unwinder, MarksAStackThatIsDeeperThanItsBuffer) {

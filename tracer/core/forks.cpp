@@ -8,8 +8,6 @@
 #include "tracer/core/per_process.h"
 #include "tracer/core/system.h"
 
-extern "C" decltype(dl_iterate_phdr) __real_dl_iterate_phdr;
-
 namespace vramtrace {
 namespace {
 
@@ -17,6 +15,7 @@ constinit std::atomic<uint64_t> start_ns = 0;
 constinit std::atomic<pid_t> own_pid = 0;
 constinit std::atomic<int> threads_forking = 0;
 constinit std::atomic<int> threads_visiting = 0;
+constinit thread_local int own_holds = 0;
 constinit std::atomic<bool> has_blocks_to_inherit = false;
 constinit std::atomic<bool> began_with_blocks = false;
 
@@ -62,23 +61,25 @@ void watch_forks() {
   pthread_atfork(before_fork, [] { --threads_forking; }, after_fork_in_child);
 }
 
-int visit_libraries(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
+ForksHeldOff::ForksHeldOff() {
+  if (own_holds++ > 0) return;
   const uint64_t deadline = patience_ends();
   // Each side announces itself and then looks for the other, so one of them sees the other.
   for (++threads_visiting; threads_forking > 0 && now_ns() < deadline; ++threads_visiting) {
     --threads_visiting;
     sched_yield();
   }
-  const int result = __real_dl_iterate_phdr(visit, data);
-  --threads_visiting;
-  return result;
+}
+
+ForksHeldOff::~ForksHeldOff() {
+  if (--own_holds == 0) --threads_visiting;
+}
+
+int visit_libraries(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
+  const ForksHeldOff while_the_loader_is_locked;
+  return dl_iterate_phdr(visit, data);
 }
 
 uint64_t process_start_ns() { return start_ns; }
 
 }  // namespace vramtrace
-
-// The linker sends libgcc's unwinder here. With an older glibc, that walks the libraries too.
-extern "C" int __wrap_dl_iterate_phdr(int (*visit)(dl_phdr_info*, size_t, void*), void* data) {
-  return vramtrace::visit_libraries(visit, data);
-}

@@ -31,7 +31,14 @@ void note_blocks_to_inherit();
 
 void watch_forks();
 
-// dl_iterate_phdr, while no thread forks. A child would inherit the loader's lock, held for ever.
+// No thread forks while one of these exists: a child would inherit a lock that is held for ever.
+struct ForksHeldOff {
+  ForksHeldOff();
+  ~ForksHeldOff();
+  ForksHeldOff(const ForksHeldOff&) = delete;
+};
+
+// dl_iterate_phdr, with forks held off.
 int visit_libraries(int (*visit)(dl_phdr_info*, size_t, void*), void* data);
 
 // When this image was loaded or forked, on CLOCK_MONOTONIC.

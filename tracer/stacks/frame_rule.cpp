@@ -1,48 +1,43 @@
 #include "tracer/stacks/frame_rule.h"
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 
-// libgcc's frozen interface to the parsed .eh_frame. No installed header declares it.
-extern "C" {
-struct LibgccFrameState {
-  void* cfa;
-  void* eh_ptr;
-  long cfa_offset;
-  long args_size;
-  long register_offset[18];
-  unsigned short cfa_register;
-  unsigned short return_address_column;
-  char saved_how[18];
-};
-LibgccFrameState* __frame_state_for(void* pc, LibgccFrameState* state);
-const void* _Unwind_Find_FDE(void* pc, void* bases[3]);
-}
+#include "tracer/core/forks.h"
+#include "tracer/stacks/libunwind.h"
 
 namespace vramtrace {
 namespace {
 
+// Has libunwind step out of such a frame with made-up registers, and looks at what it did.
 FrameRule read_rule(uint64_t return_address) {
-  constexpr int kRbp = 6, kRsp = 7, kReturnAddress = 16;  // DWARF's register numbers
-  constexpr char kUnsaved = 0, kSavedAtOffset = 1, kSavedByExpression = 5;
+  const auto other = reinterpret_cast<greg_t>(made_up_stack) + 0x10000;
+  const uint64_t own_rbp = other + 0x10000, own_rsp = own_rbp + 0x20000;
+  const Libunwind& api = libunwind();
+  const ForksHeldOff while_it_may_hold_a_lock;
+  unw_context_t context{};
+  unw_proc_info_t tables{};
+  unw_cursor_t cursor;
+  std::ranges::fill(context.uc_mcontext.gregs, other);
+  context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(return_address);
+  context.uc_mcontext.gregs[REG_RSP] = static_cast<greg_t>(own_rsp);
+  context.uc_mcontext.gregs[REG_RBP] = static_cast<greg_t>(own_rbp);
+  api.start(&cursor, &context);
+  if (api.find_tables(api.address_space, return_address - 1, &tables, &cursor) != 0) return {FrameRule::kNoTables};
+  if (const int stepped = api.step(&cursor); stepped <= 0)
+    return {stepped == 0 ? FrameRule::kOutermost : FrameRule::kComplex};
 
-  void* call = reinterpret_cast<void*>(return_address - 1);
-  void* bases[3];
-  if (!_Unwind_Find_FDE(call, bases)) return {FrameRule::kNoTables};
-  LibgccFrameState state{};
-  if (!__frame_state_for(call, &state)) return {FrameRule::kComplex};
-  if (state.saved_how[kReturnAddress] > kSavedByExpression) return {FrameRule::kOutermost};
-
-  const long cfa = state.cfa_offset;
-  const long rbp = -state.register_offset[kRbp];
-  const bool simple =
-      (state.cfa_register == kRsp || state.cfa_register == kRbp) &&
-      state.saved_how[kRsp] == kUnsaved && state.saved_how[kReturnAddress] == kSavedAtOffset &&
-      state.register_offset[kReturnAddress] == -8 && state.saved_how[kRbp] <= kSavedAtOffset &&
-      cfa > 0 && cfa < 8 << 16 && cfa % 8 == 0 && rbp >= 0 && rbp < 8 << 8 && rbp % 8 == 0;
-  if (!simple) return {FrameRule::kComplex};
-  return {state.cfa_register == kRsp ? FrameRule::kFromRsp : FrameRule::kFromRbp,
-          static_cast<uint8_t>(rbp / 8), static_cast<uint16_t>(cfa / 8)};
+  const uint64_t cfa = api.register_of(cursor, UNW_REG_SP), rbp = api.register_of(cursor, UNW_X86_64_RBP);
+  const uint64_t return_slot = api.register_of(cursor, UNW_REG_IP) - kContentOf;
+  if (return_slot == own_rsp + offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]) && cfa != return_slot + 8) return {FrameRule::kSignal};
+  const uint64_t size = cfa - (cfa > own_rsp ? own_rsp : own_rbp);
+  const uint64_t rbp_depth = rbp == own_rbp ? 0 : cfa - (rbp - kContentOf);
+  const bool is_simple = return_slot == cfa - 8 && size > 0 && size < 8 << 16 && size % 8 == 0 &&
+                         rbp_depth < 8 << 8 && rbp_depth % 8 == 0;
+  if (!is_simple) return {FrameRule::kComplex};
+  return {cfa > own_rsp ? FrameRule::kFromRsp : FrameRule::kFromRbp, static_cast<uint8_t>(rbp_depth / 8),
+          static_cast<uint16_t>(size / 8)};
 }
 
 // A direct-mapped cache. An entry holds a rule and the address bits that its index does not

@@ -1,7 +1,8 @@
-// Nearly every x86-64 frame unwinds by one small rule, so each return address's rule is read from
-// .eh_frame once, by libgcc, and remembered.
+// Nearly every x86-64 frame leads to its caller by one small rule. The cache of known stacks learns
+// each return address's rule from libunwind, to check a stack without unwinding it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,7 +11,7 @@ namespace vramtrace {
 inline constexpr size_t kMostFrames = 256;  // of a stack that is recorded
 
 struct FrameRule {
-  enum Kind : uint8_t { kNoTables, kFromRsp, kFromRbp, kOutermost, kComplex };
+  enum Kind : uint8_t { kNoTables, kFromRsp, kFromRbp, kOutermost, kSignal, kComplex };
 
   Kind kind;
   uint8_t rbp_words;   // how far below the caller's stack pointer its rbp is saved; 0 if unchanged
@@ -31,8 +32,11 @@ class FrameCursor {
 
   [[nodiscard]] uint64_t return_address() const { return word_at(rsp_ - 8); }
 
+  // The words that a step would read.
+  [[nodiscard]] std::array<uint64_t, 2> slots() const { return {rsp_ - 8, saved_rbp_}; }
+
   // Moves to the caller, if the rule leads to one.
-  [[gnu::always_inline]] bool step_out(FrameRule rule) {
+  bool step_out(FrameRule rule) {
     constexpr uint64_t kLargestFrame = 1 << 30;
     if (rule.kind == FrameRule::kFromRsp) [[likely]] {
       rsp_ += uint64_t{rule.cfa_words} * 8;

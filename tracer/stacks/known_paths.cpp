@@ -6,8 +6,11 @@
 // are only ever added, and never under a lock, so threads and forked children share them.
 #include "tracer/stacks/known_paths.h"
 
+#include <algorithm>
 #include <atomic>
 #include <iterator>
+
+#include "tracer/stacks/libunwind.h"
 
 namespace vramtrace {
 namespace {
@@ -23,9 +26,16 @@ constinit PathStep path_steps[(8 << 20) / sizeof(PathStep)] = {};
 constinit std::atomic<size_t> path_steps_used = 1;  // so that no heading is at 0
 constinit std::atomic<uint32_t> headings[(1 << 15) + kProbes] = {};
 
-FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
+FrameRule next_rule(const FrameCursor& frame, size_t depth, CodeRange enough) {
+  const uint64_t address = frame.return_address();
   const bool is_last = enough.contains(address) || depth > kMostFrames;
-  return is_last ? FrameRule{FrameRule::kOutermost} : rule_for(address);
+  if (is_last) return {FrameRule::kOutermost};
+  const FrameRule rule = rule_for(address);
+  FrameCursor caller = frame;
+  const bool leads_on = rule.kind == FrameRule::kFromRsp || rule.kind == FrameRule::kFromRbp;
+  // A frame pointer that is wrong in this stack may be right in the next.
+  const bool is_lost = leads_on && !(caller.step_out(rule) && std::ranges::all_of(caller.slots(), is_readable));
+  return is_lost ? FrameRule{FrameRule::kComplex} : rule;
 }
 
 // Returns the place of its heading, or 0 if there is no room.
@@ -34,7 +44,7 @@ FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
   if (path_steps_used >= std::size(path_steps)) return 0;
   size_t count = 1;
   for (FrameCursor frame = start;
-       frame.step_out(next_rule(frame.return_address(), depth + count, enough));) {
+       frame.step_out(next_rule(frame, depth + count, enough));) {
     ++count;
   }
   const size_t heading = path_steps_used.fetch_add(1 + count);
@@ -42,12 +52,9 @@ FrameRule next_rule(uint64_t address, size_t depth, CodeRange enough) {
 
   path_steps[heading].address = way;
   for (size_t step = 1; step <= count; ++step) {
-    const uint64_t address = start.return_address();
-    FrameRule rule = next_rule(address, depth + step, enough);
-    // A frame pointer that is wrong in this stack may be right in the next.
-    const bool leads_on = rule.kind == FrameRule::kFromRsp || rule.kind == FrameRule::kFromRbp;
-    if (leads_on && (step == count || !start.step_out(rule))) rule.kind = FrameRule::kComplex;
-    path_steps[heading + step] = {address, rule};
+    const FrameRule rule = next_rule(start, depth + step, enough);
+    path_steps[heading + step] = {start.return_address(), rule};
+    start.step_out(rule);
   }
   return heading;
 }

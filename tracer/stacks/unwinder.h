@@ -1,4 +1,4 @@
-// Walks the calling thread's native stack.
+// Has libunwind walk the calling thread's native stack.
 #pragma once
 
 #include <cstddef>

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <protozero/varint.hpp>
 
-#include "analyzer/trace/wire.h"
+#include "analyzer/trace/record_reader.h"
 #include "proto/fields.h"
 
 namespace vramtrace {
@@ -13,10 +13,10 @@ namespace {
 // The first column has each record's tags and then a zero. A zero alone stands for a length and
 // that many bytes of the second column. The others have the numbers: four for each field.
 constexpr size_t kTags = 0, kVerbatim = 1;
-constexpr char kFrame = Wire::message_tag(field::Trace::records);
-constexpr std::array<char, 3> kBodies = {Wire::message_tag(field::Record::allocation),
-                                         Wire::message_tag(field::Record::free),
-                                         Wire::message_tag(field::Record::activity)};
+constexpr char kFrame = message_tag(field::Trace::records);
+constexpr std::array<char, 3> kBodies = {message_tag(field::Record::allocation),
+                                         message_tag(field::Record::free),
+                                         message_tag(field::Record::activity)};
 
 // 0 for any other tag, which stands for the record itself.
 size_t body_of(char tag) { return (std::ranges::find(kBodies, tag) - kBodies.begin() + 1) % 4; }

@@ -99,11 +99,11 @@ class Unpacker {
     constexpr size_t kHeader = 1 + 8 + 2;
     check_header(Source(file_, input_.read(kHeader)), format::kPackMagic);
     uint64_t tag = 0;
-    while ((tag = input_.read_number()) == Wire::message_tag(field::Pack::chunks)) {
+    while ((tag = input_.read_number()) == message_tag(field::Pack::chunks)) {
       add_chunk(input_.read_message(PackLimits::kChunk));
     }
     proto::Contents contents;
-    input_.require(tag == Wire::message_tag(field::Pack::contents) &&
+    input_.require(tag == message_tag(field::Pack::contents) &&
                    contents.ParseFromString(input_.read_message(limits_.contents)) &&
                    std::cmp_equal(contents.files_size(), files_.size()) && input_.is_at_end());
     if (fflush(unpacked_.get()) != 0) complain_of_room(folder_);

@@ -1,34 +1,42 @@
-// Finds a process's live names by owner and by extent. Few programs ask, and keeping it costs every
-// event, so it is made at the first question.
+// One process's live names for blocks.
 #pragma once
 
 #include <map>
 #include <optional>
 #include <set>
-#include <utility>
-#include <vector>
 
-#include "analyzer/ledger/name_table.h"
+#include "analyzer/ledger/block_store.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 
+using Name = std::pair<uint32_t, uint64_t>;  // a space and an address
+
+struct Named {
+  BlockStore::Place place = 0;
+  uint32_t references = 0;  // 0 while it is new
+  uint64_t extent = 0;      // of an alias
+  uint64_t owner = 0;
+};
+
+using Names = HashMap<Name, Named>;
+
+// Finds them by owner and by extent. Few programs ask, and keeping it costs every event, so it is
+// made at the first question.
 class NameIndex {
  public:
-  using Name = std::pair<uint32_t, uint64_t>;  // a space and an address
-
-  explicit NameIndex(const NameTable& names) {
-    for (const NameTable::Entry& named : names.all()) add(named);
+  explicit NameIndex(const Names& names) {
+    for (const auto& [name, named] : names) add(name, named);
   }
 
-  void add(const NameTable::Entry& named) {
-    if (named.owner != 0) owned_[named.owner].emplace(named.space, named.address);
-    if (named.extent != 0) extents_[{named.space, named.address}] = named.extent;
+  void add(Name name, const Named& named) {
+    if (named.owner != 0) owned_[named.owner].insert(name);
+    if (named.extent != 0) extents_[name] = named.extent;
   }
 
-  void remove(const NameTable::Entry& named) {
-    if (const auto names = owned_.find(named.owner); names != owned_.end())
-      names->second.erase({named.space, named.address});
-    extents_.erase({named.space, named.address});
+  void remove(Name name, const Named& named) {
+    if (const auto names = owned_.find(named.owner); names != owned_.end()) names->second.erase(name);
+    extents_.erase(name);
   }
 
   std::set<Name> take_names_of(uint64_t owner) {
