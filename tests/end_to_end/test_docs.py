@@ -69,7 +69,7 @@ def test_the_demo_prints_what_the_readme_shows():
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
     for page in pages:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
@@ -79,4 +79,4 @@ def test_every_link_leads_to_a_file_and_a_heading():
                 assert anchor in [
                     re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings
                 ]
-    assert all(f"docs/{page.name}" in README for page in ROOT.glob("docs/*.md"))
+    assert all(str(page.relative_to(ROOT)) in README for page in ROOT.glob("docs/**/*.md"))
