@@ -5,6 +5,7 @@
 #include "analyzer/analysis/coverage.h"
 #include "analyzer/analysis/free_sites.h"
 #include "analyzer/analysis/hidden_pools.h"
+#include "analyzer/analysis/invented_sizes.h"
 #include "analyzer/analysis/trends/trend_analysis.h"
 
 namespace vramtrace {
@@ -56,9 +57,10 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   OutOfMemoryAnalysis failures(ledger, trace.recordings.empty() || result.command_status.value_or(0) != 0);
   HiddenPools hidden_pools(trace, result.symbolizer);
   StrayContextFinder contexts(trace);
+  InventedSizes invented(trace, sites);
   Census census(ledger, sites);
   std::optional<Window> window;
-  std::vector<LedgerObserver*> consumers{&trends, &free_sites, &holders, &failures, &hidden_pools, &contexts};
+  std::vector<LedgerObserver*> consumers{&trends, &free_sites, &holders, &failures, &hidden_pools, &contexts, &invented};
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
@@ -80,6 +82,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   Notices& notices = result.notices = check_coverage(trace, result.runs, result.totals, options.allow_no_gpu);
   notices.add(result.runs.notices());
   notices.add(ledger.notices());
+  notices.add(invented.notices);
   hidden_pools.account_for(findings, notices);
   notices.add(result.symbolizer.notices());
   failures.note_the_others(trace, notices);

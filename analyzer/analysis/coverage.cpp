@@ -160,8 +160,10 @@ void check_pool_reserve(const RunTable& runs, Notices& notices) {
 bool check_simulator(const Trace& trace, Notices& notices) {
   std::set<std::string_view> calls, files;
   for (const auto& image : trace.images) {
-    calls.insert(image->refused_calls.begin(), image->refused_calls.end());
-    files.insert(image->refused_starts.begin(), image->refused_starts.end());
+    if (image->simulator.failed_after_stale_count)
+      notices.note("A failure may come from a value that no kernel computed, as none runs on the simulator.");
+    calls.insert(image->simulator.refused_calls.begin(), image->simulator.refused_calls.end());
+    files.insert(image->simulator.refused_starts.begin(), image->simulator.refused_starts.end());
   }
   if (!calls.empty())
     notices.note(fmt::format("The simulator refused {}. A GPU may not.", fmt::join(calls, ", ")));
@@ -180,6 +182,7 @@ bool check_simulator(const Trace& trace, Notices& notices) {
 
 std::string why_no_activity(const Trace& trace, bool was_refused) {
   if (was_refused) return "the simulator refused what the command tried.";
+  if (std::ranges::any_of(trace.images, &ProcessImage::detached)) return "the process made none while it was watched.";
   return fmt::format("the command never touched a GPU, or did not load the tracer.{}",
                      is_simulated(trace) ? "" : " With no GPU here, add --simulate-gpu.");
 }

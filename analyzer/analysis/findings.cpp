@@ -85,6 +85,12 @@ std::string amount_text(const Site& site, Amount amount) {
   return fmt::format("{} in {}", size_text(amount.bytes), count_text(amount.blocks, "block"));
 }
 
+bool Finding::size_is_suspect() const {
+  return std::ranges::any_of(blocks(), [](const Survivor& each) {
+    return each.block.image->simulator.may_have_invented(each.block.bytes);
+  });
+}
+
 std::vector<const Run*> Finding::runs() const {
   std::vector<const Run*> runs;
   for (const Survivor& survivor : blocks()) runs.push_back(survivor.run);
@@ -151,6 +157,8 @@ std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, Site
   std::ranges::sort(findings, [](const Finding& a, const Finding& b) {
     return std::tie(a.verdict, b.amount, a.id) < std::tie(b.verdict, a.amount, b.id);
   });
+  std::ranges::stable_partition(findings, std::not_fn(&Finding::size_is_suspect));
+  std::ranges::stable_sort(findings, {}, &Finding::verdict);
   return findings;
 }
 

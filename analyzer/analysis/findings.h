@@ -40,6 +40,7 @@ struct Finding {
 
   [[nodiscard]] const Site& site() const { return *origin->site; }
   [[nodiscard]] bool needs_attention() const { return fails || verdict <= Verdict::kFreedLate; }
+  [[nodiscard]] bool size_is_suspect() const;  // of a block, on the simulator
   // The blocks that the finding is about.
   [[nodiscard]] const std::vector<Survivor>& blocks() const { return live.empty() ? gone : live; }
   [[nodiscard]] std::vector<const Run*> runs() const;

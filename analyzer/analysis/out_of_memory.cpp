@@ -211,7 +211,7 @@ class FailureExplainer {
   }
 
   void blame_findings(const HolderTable& holders) {
-    if (result_.request.size_is_suspect) return;
+    if (result_.size_is_suspect()) return;
     std::map<Finding*, std::vector<Block>> suspects;
     for (size_t place = 0; place < findings_.size(); ++place) {
       if (findings_[place]) suspects[findings_[place]].push_back(snapshot_.blocks[place].block);
@@ -265,7 +265,7 @@ std::vector<OutOfMemory> OutOfMemoryAnalysis::explain(std::vector<Finding>& find
     explained.push_back(FailureExplainer(request, snapshot, index).hold(sites, holders));
   }
   std::ranges::stable_partition(explained,
-                                [](auto& each) { return !each.request.size_is_suspect; });
+                                [](auto& each) { return !each.size_is_suspect(); });
   return explained;
 }
 

@@ -42,7 +42,7 @@ void decide(Report& report, const Policy& policy) {
 
 const OutOfMemory* Report::leading_failure() const {
   if (out_of_memory.empty()) return nullptr;
-  return out_of_memory[0].request.size_is_suspect && anything_fails(*this) ? nullptr : out_of_memory.data();
+  return out_of_memory[0].size_is_suspect() && anything_fails(*this) ? nullptr : out_of_memory.data();
 }
 
 }  // namespace vramtrace

@@ -19,8 +19,8 @@ class Target {
   // What follows "name:" in the status file of the process, or of one of its threads.
   [[nodiscard]] std::string status(const std::string& name, std::optional<int> thread = {}) const;
   [[nodiscard]] std::vector<int> threads() const;
-  // The one that the thread waits in, if any.
-  [[nodiscard]] std::optional<long> system_call(int thread) const;
+  // The number and then the arguments of the one that the thread waits in, if any.
+  [[nodiscard]] std::vector<uint64_t> system_call(int thread) const;
   // The file names of the code that it has loaded. Empty if we may not look.
   [[nodiscard]] std::vector<std::string> libraries() const;
   [[nodiscard]] bool may_be_traced() const;

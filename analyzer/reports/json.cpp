@@ -1,4 +1,4 @@
-// docs/commands.md describes the fields. Programs rely on them: add, but never change or remove.
+// docs/reference/formats.md describes the fields. Programs rely on them: add, but never change or remove.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -181,7 +181,7 @@ Json out_of_memory_json(const OutOfMemory& failure) {
           {"device", failure.request.pool->device},
           {"source", failure.request.pool->source},
           {"requested_bytes", failure.request.bytes},
-          {"size_is_suspect", failure.request.size_is_suspect},
+          {"size_is_suspect", failure.size_is_suspect()},
           {"site", site_json(failure.origin->user_frame)},
           {"stack", list_of(failure.origin->stack.frames, frame_json)},
           {"conclusion", name_of(failure.conclusion)},

@@ -62,7 +62,9 @@ class TextReport : TextPage {
     if (const OutOfMemory* failure = report_.leading_failure())
       return out_of_memory_heading(*failure);
     if (std::ranges::any_of(findings, &Finding::fails)) {
-      const Finding& worst = *std::ranges::find_if(findings, &Finding::fails);
+      const Finding& worst = *std::ranges::min_element(findings, {}, [](const Finding& each) {
+        return std::pair(!each.fails, each.size_is_suspect());
+      });
       const auto count = std::ranges::count_if(findings, &Finding::fails);
       return fmt::format("{} in {}: {} at {}{}{}", name_of(worst.verdict), runs_text(),
                          short_amount(worst), place(worst.origin->user_frame),

@@ -34,7 +34,7 @@ class OutOfMemoryText : TextPage {
  private:
   void write(const OutOfMemory& failure) {
     write_request(failure);
-    if (failure.request.size_is_suspect) {
+    if (failure.size_is_suspect()) {
       line(
           "  That size may come from a kernel that did not run: the simulator computes no counts,");
       return line("  so a shape that depends on data, as a boolean mask's does, is arbitrary.");

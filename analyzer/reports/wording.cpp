@@ -45,7 +45,7 @@ std::string out_of_memory_heading(const OutOfMemory& failure) {
   return fmt::format("out of memory {}{}{}",
                      failure.run ? "in " + run_text(*failure.victim()) : "outside any run",
                      rank ? fmt::format(" on rank {}", *rank) : "",
-                     failure.request.size_is_suspect ? ", perhaps only on the simulator" : "");
+                     failure.size_is_suspect() ? ", perhaps only on the simulator" : "");
 }
 
 std::string over_budget_text(const BudgetResult& result, const Budgets& budgets) {

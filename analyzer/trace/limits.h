@@ -1,4 +1,4 @@
-// What keeps a small hostile file from costing much time or memory. docs/trace-format.md lists
+// What keeps a small hostile file from costing much time or memory. docs/reference/formats.md lists
 // them.
 #pragma once
 

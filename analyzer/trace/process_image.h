@@ -1,6 +1,8 @@
 // One program in one process: who it was, its runs and how it ended.
 #pragma once
 
+#include <algorithm>
+
 #include "analyzer/trace/notices.h"
 #include "analyzer/trace/trace_file.h"
 
@@ -20,6 +22,21 @@ struct FinalState {
   uint64_t reserved_bytes;
   std::optional<uint64_t> blocks;
   std::optional<uint64_t> segments;
+};
+
+// Where the simulator was no GPU.
+struct SimulatorLimits {
+  std::set<std::string> refused_calls;
+  std::set<std::string> refused_starts;  // files with a copy of NVIDIA's runtime
+  std::set<uint64_t> stale_counts;       // see StaleCount in trace.proto
+  bool failed_after_stale_count = false;
+
+  // Whether it is so many items of some size, rounded up as allocators do.
+  [[nodiscard]] bool may_have_invented(uint64_t bytes) const {
+    return std::any_of(stale_counts.begin(), stale_counts.upper_bound(bytes), [&](uint64_t count) {
+      return bytes % count < std::min<uint64_t>(2 << 20, count / 256);
+    });
+  }
 };
 
 struct RecordedRun {
@@ -72,8 +89,7 @@ struct ProcessImage {
 
   std::vector<RecordedRun> runs;
   std::vector<std::string> seen_names;     // that a --runs pattern did not match
-  std::vector<std::string> refused_calls;  // by the simulator
-  std::vector<std::string> refused_starts;
+  SimulatorLimits simulator;
   std::vector<SourceStatus> statuses;
   std::vector<FinalState> final_states;  // only an imported recording has them
   Notices notices;

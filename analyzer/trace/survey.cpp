@@ -42,6 +42,7 @@ class Surveyor {
       case Type::process_end: return parse<proto::ProcessEnd>(record);
       case Type::out_of_memory: return parse<proto::OutOfMemory>(record);
       case Type::failure: return parse<proto::Failure>(record);
+      case Type::stale_count: return parse<proto::StaleCount>(record);
       case Type::device: return parse<proto::Device>(record);
       case Type::pool: return parse<proto::Pool>(record);
       case Type::module: return parse<proto::Module>(record);
@@ -119,12 +120,19 @@ class Surveyor {
   void add(const proto::OutOfMemory& refusal, const Record& record) {
     AllocationFailure request{image_.definitions.pool(refusal.pool()), refusal.bytes(),          refusal.bytes(),
                       refusal.native_stack(),      refusal.python_stack(),   {},
-                      refusal.pool_peak_bytes(),   refusal.size_is_suspect()};
+                      refusal.pool_peak_bytes()};
     if (refusal.has_free_bytes()) request.free_bytes = refusal.free_bytes();
     if (request.pool) failures_.refused(request, record);
   }
 
+  void add(const proto::StaleCount& stale, const Record&) {
+    constexpr size_t kMostKept = 1000;
+    if (stale.count() > 0 && image_.simulator.stale_counts.size() < kMostKept) image_.simulator.stale_counts.insert(stale.count());
+    test_has_stale_count_ = true;
+  }
+
   void add(const proto::Failure& failure, const Record&) {
+    image_.simulator.failed_after_stale_count |= test_has_stale_count_;
     failures_.failed(static_cast<field::FailureCause>(failure.cause()),
                       {failure.fixtures().begin(), failure.fixtures().end()});
   }
@@ -195,6 +203,7 @@ class Surveyor {
     }
     if (!run_places_.emplace(run.id(), image_.runs.size()).second) return;
     ++open_runs_;
+    test_has_stale_count_ &= !run.test();
     run.test() ? failures_.test_boundary() : failures_.run_began();
     image_.runs.push_back({run.id(),
                            run.parent(),
@@ -228,9 +237,9 @@ class Surveyor {
     } else if (notice.kind() == "seen-name") {
       image_.seen_names.push_back(notice.message());
     } else if (notice.kind() == format::kRefusedCallNote) {
-      image_.refused_calls.push_back(notice.message());
+      image_.simulator.refused_calls.insert(notice.message());
     } else if (notice.kind() == format::kRefusedStartNote) {
-      image_.refused_starts.push_back(notice.message());
+      image_.simulator.refused_starts.insert(notice.message());
     } else {
       image_.notices.note(notice.message());
     }
@@ -241,6 +250,7 @@ class Surveyor {
   std::map<uint64_t, Mapped> mapped_by_end_;
   std::unordered_map<uint32_t, size_t> run_places_;
   size_t open_runs_ = 0;
+  bool test_has_stale_count_ = false;
 };
 
 }  // namespace

@@ -29,7 +29,6 @@ struct AllocationFailure {
   uint32_t python_stack;
   std::optional<uint64_t> free_bytes;
   uint64_t pool_peak_bytes;
-  bool size_is_suspect;            // see OutOfMemory in trace.proto
   std::vector<uint32_t> fixtures;  // the shared ones that its test uses
   bool only_if_killed = false;     // the file just stops, so the process may be alive and well
 };

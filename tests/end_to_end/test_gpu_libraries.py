@@ -31,13 +31,15 @@ def test_a_library(vramtrace, torch_python, library, mode):
         mode,
         runs="py:__main__:step",
         XLA_PYTHON_CLIENT_ALLOCATOR="platform",
+        JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1,  # it asks cuFFT and others, which need a real GPU
     )
     vramtrace.keep(outcome, f"{library}-{mode}")
     if ON_HARDWARE:
         print(vramtrace("report", outcome.trace).stdout)
     assert (outcome.report["command_status"], outcome.gaps) == (0, []), outcome.stderr
-    failing = {
-        (each["verdict"], each["site"]["line"]) for each in outcome.findings if each["fails"]
-    }
+    failing = [each for each in outcome.findings if each["fails"]]
+    if mode == "leaking":  # each of JAX's arrays also keeps an event
+        failing = [each for each in failing if each["kind"] != "object"]
+    failing = {(each["verdict"], each["site"]["line"]) for each in failing}
     planted = {("leak", line_of(LOOPS, f"# {library}"))}
     assert failing == (planted if mode == "leaking" else set())

@@ -232,8 +232,9 @@ def test_the_tracer_lets_go_when_attach_is_killed(vramtrace):
         threads = os.listdir(f"/proc/{server.pid}/task")
         with attached(vramtrace, server) as launcher:
             launcher.kill()
-        wait_until(lambda: os.listdir(f"/proc/{server.pid}/task") == threads)
-        assert ".vtrace" not in Path(f"/proc/{server.pid}/maps").read_text()
+        wait_until(lambda: ".vtrace" not in Path(f"/proc/{server.pid}/maps").read_text())
+        if not ON_HARDWARE:  # where CUPTI may keep a thread
+            wait_until(lambda: os.listdir(f"/proc/{server.pid}/task") == threads)
 
 
 @pytest.mark.parametrize("how", ["spinning", "waiting", "sleeping"])
@@ -241,7 +242,13 @@ def test_a_borrowed_thread_notices_nothing(vramtrace, how):
     with untraced(vramtrace, SERVER, how, 0) as server:
         outcome = attach(vramtrace, server, duration="0.1s")
         server.send_signal(signal.SIGUSR1)
-    assert outcome.counts == (0, 0)
+    assert "made none while it was watched" in outcome.report["coverage"]["gaps"][0]["message"]
+
+
+def test_a_long_write_is_left_to_finish(vramtrace):
+    with untraced(vramtrace, SERVER, "writing", 24) as server:
+        time.sleep(0.2)
+        assert attach(vramtrace, server).status in (0, 1, 3)
 
 
 @simulator_only  # a real driver has threads of its own to borrow

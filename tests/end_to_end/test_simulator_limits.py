@@ -52,10 +52,26 @@ def test_a_size_from_a_kernel_that_never_ran_is_called_that(vramtrace, torch_pyt
     assert "too large by itself" not in text
 
 
-def test_so_is_one_that_fitted(vramtrace, torch_python):
-    tests = vramtrace.write("test_masks.py", MASKS)
-    outcome = vramtrace.run(torch_python, "-m", "pytest", f"{tests}::test_masks")
-    assert "A size may come from a kernel that did not run" in outcome.notes
+def test_so_is_one_that_fitted_and_it_does_not_head_the_report(vramtrace, torch_python):
+    kept = MASKS.replace("values[values > 0]", "KEPT.append(values.nonzero())  # invented")
+    tests = vramtrace.write("test_masks.py", kept)
+    outcome = vramtrace.run(torch_python, "-m", "pytest", tests)
+    assert f"test_masks.py:{line_of(tests, '# invented')} made may come from a kernel" in outcome.notes
+    lines = [finding["site"]["line"] for finding in outcome.findings if finding["fails"]]
+    assert lines == [line_of(tests, "# kept"), line_of(tests, "# invented")]
+
+
+def test_reading_a_float_excuses_no_real_failure(vramtrace, torch_python):
+    script = """
+        import torch
+        loss, kept = torch.ones(1).cuda(), []
+        while True:
+            loss + 1, loss.item()
+            kept.append(torch.empty(300 << 20, device="cuda"))
+    """
+    outcome = vramtrace.run(torch_python, vramtrace.write("s.py", script))
+    [failure] = outcome.report["out_of_memory"]
+    assert (failure["size_is_suspect"], failure["conclusion"]) == (False, "leftovers")
 
 
 def test_new_code_explains_the_memory_that_it_takes(vramtrace):

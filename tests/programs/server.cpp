@@ -7,6 +7,7 @@
 //   spinning calls no function, and keeps its state in registers
 //   waiting  is in epoll_wait, which any stop interrupts
 //   sleeping sleeps again and again, and notices if it is woken early
+//   writing  is halfway through a long write
 //   stuck    is blocked while it holds malloc's lock
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -103,6 +104,20 @@ void sleep_soundly() {
   }
 }
 
+// Its reader is a child, so that it has no other thread to lend.
+void write_slowly() {
+  int ends[2];
+  CHECK(pipe(ends) == 0);
+  std::string text(1 << 20, 'x');
+  if (fork() == 0) {
+    close(ends[1]);
+    sleep(2);
+    while (read(ends[0], text.data(), text.size()) > 0) continue;
+    _exit(0);
+  }
+  CHECK(write(ends[1], text.data(), text.size()) == ssize_t(text.size()));
+}
+
 void block_inside_malloc() {
   signal(SIGPIPE, SIG_IGN);
   CHECK(pipe(full_pipe) == 0 && dup2(full_pipe[1], STDERR_FILENO) >= 0);
@@ -135,6 +150,7 @@ int main(int count, char** words) {
   if (how == "spinning") spin();
   if (how == "waiting") wait_for_signal();
   if (how == "sleeping") sleep_soundly();
+  if (how == "writing") write_slowly();
   if (how == "stuck") block_inside_malloc();
   for (int number = 0; how == "asked" ? getchar() != EOF : !input_has_ended(); ++number) {
     handle_request(number);

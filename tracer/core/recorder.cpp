@@ -157,7 +157,6 @@ void Recorder::out_of_memory(const AllocationFailure& request) {
     body.number(Field::python_stack, request.stacks.python);
     if (request.free_bytes) body.add_uint64(Field::free_bytes, *request.free_bytes);
     body.number(Field::pool_peak_bytes, request.pool_peak_bytes);
-    body.number(Field::size_is_suspect, request.size_is_suspect);
   });
   short_of_memory_ = true;
   if (const auto notify = on_allocation_failure.load()) notify();

@@ -67,7 +67,6 @@ struct AllocationFailure {
   StackIds stacks;
   std::optional<uint64_t> free_bytes;
   uint64_t pool_peak_bytes = 0;
-  bool size_is_suspect = false;
 };
 
 // An interpreter in the process sets this as it starts, as it may later be asked who holds what.

@@ -1,5 +1,4 @@
-// The verdict on one site over repetitions of the same work. docs/verdicts.md has the rules in
-// words.
+// The verdict on one site over repetitions of the same work.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// A whole trace as one compressed file. docs/trace-format.md describes it.
+// A whole trace as one compressed file. docs/reference/formats.md describes it.
 #pragma once
 
 #include <cstdint>

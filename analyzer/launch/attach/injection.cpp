@@ -3,13 +3,12 @@
 // can be killed at any moment.
 #include "analyzer/launch/attach/injection.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <system_error>
 #include <thread>
 
 #include "analyzer/launch/attach/target_code.h"
+#include "analyzer/launch/attach/thread_choice.h"
 #include "analyzer/util/user_error.h"
 
 namespace vramtrace {
@@ -19,39 +18,9 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr auto kWaitForSafeMoment = 10s;
-constexpr auto kWaitForQuietThread = 1s;
 
 constexpr const char* kInstead =
     "start the program with vramtrace run, or with the tracer in LD_PRELOAD";
-
-enum class Disturbance { kNone, kSlight, kNoticeable, kOutOfReach };
-
-// What a stop does to the thread. Other calls can end short, or start their time-out again.
-Disturbance disturbance_of(const Target& target, int thread) {
-  const std::string state = target.status("State", thread);
-  if (state.starts_with('R')) return Disturbance::kSlight;
-  if (!state.starts_with('S')) return Disturbance::kOutOfReach;
-  constexpr long kQuietCalls[] = {SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_poll,
-                                  SYS_ppoll, SYS_select,    SYS_pselect6,        SYS_read,
-                                  SYS_wait4, SYS_pause,     SYS_restart_syscall};
-  const std::optional<long> call = target.system_call(thread);
-  if (!call) return Disturbance::kSlight;
-  return std::ranges::count(kQuietCalls, *call) > 0 ? Disturbance::kNone : Disturbance::kNoticeable;
-}
-
-// The main thread comes after its equals, as signals go to it first.
-std::vector<int> threads_to_try(const Target& target, Disturbance most) {
-  std::vector<std::tuple<Disturbance, bool, int>> ranked;
-  for (const int thread : target.threads()) {
-    const Disturbance disturbance = disturbance_of(target, thread);
-    if (disturbance <= most) ranked.emplace_back(disturbance, thread == target.pid(), thread);
-  }
-  std::ranges::sort(ranked);
-  std::vector<int> threads;
-  threads.reserve(ranked.size());
-  for (const auto& [disturbance, is_main, thread] : ranked) threads.push_back(thread);
-  return threads;
-}
 
 // Only the kernel can end a system call for a signal, so such a thread is left to it.
 bool has_signal_to_take(const Target& target, int thread) {
@@ -66,17 +35,16 @@ bool borrow_a_thread(const Target& target, const Stub::Task& task) {
   const Stub stub(task, [&](std::string_view function) { return code.address_of(function); });
   const uint64_t padding = code.find_padding(Stub::code().size());
 
-  const Clock::time_point start = Clock::now(), deadline = start + kWaitForSafeMoment;
+  ThreadChoice threads(target);
+  const Clock::time_point deadline = Clock::now() + kWaitForSafeMoment;
   while (Clock::now() < deadline && target.is_alive()) {
-    const bool is_early = Clock::now() < start + kWaitForQuietThread;
-    for (const int id :
-         threads_to_try(target, is_early ? Disturbance::kSlight : Disturbance::kNoticeable)) {
-      if (disturbance_of(target, id) == Disturbance::kOutOfReach) continue;  // it may be exiting
+    for (const int id : threads.candidates()) {
+      if (!threads.is_still_safe(id)) continue;
       const StoppedThread thread(id, deadline);
       if (!thread.is_ours() || !code.may_start_a_thread(thread)) continue;
       const auto [stack, registers] = stub.start_at(padding, thread.registers_to_resume());
       if (thread.write(padding, Stub::code()) && thread.write(registers.rsp, stack) &&
-          !has_signal_to_take(target, id) && thread.set_registers(registers)) {
+          !(thread.is_asleep() && has_signal_to_take(target, id)) && thread.set_registers(registers)) {
         return true;
       }
     }
@@ -114,8 +82,7 @@ void inject(const Target& target, const Stub::Task& task) {
   }
   if (!target.is_alive()) throw UserError("process {} ended before it was traced", target.pid());
   throw UserError(
-      "for {} s, no thread of process {} could be stopped outside the allocator and the loader, "
-      "so there was no safe moment to attach. {}Try again, or {}",
+      "for {} s there was no safe moment to attach to process {}: each thread was in the allocator, the loader or a call that a stop would cut short, or had a signal to take. {}Try again, or {}",
       kWaitForSafeMoment.count(), target.pid(), runs_freely(target) ? "It is unharmed. " : "",
       kInstead);
 }

@@ -1,4 +1,4 @@
-// A row for each allocation, written as its life ends. docs/exports.md describes the columns.
+// A row for each allocation, written as its life ends. docs/reference/formats.md describes the columns.
 #include <fmt/format.h>
 
 #include "analyzer/reports/exports/exports.h"

@@ -16,6 +16,7 @@
 #include "tracer/adapters/python/bridge.h"
 #include "tracer/sources/cuda/contexts.h"
 #include "tracer/sources/cuda/cupti/callbacks.h"
+#include "tracer/sources/cuda/cupti/other_clients.h"
 
 namespace vramtrace::attach {
 namespace {
@@ -52,7 +53,7 @@ bool is_of_pytorch(std::string_view symbol) {
 
 // CUPTI tells of every driver call, so these are left alone and each is recorded once.
 bool is_needed_beside_cupti(std::string_view symbol) {
-  return is_of_pytorch(symbol) || symbol == "cudaMalloc" || symbol == "cudaFree" ||
+  return is_of_pytorch(symbol) || cupti::begins_a_client(symbol) || symbol == "cudaMalloc" || symbol == "cudaFree" ||
          symbol == "dlclose" || symbol == "_exit" || symbol == "_Exit";
 }
 

@@ -4,7 +4,6 @@
 
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/measurements.h"
-#include "tracer/sources/cuda/simulator.h"
 #include "tracer/sources/cuda/cupti/session.h"
 #include "tracer/stacks/capture.h"
 
@@ -27,7 +26,6 @@ void Acquiring::made(const CudaResource& resource, Handle handle, uint64_t bytes
   guarded([&] {
     const uint32_t pool = place ? pool_for(resource, *place) : pool_in_current_place(resource);
     recorder().allocation(pool, handle.value, bytes, capture_stacks(), content);
-    if (resource.kind == kOnDevice) suspect_invented_size(bytes);
     if (resource.space == Space::kCudaMemory) cupti::tell_of_call(handle.value, false, start_);
   });
 }
@@ -41,7 +39,7 @@ void Acquiring::refused(const CudaResource& resource, uint64_t bytes, std::optio
   guarded([&] {
     const Place where = place ? *place : current_place();
     recorder().out_of_memory({pool_for(resource, where), bytes, capture_stacks(),
-                              measure_at_failure(where.device), 0, suspect_invented_size(bytes)});
+                              measure_at_failure(where.device)});
   });
 }
 

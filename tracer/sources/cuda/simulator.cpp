@@ -1,34 +1,9 @@
-#include "tracer/sources/cuda/simulator.h"
-
-#include <atomic>
-#include <string>
-
+// What the simulator tells us of the ways in which it was no GPU, so that a report can say so.
 #include "proto/format.h"
 #include "tracer/core/detour.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
-
-namespace vramtrace::cuda {
-namespace {
-
-// The latest count that the program read back after a launch. It is trusted again in the next run.
-constinit std::atomic<uint64_t> stale_count = UINT64_MAX;
-constinit std::atomic<uint32_t> runs_at_stale_count = 0;
-
-}  // namespace
-
-bool suspect_invented_size(uint64_t bytes) {
-  if (bytes < stale_count || recorder().runs_begun() != runs_at_stale_count) return false;
-  recorder().note("suspect-size",
-                  "A size may come from a kernel that did not run on the simulator: the program "
-                  "read back a count of " +
-                      std::to_string(stale_count) +
-                      ", and then asked for at least that many bytes.");
-  return true;
-}
-
-}  // namespace vramtrace::cuda
 
 // simulator/common/generated.h declares both.
 
@@ -45,7 +20,6 @@ VRAMTRACE_EXPORT void vramtrace_simulator_refused_v1(const char* function, const
 VRAMTRACE_EXPORT void vramtrace_simulator_returned_stale_count_v1(uint64_t count) {
   using namespace vramtrace;
   guarded([&] {
-    cuda::runs_at_stale_count = recorder().runs_begun();
-    cuda::stale_count = count;
+    recorder().append<field::StaleCount>(field::Record::stale_count, [&](auto& body) { body.number(field::StaleCount::count, count); });
   });
 }

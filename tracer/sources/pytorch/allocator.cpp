@@ -10,7 +10,6 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/recorder.h"
 #include "tracer/sources/cuda/measurements.h"
-#include "tracer/sources/cuda/simulator.h"
 #include "tracer/sources/pytorch/observe.h"
 #include "tracer/stacks/capture.h"
 
@@ -71,8 +70,7 @@ void on_out_of_memory(const Call& call) {
   const DevicePool& pool = device.pool();
   const auto bytes = call.argument<uint64_t>(0);
   recorder().out_of_memory({pool.id, bytes, capture_stacks(),
-                            cuda::measure_at_failure(device.index), pool.most_reserved,
-                            cuda::suspect_invented_size(bytes)});
+                            cuda::measure_at_failure(device.index), pool.most_reserved});
 }
 
 }  // namespace

@@ -101,7 +101,7 @@ void on_call(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
   }
 }
 
-constinit CUpti_SubscriberHandle subscriber = nullptr;
+constinit std::atomic<CUpti_SubscriberHandle> subscriber = nullptr;
 constinit decltype(&cuptiUnsubscribe) end_subscription = nullptr;
 
 }  // namespace
@@ -133,8 +133,10 @@ std::string subscribe(const void* driver_function, int driver_version) {
   return "";
 }
 
-void unsubscribe() {
-  if (subscriber) end_subscription(std::exchange(subscriber, nullptr));
+bool unsubscribe() {
+  CUpti_SubscriberHandle handle = subscriber.exchange(nullptr);
+  if (handle) end_subscription(handle);
+  return handle != nullptr;
 }
 
 }  // namespace vramtrace::cupti

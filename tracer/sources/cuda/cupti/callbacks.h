@@ -9,7 +9,7 @@ namespace vramtrace::cupti {
 // Call it only once the driver has initialized. Returns why it could not, or nothing.
 std::string subscribe(const void* driver_function, int driver_version);
 
-// Leaves CUPTI to other tools again.
-void unsubscribe();
+// Leaves CUPTI to other tools again. Returns whether we had it.
+bool unsubscribe();
 
 }  // namespace vramtrace::cupti

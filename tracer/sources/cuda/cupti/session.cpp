@@ -11,6 +11,7 @@
 #include "tracer/core/loader.h"
 #include "tracer/core/settings.h"
 #include "tracer/sources/cuda/pools.h"
+#include "tracer/sources/cuda/cupti/callbacks.h"
 #include "tracer/sources/cuda/cupti/library.h"
 #include "tracer/sources/cuda/cupti/deduplicator.h"
 
@@ -68,8 +69,12 @@ constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_MEMORY2,
 
 bool is_during_teardown(Session& session, uint64_t time) {
   const std::lock_guard lock(session.mutex);
-  const auto next = session.teardowns.upper_bound(time);
-  return next != session.teardowns.begin() && time <= std::prev(next)->second;
+  constexpr size_t kMostOverlapping = 64;
+  auto each = session.teardowns.upper_bound(time);
+  for (size_t seen = 0; seen < kMostOverlapping && each != session.teardowns.begin(); ++seen) {
+    if (time <= (--each)->second) return true;
+  }
+  return false;
 }
 
 void record(Session& session, MemoryEvent event) {
@@ -216,6 +221,7 @@ void start(const void* driver_function, int driver_version) {
 }
 
 void give_way() {
+  if (unsubscribe()) recorder().gap("attached-without-cupti", "The program began to use CUPTI for itself, so some of its later calls were not seen.");
   auto& session = per_process<Session>();
   const std::lock_guard lock(session.switching);
   session.is_wanted_by_program = true;
