@@ -39,8 +39,10 @@ void summarize(Analysis& result) {
   result.sources = sources_of(result.trace);
   result.accounts = reconcile(result.runs, result.totals);
   result.warnings = warnings_about(result.accounts);
-  std::ranges::move(stray_context_warnings(result.stray_contexts), std::back_inserter(result.warnings));
-  if (const auto imbalance = result.peers.imbalance(result.accounts)) result.warnings.push_back(*imbalance);
+  std::ranges::move(stray_context_warnings(result.stray_contexts),
+                    std::back_inserter(result.warnings));
+  if (const auto imbalance = result.peers.imbalance(result.accounts))
+    result.warnings.push_back(*imbalance);
 }
 
 }  // namespace
@@ -54,19 +56,22 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   TrendAnalysis trends(result.runs, sites);
   FreeSites free_sites;
   HolderTable holders(ledger);
-  OutOfMemoryAnalysis failures(ledger, trace.recordings.empty() || result.command_status.value_or(0) != 0);
+  OutOfMemoryAnalysis failures(ledger,
+                               trace.recordings.empty() || result.command_status.value_or(0) != 0);
   HiddenPools hidden_pools(trace, result.symbolizer);
   StrayContextFinder contexts(trace);
   InventedSizes invented(trace, sites);
   Census census(ledger, sites);
   std::optional<Window> window;
-  std::vector<LedgerObserver*> consumers{&trends, &free_sites, &holders, &failures, &hidden_pools, &contexts, &invented};
+  std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders, &failures,
+                                         &hidden_pools, &contexts,   &invented};
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
   ledger.replay(consumers);
 
-  std::vector<Finding>& findings = result.findings = merge_into_findings(trends.judgements(), sites);
+  std::vector<Finding>& findings = result.findings =
+      merge_into_findings(trends.judgements(), sites);
   free_sites.explain(findings, sites);
   for (Finding& finding : findings) finding.holdings = holders.holdings_of(blocks_of(finding));
   result.out_of_memory = failures.explain(findings, sites, holders);
@@ -79,7 +84,8 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   result.stray_contexts = contexts.find(result.totals, sites);
   summarize(result);
 
-  Notices& notices = result.notices = check_coverage(trace, result.runs, result.totals, options.allow_no_gpu);
+  Notices& notices = result.notices =
+      check_coverage(trace, result.runs, result.totals, options.allow_no_gpu);
   notices.add(result.runs.notices());
   notices.add(ledger.notices());
   notices.add(invented.notices);

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "analyzer/ledger/ledger.h"
 #include "analyzer/analysis/sites/sites.h"
+#include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {
 

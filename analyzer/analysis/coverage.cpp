@@ -7,9 +7,9 @@
 #include <set>
 
 #include "analyzer/analysis/peers.h"
+#include "analyzer/analysis/sites/user_code.h"
 #include "analyzer/index/process_tree.h"
 #include "analyzer/index/ranks.h"
-#include "analyzer/analysis/sites/user_code.h"
 
 namespace vramtrace {
 namespace {
@@ -40,7 +40,8 @@ void check_processes(const Trace& trace, Notices& notices) {
   for (const auto& image : trace.images) {
     notices.add(image->notices);
     if (dead_ranks.contains(image.get())) continue;
-    const bool idle_child = image->parent && image->definitions.pools.empty();  // such as a death test's
+    const bool idle_child =
+        image->parent && image->definitions.pools.empty();  // such as a death test's
     if (image->exited || idle_child || !image->notices.gaps.empty()) continue;
     const std::string message = fmt::format(
         "Process {}{} did not exit: it was killed, called exec or is still running.", image->pid,
@@ -145,9 +146,9 @@ void check_pool_reserve(const RunTable& runs, Notices& notices) {
     images[run.series] = run.image;
   }
   for (const auto& [series, reserve] : reserves) {
-    const bool has_own_pool = std::ranges::any_of(images[series]->definitions.pools, [](const auto& entry) {
-      return entry.second.layer == field::Layer::LAYER_APPLICATION;
-    });
+    const bool has_own_pool = std::ranges::any_of(
+        images[series]->definitions.pools,
+        [](const auto& entry) { return entry.second.layer == field::Layer::LAYER_APPLICATION; });
     if (!has_own_pool || reserve.rises < kRises) continue;
     notices.gap("growing-pool",
                 fmt::format("Pool reserve rose in each of the last {} runs. Check that your pools "
@@ -161,7 +162,9 @@ bool check_simulator(const Trace& trace, Notices& notices) {
   std::set<std::string_view> calls, files;
   for (const auto& image : trace.images) {
     if (image->simulator.failed_after_stale_count)
-      notices.note("A failure may come from a value that no kernel computed, as none runs on the simulator.");
+      notices.note(
+          "A failure may come from a value that no kernel computed, as none runs on the "
+          "simulator.");
     calls.insert(image->simulator.refused_calls.begin(), image->simulator.refused_calls.end());
     files.insert(image->simulator.refused_starts.begin(), image->simulator.refused_starts.end());
   }
@@ -182,7 +185,8 @@ bool check_simulator(const Trace& trace, Notices& notices) {
 
 std::string why_no_activity(const Trace& trace, bool was_refused) {
   if (was_refused) return "the simulator refused what the command tried.";
-  if (std::ranges::any_of(trace.images, &ProcessImage::detached)) return "the process made none while it was watched.";
+  if (std::ranges::any_of(trace.images, &ProcessImage::detached))
+    return "the process made none while it was watched.";
   return fmt::format("the command never touched a GPU, or did not load the tracer.{}",
                      is_simulated(trace) ? "" : " With no GPU here, add --simulate-gpu.");
 }

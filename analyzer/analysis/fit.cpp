@@ -8,8 +8,7 @@ namespace {
 // A request that was refused despite enough free memory met some limit. Then all that is certain
 // is that the pool may grow as large as it once was.
 uint64_t certain_room(const AllocationFailure& request, const DeviceUse& use) {
-  if (request.free_bytes && *request.free_bytes < request.needed_bytes)
-    return *request.free_bytes;
+  if (request.free_bytes && *request.free_bytes < request.needed_bytes) return *request.free_bytes;
   const uint64_t reserved = use.pooled_bytes + use.reserve_bytes;
   const uint64_t room = request.pool_peak_bytes - std::min(request.pool_peak_bytes, reserved);
   return room < request.needed_bytes ? room : 0;

@@ -4,8 +4,8 @@
 #include <tuple>
 #include <vector>
 
-#include "analyzer/ledger/ledger.h"
 #include "analyzer/analysis/findings.h"
+#include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {
 

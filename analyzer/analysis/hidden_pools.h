@@ -15,7 +15,8 @@ class HiddenPools : public LedgerObserver {
 
   void allocated(const Event& event, bool is_segment) override {
     const Pool& pool = *event.pool;
-    if (pool.kind != field::MemoryKind::MEMORY_DEVICE || pool.layer != field::Layer::LAYER_DRIVER) return;
+    if (pool.kind != field::MemoryKind::MEMORY_DEVICE || pool.layer != field::Layer::LAYER_DRIVER)
+      return;
     const Stack* stack = event.image->definitions.stack(event.native_stack);
     const auto [known, is_new] = by_stack_.try_emplace(stack);
     if (is_new) known->second = opaque_pool_of(call_stack(stack, nullptr, symbolizer_), pool.kind);
@@ -29,7 +30,8 @@ class HiddenPools : public LedgerObserver {
       if (!is_visible) notices.gap("opaque-pool", place.second->cause + " " + place.second->advice);
     }
     for (Finding& finding : findings) {
-      if (finding.site().is_opaque_pool()) finding.verdict = std::max(finding.verdict, Verdict::kUndecided);
+      if (finding.site().is_opaque_pool())
+        finding.verdict = std::max(finding.verdict, Verdict::kUndecided);
     }
     std::ranges::stable_sort(findings, {}, &Finding::verdict);
   }

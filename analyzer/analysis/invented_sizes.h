@@ -13,13 +13,19 @@ class InventedSizes : public LedgerObserver {
   InventedSizes(const Trace& trace, SiteTable& sites) : trace_(trace), sites_(sites) {}
 
   [[nodiscard]] bool wants_allocations() const override {
-    return !std::ranges::all_of(trace_.images, [](auto& each) { return each->simulator.stale_counts.empty(); });
+    return !std::ranges::all_of(trace_.images,
+                                [](auto& each) { return each->simulator.stale_counts.empty(); });
   }
 
   void allocated(const Event& event, bool is_segment) override {
     if (is_segment || !event.image->simulator.may_have_invented(event.bytes)) return;
-    const Frame& frame = sites_.origin_of({.image = event.image, .pool = event.pool}, event.native_stack, event.python_stack).user_frame;
-    notices.note(fmt::format("The size of what {}:{} made may come from a kernel that did not run on the simulator.", base_name(frame.file), frame.line));
+    const Frame& frame = sites_
+                             .origin_of({.image = event.image, .pool = event.pool},
+                                        event.native_stack, event.python_stack)
+                             .user_frame;
+    notices.note(fmt::format(
+        "The size of what {}:{} made may come from a kernel that did not run on the simulator.",
+        base_name(frame.file), frame.line));
   }
 
   Notices notices;

@@ -85,7 +85,8 @@ const Run* test_around(const Run* run) {
 
 class FailureExplainer {
  public:
-  FailureExplainer(const AllocationFailure& request, const Snapshot& snapshot, const FindingIndex& index)
+  FailureExplainer(const AllocationFailure& request, const Snapshot& snapshot,
+                   const FindingIndex& index)
       : snapshot_(snapshot),
         fit_(request, snapshot),
         result_{request, snapshot.image, snapshot.run} {
@@ -252,11 +253,12 @@ void OutOfMemoryAnalysis::ran_out(const AllocationFailure& request, const Event&
     return;
   }
   failures_.emplace_back(request,
-                          ledger_.snapshot(*event.image, request.pool->device, event.thread));
+                         ledger_.snapshot(*event.image, request.pool->device, event.thread));
 }
 
-std::vector<OutOfMemory> OutOfMemoryAnalysis::explain(std::vector<Finding>& findings, SiteTable& sites,
-                                               const HolderTable& holders) const {
+std::vector<OutOfMemory> OutOfMemoryAnalysis::explain(std::vector<Finding>& findings,
+                                                      SiteTable& sites,
+                                                      const HolderTable& holders) const {
   if (failures_.empty()) return {};
   const FindingIndex index(findings, sites);
   std::vector<OutOfMemory> explained;
@@ -264,8 +266,7 @@ std::vector<OutOfMemory> OutOfMemoryAnalysis::explain(std::vector<Finding>& find
   for (const auto& [request, snapshot] : failures_) {
     explained.push_back(FailureExplainer(request, snapshot, index).hold(sites, holders));
   }
-  std::ranges::stable_partition(explained,
-                                [](auto& each) { return !each.size_is_suspect(); });
+  std::ranges::stable_partition(explained, [](auto& each) { return !each.size_is_suspect(); });
   return explained;
 }
 

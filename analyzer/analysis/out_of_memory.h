@@ -49,7 +49,9 @@ struct OutOfMemory {
   std::vector<const Run*> reproduced_by;  // the fewest runs that still lead to it, in their order
   std::vector<std::string> culprits;  // the ids of the findings without which it would have fitted
 
-  [[nodiscard]] bool size_is_suspect() const { return image->simulator.may_have_invented(request.bytes); }
+  [[nodiscard]] bool size_is_suspect() const {
+    return image->simulator.may_have_invented(request.bytes);
+  }
   // The test around `run`, or else `run` itself.
   [[nodiscard]] const Run* victim() const;
 };

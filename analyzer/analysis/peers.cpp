@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "analyzer/util/quantities.h"
 #include "analyzer/index/process_tree.h"
 #include "analyzer/index/ranks.h"
+#include "analyzer/util/quantities.h"
 
 namespace vramtrace {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/analysis/reconciliation.h"
 #include "analyzer/analysis/findings.h"
+#include "analyzer/analysis/reconciliation.h"
 
 namespace vramtrace {
 

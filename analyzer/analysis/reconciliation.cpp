@@ -82,7 +82,8 @@ std::vector<std::string> warnings_about(const std::vector<DeviceAccount>& accoun
   return warnings;
 }
 
-std::optional<uint64_t> runs_that_still_fit(const Finding& finding, const std::vector<DeviceAccount>& accounts) {
+std::optional<uint64_t> runs_that_still_fit(const Finding& finding,
+                                            const std::vector<DeviceAccount>& accounts) {
   const Run* last = finding.trend.last_run;
   if (finding.verdict > Verdict::kGrowing ||
       finding.site().kind != field::MemoryKind::MEMORY_DEVICE || finding.trend.per_run <= 0 ||

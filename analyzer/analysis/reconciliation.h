@@ -24,6 +24,7 @@ std::vector<DeviceAccount> reconcile(const RunTable& runs, const std::vector<Tot
 std::vector<std::string> warnings_about(const std::vector<DeviceAccount>& accounts);
 
 // For what keeps rising on a device: how many more runs have room for their peak.
-std::optional<uint64_t> runs_that_still_fit(const Finding& finding, const std::vector<DeviceAccount>& accounts);
+std::optional<uint64_t> runs_that_still_fit(const Finding& finding,
+                                            const std::vector<DeviceAccount>& accounts);
 
 }  // namespace vramtrace

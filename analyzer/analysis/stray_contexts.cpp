@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "analyzer/analysis/peers.h"
-#include "analyzer/util/quantities.h"
-#include "analyzer/util/names.h"
 #include "analyzer/index/ranks.h"
+#include "analyzer/util/names.h"
+#include "analyzer/util/quantities.h"
 
 namespace vramtrace {
 namespace {
@@ -67,10 +67,12 @@ void StrayContextFinder::allocated(const Event& event, bool) {
   if (!member || !gpu) return;
   GpuUse& use = uses_[member->number];
   if (is_working_memory(*event.pool)) ++use.allocations[*gpu];
-  if (is_context(*event.pool)) use.contexts.try_emplace({event.image->number, event.pool->device}, *gpu, event);
+  if (is_context(*event.pool))
+    use.contexts.try_emplace({event.image->number, event.pool->device}, *gpu, event);
 }
 
-std::vector<StrayContext> StrayContextFinder::find(const std::vector<Totals>& totals, SiteTable& sites) const {
+std::vector<StrayContext> StrayContextFinder::find(const std::vector<Totals>& totals,
+                                                   SiteTable& sites) const {
   std::map<Gpu, const ProcessImage*> owners;
   for (const auto& [number, use] : uses_) {
     if (const std::optional<Gpu> home = use.home()) owners.try_emplace(*home, use.member);

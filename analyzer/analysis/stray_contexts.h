@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/ledger/ledger.h"
 #include "analyzer/analysis/sites/sites.h"
+#include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {
 

@@ -1,8 +1,8 @@
 #include "analyzer/analysis/window.h"
 
 #include <algorithm>
-#include <unordered_set>
 #include <charconv>
+#include <unordered_set>
 
 #include "analyzer/util/user_error.h"
 

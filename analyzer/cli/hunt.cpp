@@ -6,8 +6,8 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/gate/comparison.h"
-#include "analyzer/util/quantities.h"
 #include "analyzer/reports/text_page.h"
+#include "analyzer/util/quantities.h"
 #include "analyzer/util/terminal.h"
 #include "analyzer/util/user_error.h"
 
@@ -45,12 +45,12 @@ class Hunt {
       save_summaries(*report, recorded.folder);
       const std::string failure = failure_in(recorded, *report);
       show(stderr, "vramtrace: attempt {} of {} {}\n", number, request_.attempts,
-           !failure.empty()                 ? failure
+           !failure.empty()                  ? failure
            : report->result == Result::kPass ? "passed"
-                                            : "passed, but was inconclusive");
+                                             : "passed, but was inconclusive");
       if (failure.empty() && report->result != Result::kPass)
         doubt = report->notices.gaps.empty() ? headline_text(*report)
-                                            : report->notices.gaps.front().message;
+                                             : report->notices.gaps.front().message;
       if (request_.report.output)
         write_output(request_.report.render(*report), request_.report.output);
       if (!failure.empty())

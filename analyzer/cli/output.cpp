@@ -7,8 +7,8 @@
 #include <fstream>
 #include <map>
 
-#include "analyzer/util/output_file.h"
 #include "analyzer/reports/html/source_lines.h"
+#include "analyzer/util/output_file.h"
 #include "analyzer/util/terminal.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"

@@ -112,7 +112,8 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
   });
   command
       .add_option_function<Texts>(
-          "--fail-on", [&](const Texts& lists) { request.options.policy.fail_on = parse_fail_on(lists); },
+          "--fail-on",
+          [&](const Texts& lists) { request.options.policy.fail_on = parse_fail_on(lists); },
           "The verdicts that fail, or none (default: leak,growing,left-behind)")
       ->type_name("VERDICT,...")
       ->allow_extra_args(false);
@@ -120,7 +121,8 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
       .add_option_function<std::pair<std::string, std::string>>(
           "--between",
           [&](const auto& runs) {
-            request.options.analysis.between = {Boundary::parse(runs.first), Boundary::parse(runs.second)};
+            request.options.analysis.between = {Boundary::parse(runs.first),
+                                                Boundary::parse(runs.second)};
           },
           "Show what changed between the ends of two runs; 7:begin is where run 7 began")
       ->type_name("RUN_ID RUN_ID");

@@ -21,9 +21,9 @@ int judge_launch(Recorded recorded, const ReportRequest& request, bool after_sum
   const int status = recorded.ending.status;
   try {
     const int verdict =
-        after_summary
-            ? confirm_summary(std::move(recorded), request)
-            : write_report(*make_report(std::move(recorded).open(), request.options), request, stderr);
+        after_summary ? confirm_summary(std::move(recorded), request)
+                      : write_report(*make_report(std::move(recorded).open(), request.options),
+                                     request, stderr);
     return status != 0 ? status : verdict;
   } catch (const std::exception& error) {
     if (status == 0) throw;

@@ -5,9 +5,9 @@
 #include <set>
 #include <tuple>
 
-#include "analyzer/formats/pytorch/imports.h"
-#include "analyzer/formats/pack/pack.h"
 #include "analyzer/formats/marks.h"
+#include "analyzer/formats/pack/pack.h"
+#include "analyzer/formats/pytorch/imports.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 
@@ -62,7 +62,8 @@ void drop_copies(Trace& trace) {
     if (image->boot_id.empty()) continue;  // imported
     const auto [first, is_new] =
         known.try_emplace({image->host, image->boot_id, image->pid, image->start_time}, &image);
-    if (is_new || !(image->file.source.is_from_pack() || (*first->second)->file.source.is_from_pack()))
+    if (is_new ||
+        !(image->file.source.is_from_pack() || (*first->second)->file.source.is_from_pack()))
       continue;
     if (image->file.records > (*first->second)->file.records) first->second->swap(image);
     trace.notices.add(image->notices);

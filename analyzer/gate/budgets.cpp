@@ -7,7 +7,7 @@
 namespace vramtrace {
 
 std::vector<BudgetResult> check_budgets(const Budgets& budgets, const RunTable& runs,
-                                    const std::vector<Totals>& totals) {
+                                        const std::vector<Totals>& totals) {
   std::vector<BudgetResult> budget_results;
   if (!budgets.any()) return budget_results;
   const bool has_tests =
@@ -20,9 +20,9 @@ std::vector<BudgetResult> check_budgets(const Budgets& budgets, const RunTable& 
     const uint64_t peak = run.peak_bytes - (is_test ? run.live_bytes_at_begin - baseline : 0);
     const auto names_it = [&](const std::string& pattern) { return matches(pattern, run.name()); };
     budget_results.push_back({&run, run.duration(), peak,
-                         run.recorded->slow || std::ranges::any_of(budgets.exempt, names_it),
-                         run.duration() > budgets.nanoseconds.value_or(UINT64_MAX),
-                         peak > budgets.peak_bytes.value_or(UINT64_MAX)});
+                              run.recorded->slow || std::ranges::any_of(budgets.exempt, names_it),
+                              run.duration() > budgets.nanoseconds.value_or(UINT64_MAX),
+                              peak > budgets.peak_bytes.value_or(UINT64_MAX)});
   }
   return budget_results;
 }

@@ -30,6 +30,6 @@ struct BudgetResult {
 
 // Of each test or, where no framework names any, each run.
 std::vector<BudgetResult> check_budgets(const Budgets& budgets, const RunTable& runs,
-                                    const std::vector<Totals>& totals);
+                                        const std::vector<Totals>& totals);
 
 }  // namespace vramtrace

@@ -10,7 +10,8 @@ namespace {
 bool may_fail(const Finding& finding, const Policy& policy) {
   if (finding.site().is_opaque_pool() && finding.verdict == Verdict::kUndecided) return false;
   const bool escalated = finding.caused_out_of_memory && !policy.fail_on.empty();
-  return (escalated || policy.fail_on.contains(finding.verdict)) && reason_to_only_warn(finding).empty();
+  return (escalated || policy.fail_on.contains(finding.verdict)) &&
+         reason_to_only_warn(finding).empty();
 }
 
 bool anything_fails(const Report& report) {
@@ -35,14 +36,16 @@ void decide(Report& report, const Policy& policy) {
 
   if (anything_fails(report) || (!report.out_of_memory.empty() && !policy.fail_on.empty())) {
     report.result = Result::kFail;
-  } else if (!report.notices.gaps.empty() || std::ranges::any_of(findings, &Finding::leaves_doubt)) {
+  } else if (!report.notices.gaps.empty() ||
+             std::ranges::any_of(findings, &Finding::leaves_doubt)) {
     report.result = Result::kInconclusive;
   }
 }
 
 const OutOfMemory* Report::leading_failure() const {
   if (out_of_memory.empty()) return nullptr;
-  return out_of_memory[0].size_is_suspect() && anything_fails(*this) ? nullptr : out_of_memory.data();
+  return out_of_memory[0].size_is_suspect() && anything_fails(*this) ? nullptr
+                                                                     : out_of_memory.data();
 }
 
 }  // namespace vramtrace

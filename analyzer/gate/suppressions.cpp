@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "analyzer/gate/pattern.h"
-#include "analyzer/util/text_file.h"
-#include "analyzer/util/quantities.h"
 #include "analyzer/util/names.h"
+#include "analyzer/util/quantities.h"
+#include "analyzer/util/text_file.h"
 #include "analyzer/util/user_error.h"
 
 namespace vramtrace {

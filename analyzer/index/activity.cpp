@@ -34,7 +34,8 @@ void drop_matches(const ProcessImage& image, Unmatched& unmatched) {
     } else if (const auto alias = event.type == Type::kAlias ? alias_in(event) : std::nullopt) {
       drop_match(unmatched, {alias->address, alias->space, false}, event.time);
     } else if (const auto own = event.type == Type::kActivity ? activity_in(event) : std::nullopt) {
-      if (own->by_hooks) drop_match(unmatched, {own->address, own->pool->space, own->free}, own->time);
+      if (own->by_hooks)
+        drop_match(unmatched, {own->address, own->pool->space, own->free}, own->time);
     }
   });
 }
@@ -47,9 +48,10 @@ void note_missed(ProcessImage& image, std::span<const Event> missed) {
                                                  image.pid, source));
   }
   const size_t frees = std::ranges::count(missed, Event::Type::kFree, &Event::type);
-  image.notices.note(fmt::format("The hooks missed {} allocations and {} frees that {} saw in "
-                                 "process {}. They count, but have no stacks.",
-                                 missed.size() - frees, frees, source, image.pid));
+  image.notices.note(
+      fmt::format("The hooks missed {} allocations and {} frees that {} saw in "
+                  "process {}. They count, but have no stacks.",
+                  missed.size() - frees, frees, source, image.pid));
 }
 
 }  // namespace

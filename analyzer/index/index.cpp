@@ -29,7 +29,8 @@ class FinalTeardowns {
   void see(const Event& event) {
     if (event.type == Event::Type::kTeardown) {
       const auto& pools = event.image->definitions.pools;
-      const auto its = std::ranges::find(pools, event.address, [](auto& each) { return each.second.owner; });
+      const auto its =
+          std::ranges::find(pools, event.address, [](auto& each) { return each.second.owner; });
       by_device_.emplace(its == pools.end() ? 0 : its->second.device, event.index);
     } else if (!by_device_.empty() && event.type == Event::Type::kAllocation &&
                !event.pool->is_static && event.pool->kind != field::MemoryKind::MEMORY_OBJECT) {
@@ -41,7 +42,8 @@ class FinalTeardowns {
   void leave_out(Amendments& amendments) const {
     for (const auto& [device, record] : by_device_) amendments.left_out.insert(record);
     std::erase_if(amendments.by_place, [&](const auto& addition) {
-      return addition.second.type == Event::Type::kFree && amendments.left_out.contains(addition.first);
+      return addition.second.type == Event::Type::kFree &&
+             amendments.left_out.contains(addition.first);
     });
   }
 
@@ -52,7 +54,9 @@ class FinalTeardowns {
 ProcessIndex look_ahead(ProcessImage& image) {
   std::erase(image.run_specs, format::kFallbackSpec);
   const bool infers = image.run_specs.empty() && !has_runs(image, is_marked);
-  const auto is_one_test = [&] { return std::ranges::any_of(image.runs, &RecordedRun::whole_process); };
+  const auto is_one_test = [&] {
+    return std::ranges::any_of(image.runs, &RecordedRun::whole_process);
+  };
   const Amendments recorded{.by_time = match_activity(image), .left_out = image.file.retracted};
 
   ProcessIndex index{recorded};

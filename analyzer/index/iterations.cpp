@@ -157,13 +157,15 @@ void IterationFinder::add_runs(const Amendments& recorded, Amendments& boundarie
 
   uint32_t id = 0;
   const auto add_boundary = [&](Event::Type type, Mark mark) {
-    boundaries.by_place.emplace_back(mark.index, Event{.type = type, .image = &image_, .address = id});
+    boundaries.by_place.emplace_back(mark.index,
+                                     Event{.type = type, .image = &image_, .address = id});
   };
   for (size_t number = 0; const auto& [begin, marks] : loops) {
     const std::string name =
         "inferred iteration" + (++number > 1 ? " of loop " + std::to_string(number) : "");
     for (size_t next = 1; next < marks.size(); ++next) {
-      const bool ran_out = next + 1 == marks.size() && image_.file.fatal_failures.contains(marks[next].index - 1);
+      const bool ran_out =
+          next + 1 == marks.size() && image_.file.fatal_failures.contains(marks[next].index - 1);
       image_.runs.push_back({.id = ++id,
                              .name = name,
                              .begin_time = marks[next - 1].time,

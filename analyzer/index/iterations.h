@@ -48,7 +48,8 @@ class IterationFinder {
 
   void see(const Event& event) {
     frees_ += event.type == Event::Type::kFree;
-    const std::optional<size_t> place = is_memory_allocation(event) ? places_.of(event) : std::nullopt;
+    const std::optional<size_t> place =
+        is_memory_allocation(event) ? places_.of(event) : std::nullopt;
     if (!place) return;
     if (*place == uses_.size()) uses_.push_back({.first = position_});
     if ((position_ & (milestones_.spacing - 1)) == 0)

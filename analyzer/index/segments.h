@@ -23,7 +23,8 @@ class SegmentFinder {
     if (event.type == Event::Type::kAllocation && !event.pool->is_static) return allocated(event);
     if (event.type == Event::Type::kFree) return freed(event);
     if (event.type == Event::Type::kTeardown) return torn_down(event);
-    if (const auto alias = event.type == Event::Type::kAlias ? alias_in(event) : std::nullopt) aliased(*alias);
+    if (const auto alias = event.type == Event::Type::kAlias ? alias_in(event) : std::nullopt)
+      aliased(*alias);
   }
 
  private:
@@ -128,7 +129,10 @@ class SegmentFinder {
           continue;
         }
         index_.amendments.by_place.emplace_back(release.index, Event{.type = Event::Type::kFree,
-            .image = release.image, .address = inner->first, .space = space, .if_known = true});
+                                                                     .image = release.image,
+                                                                     .address = inner->first,
+                                                                     .space = space,
+                                                                     .if_known = true});
         inner = ranges.erase(inner);
       }
     }

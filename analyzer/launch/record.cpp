@@ -6,8 +6,6 @@
 #include <csignal>
 
 #include "analyzer/formats/open.h"
-#include "analyzer/launch/command.h"
-#include "analyzer/launch/installation.h"
 #include "analyzer/launch/launch_watch.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/trace_folder.h"

@@ -9,7 +9,8 @@ namespace vramtrace {
 
 Target::Target(int pid) : pid_(pid) {
   if (!is_alive() && threads().size() > 1)
-    throw UserError("the main thread of process {} has ended, which hides the rest. Use vramtrace run", pid);
+    throw UserError(
+        "the main thread of process {} has ended, which hides the rest. Use vramtrace run", pid);
   if (!is_alive()) throw UserError("there is no running process {}", pid);
   if (const std::string process = status("Tgid"); process != std::to_string(pid)) {
     throw UserError("{} is a thread: attach to its process, {}", pid, process);
@@ -49,7 +50,8 @@ std::vector<int> Target::threads() const {
 std::vector<uint64_t> Target::system_call(int thread) const {
   std::vector<uint64_t> words;
   std::ifstream file(path_of("syscall", thread));
-  for (std::string word; file >> word && isdigit(word[0]);) words.push_back(std::stoull(word, nullptr, 0));
+  for (std::string word; file >> word && isdigit(word[0]);)
+    words.push_back(std::stoull(word, nullptr, 0));
   return words;
 }
 

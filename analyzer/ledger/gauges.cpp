@@ -1,6 +1,5 @@
 #include "analyzer/ledger/gauges.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "analyzer/trace/limits.h"
@@ -28,8 +27,10 @@ void Gauges::measured(const Usage& usage) {
   if (usage.scope == Scope::USAGE_OF_PROCESS || usage.scope == Scope::USAGE_OF_DEVICE) {
     measurements_.push_back(
         {device.now(), usage.bytes, usage.scope == Scope::USAGE_OF_DEVICE, modules_loaded_});
-  } else if (usage.scope == Scope::USAGE_OF_POOL || usage.scope == Scope::USAGE_OF_POOL_BY_ACTIVITY) {
-    auto& pools = usage.scope == Scope::USAGE_OF_POOL ? device.driver_pools : device.pools_by_activity;
+  } else if (usage.scope == Scope::USAGE_OF_POOL ||
+             usage.scope == Scope::USAGE_OF_POOL_BY_ACTIVITY) {
+    auto& pools =
+        usage.scope == Scope::USAGE_OF_POOL ? device.driver_pools : device.pools_by_activity;
     pools[usage.pool_handle] = usage.bytes - std::min(usage.bytes, usage.pool_used_bytes);
   }
 }

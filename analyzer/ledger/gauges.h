@@ -15,12 +15,8 @@ class Gauges {
   // The totals of a process include those of its descendants.
   void set_parent(Gauges& parent) { parent_ = &parent; }
 
-  void add(const Block& block, bool is_segment) {
-    change<1>(block, is_segment);
-  }
-  void remove(const Block& block, bool is_segment) {
-    change<-1>(block, is_segment);
-  }
+  void add(const Block& block, bool is_segment) { change<1>(block, is_segment); }
+  void remove(const Block& block, bool is_segment) { change<-1>(block, is_segment); }
   void set_static(const Pool& pool, uint64_t address, uint64_t bytes);
   void measured(const Usage& usage);
 

@@ -40,7 +40,8 @@ Ledger::Ledger(const IndexedTrace& trace, RunTable& runs)
     : trace_(trace), runs_(runs), scans_(records_in(trace)) {
   processes_.reserve(trace.images.size());
   for (const auto& image : trace.images) {
-    Process& process = processes_.emplace_back(Process{Scopes(blocks_), trace.index[image->number]});
+    Process& process =
+        processes_.emplace_back(Process{Scopes(blocks_), trace.index[image->number]});
     process.names.max_load_factor(0.2);  // a collision is a branch mispredicted
     if (image->parent) {
       Process& parent = processes_[image->parent->number];
@@ -111,7 +112,8 @@ void Ledger::allocate(Process& process, const Event& event) {
   if (named.references != 0 && !reuse_name(process, event, named)) return;
 
   const bool is_segment = process.look_ahead.is_segment(event);
-  for (LedgerObserver* observer : allocation_observers_) observer->allocated(Event(event), is_segment);
+  for (LedgerObserver* observer : allocation_observers_)
+    observer->allocated(Event(event), is_segment);
   const BlockStore::Reference reference = blocks_.add();
   named.place = reference.place;
   named.references = 1;
@@ -132,8 +134,7 @@ void Ledger::allocate(Process& process, const Event& event) {
     watcher_->made(block, Event(event));  // a copy, made only here
 }
 
-void Ledger::charge(Process& process, BlockStore::Reference reference,
-                                                  const Event& event) {
+void Ledger::charge(Process& process, BlockStore::Reference reference, const Event& event) {
   const Pool& pool = *event.pool;
   ++(is_object(pool) ? process.totals.objects_made : process.totals.allocations);
   process.totals.first_use_time = std::min(process.totals.first_use_time, event.time);
@@ -182,7 +183,8 @@ void Ledger::free(Process& process, const Event& event) {
 
   if (event.bytes != 0) [[unlikely]]
     return unmap(process, event);
-  if (const auto named = process.names.find({event.space, event.address}); named != process.names.end())
+  if (const auto named = process.names.find({event.space, event.address});
+      named != process.names.end())
     return drop_name(process, named, event);
   if (!event.if_known && !event.image->forked)
     process.first_unknown_frees.try_emplace(uint32_t{event.thread}, RecordIndex{event.index});
@@ -194,8 +196,7 @@ void Ledger::free(Process& process, const Event& event) {
     drop_name(process, process.names.find({event.space, address}), event);
 }
 
-void Ledger::drop_name(Process& process, Names::iterator named,
-                                                     const Event& free) {
+void Ledger::drop_name(Process& process, Names::iterator named, const Event& free) {
   const BlockStore::Place place = named->second.place;
   if (free.native_stack != 0 || free.python_stack != 0) {
     for (LedgerObserver* observer : observers_) {
@@ -214,9 +215,8 @@ void Ledger::tear_down(Process& process, uint64_t owner) {
   }
 }
 
-void Ledger::drop_references(Process& process,
-                                                           BlockStore::Place place, uint32_t count,
-                                                           bool is_a_free) {
+void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t count,
+                             bool is_a_free) {
   BlockStore::Entry& entry = blocks_[place];
   entry.references -= count;
   if (entry.references > 0) return;
@@ -262,7 +262,8 @@ void Ledger::pass_on(Process& process, const Event& event) {
     search ? tell(&LedgerObserver::search_changed, *event.image, *search) : report_damage(event);
   } else if (const std::optional<Holder> holder = holder_in(event)) {
     const auto named = process.names.find({holder->space, holder->address});
-    if (named != process.names.end()) tell(&LedgerObserver::held, blocks_[named->second.place].block, *holder);
+    if (named != process.names.end())
+      tell(&LedgerObserver::held, blocks_[named->second.place].block, *holder);
   } else {
     report_damage(event);
   }
@@ -298,14 +299,16 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
   process.has_exited = true;
   while (Run* run = process.scopes.innermost()) end_run(process, *run);
   std::map<BlockStore::Place, uint32_t> left;  // in an order that no address decides
-  for (const auto& [name, named] : std::exchange(process.names, {})) left[named.place] += named.references;
+  for (const auto& [name, named] : std::exchange(process.names, {}))
+    left[named.place] += named.references;
   for (const auto& [place, references] : left) drop_references(process, place, references, false);
   process.index.reset();
 }
 
 void Ledger::replay(std::span<LedgerObserver* const> observers) {
   observers_ = observers;
-  std::ranges::copy_if(observers, std::back_inserter(allocation_observers_), &LedgerObserver::wants_allocations);
+  std::ranges::copy_if(observers, std::back_inserter(allocation_observers_),
+                       &LedgerObserver::wants_allocations);
   Progress progress("replaying", records_in(trace_));
   MergedEvents(trace_).for_each([&](const Event& event) {
     Process& process = processes_[event.image->number];

@@ -6,13 +6,13 @@
 #include <span>
 #include <vector>
 
-#include "analyzer/util/hash_map.h"
-#include "analyzer/ledger/gauges.h"
 #include "analyzer/index/index.h"
+#include "analyzer/ledger/gauges.h"
 #include "analyzer/ledger/names.h"
-#include "analyzer/trace/scan_budget.h"
 #include "analyzer/ledger/scopes.h"
 #include "analyzer/ledger/snapshot.h"
+#include "analyzer/trace/scan_budget.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 

@@ -35,7 +35,8 @@ class NameIndex {
   }
 
   void remove(Name name, const Named& named) {
-    if (const auto names = owned_.find(named.owner); names != owned_.end()) names->second.erase(name);
+    if (const auto names = owned_.find(named.owner); names != owned_.end())
+      names->second.erase(name);
     extents_.erase(name);
   }
 

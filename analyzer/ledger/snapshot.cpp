@@ -51,7 +51,8 @@ Snapshot Ledger::snapshot(const ProcessImage& image, uint32_t device, uint32_t t
                     [](auto& each) { return std::pair(each.address, each.block.serial); });
 
   const auto described = image.definitions.devices.find(device);
-  if (described == image.definitions.devices.end() || described->second.uuid.empty()) return snapshot;
+  if (described == image.definitions.devices.end() || described->second.uuid.empty())
+    return snapshot;
   for (const auto& other : trace_.images) {
     const Process& theirs = processes_[other->number];
     if (other.get() == &image || other->clock != image.clock || theirs.has_exited) continue;

@@ -1,13 +1,14 @@
-// docs/reference/formats.md describes the fields. Programs rely on them: add, but never change or remove.
+// docs/reference/formats.md describes the fields. Programs rely on them: add, but never change or
+// remove.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
 #include "analyzer/gate/comparison.h"
+#include "analyzer/index/ranks.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/wording.h"
-#include "analyzer/index/ranks.h"
 
 namespace vramtrace {
 namespace {

@@ -1,5 +1,4 @@
 // Markdown for a GitHub job summary: what fails in a table, and the text report beneath.
-#include <algorithm>
 
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/text_page.h"

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <span>
 
+#include "analyzer/index/ranks.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/text_page.h"
-#include "analyzer/index/ranks.h"
 
 namespace vramtrace {
 namespace {

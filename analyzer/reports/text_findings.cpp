@@ -1,6 +1,5 @@
 // The findings of the text report.
 #include <algorithm>
-#include <cmath>
 
 #include "analyzer/reports/text_page.h"
 

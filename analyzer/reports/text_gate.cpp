@@ -54,8 +54,9 @@ class GateText : TextPage {
     }
   }
 
-  void write_ranking(std::string_view heading, uint64_t BudgetResult::* figure, bool BudgetResult::* over,
-                     std::optional<uint64_t> budget, std::string (*figure_text)(uint64_t)) {
+  void write_ranking(std::string_view heading, uint64_t BudgetResult::* figure,
+                     bool BudgetResult::* over, std::optional<uint64_t> budget,
+                     std::string (*figure_text)(uint64_t)) {
     constexpr size_t kMostOverBudget = 20;
     std::vector<BudgetResult> ranked = report_.budget_results;
     if (ranked.empty()) return;

@@ -7,9 +7,9 @@
 #include <string>
 #include <utility>
 
+#include "analyzer/analysis/sites/user_code.h"
 #include "analyzer/reports/wording.h"
 #include "analyzer/util/names.h"
-#include "analyzer/analysis/sites/user_code.h"
 
 namespace vramtrace {
 

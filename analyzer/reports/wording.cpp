@@ -56,8 +56,8 @@ std::string over_budget_text(const BudgetResult& result, const Budgets& budgets)
       fmt::format("peaked at {}, over the budget of {}", size_text(result.peak_bytes),
                   size_text(budgets.peak_bytes.value_or(0)));
   return result.too_slow && result.too_hungry ? slow + "; " + hungry
-         : result.too_slow                      ? slow
-                                                  : hungry;
+         : result.too_slow                    ? slow
+                                              : hungry;
 }
 
 std::string status_text(const SourceStatus& status) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analyzer/util/names.h"
 #include "analyzer/trace/limits.h"
+#include "analyzer/util/names.h"
 
 namespace vramtrace {
 namespace {

@@ -24,8 +24,8 @@ void AllocationFailureTracker::failed(field::FailureCause cause, std::vector<uin
   if (!latest_) return;
   latest_->request.fixtures = std::move(fixtures);
   // A framework raises an exception of its own, while the driver's error code can lead to any.
-  const bool could_be_it = cause == Cause::FAILURE_UNKNOWN ||
-                           latest_->request.pool->layer == field::Layer::LAYER_DRIVER;
+  const bool could_be_it =
+      cause == Cause::FAILURE_UNKNOWN || latest_->request.pool->layer == field::Layer::LAYER_DRIVER;
   if (cause == Cause::FAILURE_OUT_OF_MEMORY || (is_unanswered() && could_be_it)) blame_latest();
   latest_.reset();
 }

@@ -1,18 +1,11 @@
 #include "analyzer/trace/events.h"
 
-#include <algorithm>
 #include <protozero/pbf_message.hpp>
-#include <utility>
 
 #include "proto/trace.pb.h"
 
 namespace vramtrace {
 namespace {
-
-template <class Field>
-constexpr uint32_t varint(Field field) {
-  return protozero::tag_and_type(field, protozero::pbf_wire_type::varint);
-}
 
 template <class Field>
 uint64_t number_in(std::string_view body, Field field) {
@@ -59,7 +52,7 @@ std::optional<ActivityRecord> activity_in(const Event& event) {
   if (!pool) return std::nullopt;
   const uint64_t time = event.time - std::min(seen.age(), event.time - event.image->start_time);
   return ActivityRecord{time, seen.free(),     seen.address(),    seen.bytes(),
-                  pool, seen.by_hooks(), seen.by_teardown()};
+                        pool, seen.by_hooks(), seen.by_teardown()};
 }
 
 const Event* ImageEvents::next() {
@@ -111,12 +104,12 @@ bool ImageEvents::decode(const Record& record) {
   const auto is = [&](Type type, uint64_t subject = 0) {
     event_.type = type;
     event_.address = subject;
-    event_.body = record.body;
     return true;
   };
+  event_.body = record.body;
   switch (record.type) {
-    case field::Record::allocation: decode_allocation(record.body); return true;
-    case field::Record::free: decode_free(record.body); return true;
+    case field::Record::allocation: decode_allocation(); return true;
+    case field::Record::free: decode_free(); return true;
     case field::Record::alias: return is(Type::kAlias);
     case field::Record::activity: return is(Type::kActivity);
     case field::Record::phase:
@@ -139,42 +132,28 @@ bool ImageEvents::decode(const Record& record) {
   }
 }
 
-void ImageEvents::decode_allocation(std::string_view body) {
-  using Field = field::Allocation;
-  for (protozero::pbf_message<Field> message(body.data(), body.size()); message.next();) {
-    switch (message.tag_and_type()) {
-      case varint(Field::address_delta): address_ += message.get_sint64(); break;
-      case varint(Field::bytes): event_.bytes = message.get_uint64(); break;
-      case varint(Field::pool): event_.pool = image_.definitions.pool(message.get_uint32()); break;
-      case varint(Field::native_stack): event_.native_stack = message.get_uint32(); break;
-      case varint(Field::python_stack): event_.python_stack = message.get_uint32(); break;
-      case varint(Field::preexisting): event_.preexisting = message.get_uint64() != 0; break;
-      case protozero::tag_and_type(Field::content, protozero::pbf_wire_type::fixed64):
-        event_.content = message.get_fixed64();
-        break;
-      default: message.skip();
-    }
-  }
+void ImageEvents::decode_allocation() {
+  proto::Allocation made;
+  event_.pool = parse_body(made, event_) ? image_.definitions.pool(made.pool()) : nullptr;
   event_.type = event_.pool ? Event::Type::kAllocation : Event::Type::kMalformed;
-  event_.address = address_;
-  if (event_.pool) event_.space = event_.pool->space;
+  event_.address = address_ += made.address_delta();
+  event_.bytes = made.bytes();
+  event_.space = event_.pool ? event_.pool->space : 0;
+  event_.native_stack = made.native_stack();
+  event_.python_stack = made.python_stack();
+  event_.preexisting = made.preexisting();
+  event_.content = made.content();
 }
 
-void ImageEvents::decode_free(std::string_view body) {
-  using Field = field::Free;
-  for (protozero::pbf_message<Field> message(body.data(), body.size()); message.next();) {
-    switch (message.tag_and_type()) {
-      case varint(Field::address_delta): address_ += message.get_sint64(); break;
-      case varint(Field::space): event_.space = message.get_uint32(); break;
-      case varint(Field::bytes): event_.bytes = message.get_uint64(); break;
-      case varint(Field::native_stack): event_.native_stack = message.get_uint32(); break;
-      case varint(Field::python_stack): event_.python_stack = message.get_uint32(); break;
-      case varint(Field::if_known): event_.if_known = message.get_uint64() != 0; break;
-      default: message.skip();
-    }
-  }
-  event_.type = Event::Type::kFree;
-  event_.address = address_;
+void ImageEvents::decode_free() {
+  proto::Free freed;
+  event_.type = parse_body(freed, event_) ? Event::Type::kFree : Event::Type::kMalformed;
+  event_.address = address_ += freed.address_delta();
+  event_.bytes = freed.bytes();
+  event_.space = freed.space();
+  event_.native_stack = freed.native_stack();
+  event_.python_stack = freed.python_stack();
+  event_.if_known = freed.if_known();
 }
 
 }  // namespace vramtrace

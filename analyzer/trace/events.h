@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <protozero/varint.hpp>
 #include <utility>
 #include <vector>
@@ -126,7 +125,8 @@ class ImageEvents {
     reader_.take_events([&](const Record& record) {
       if (record.index > last_index || record.time >= horizon) return false;
       const char* place = record.body.data();
-      const int64_t step = protozero::decode_zigzag64(take_number(place, field::Free::address_delta));
+      const int64_t step =
+          protozero::decode_zigzag64(take_number(place, field::Free::address_delta));
       const auto is_read = [&] { return place == record.body.end(); };
       const auto finish = [&](Event& event) {
         event.thread = record.thread;
@@ -158,8 +158,8 @@ class ImageEvents {
   void find_next_event();
   bool take_addition_before(const Record& record);
   bool decode(const Record& record);
-  void decode_allocation(std::string_view body);
-  void decode_free(std::string_view body);
+  void decode_allocation();
+  void decode_free();
 
   const ProcessImage& image_;
   const Amendments& amendments_;

@@ -88,7 +88,7 @@ struct ProcessImage {
   uint32_t exit_status = 0;
 
   std::vector<RecordedRun> runs;
-  std::vector<std::string> seen_names;     // that a --runs pattern did not match
+  std::vector<std::string> seen_names;  // that a --runs pattern did not match
   SimulatorLimits simulator;
   std::vector<SourceStatus> statuses;
   std::vector<FinalState> final_states;  // only an imported recording has them

@@ -31,7 +31,8 @@ constexpr char message_tag(Field field) {
 // Takes the number at `place` if it is that field's. Ten more bytes must be readable there.
 template <class Field>
 uint64_t take_number(const char*& place, Field field, uint64_t absent = 0) {
-  if (*place != static_cast<char>(protozero::tag_and_type(field, protozero::pbf_wire_type::varint))) return absent;
+  if (*place != static_cast<char>(protozero::tag_and_type(field, protozero::pbf_wire_type::varint)))
+    return absent;
   ++place;
   return protozero::decode_varint(&place, place + protozero::max_varint_length);
 }
@@ -68,8 +69,10 @@ class RecordReader {
         const char tag = inside[0];
         record.type = static_cast<field::Record>(tag / 8);
         record.body = {inside + 2, static_cast<uint8_t>(inside[1])};
-        const bool is_event = tag == message_tag(field::Record::allocation) || tag == message_tag(field::Record::free);
-        if (!is_event || record.time < last.time || record.body.end() != end || !take(record)) break;
+        const bool is_event = tag == message_tag(field::Record::allocation) ||
+                              tag == message_tag(field::Record::free);
+        if (!is_event || record.time < last.time || record.body.end() != end || !take(record))
+          break;
         last = record;
         place = end;
       }

@@ -1,10 +1,10 @@
 // The first reading of a file, which skips its events.
 #include <fmt/core.h>
 
-#include "analyzer/util/progress.h"
+#include "analyzer/trace/allocation_failures.h"
 #include "analyzer/trace/events.h"
 #include "analyzer/trace/limits.h"
-#include "analyzer/trace/allocation_failures.h"
+#include "analyzer/util/progress.h"
 #include "proto/secrets.h"
 #include "proto/trace.pb.h"
 
@@ -29,8 +29,9 @@ class Surveyor {
       case Type::usage: return true;
       case Type::phase: return parse<proto::Phase>(record);
       case Type::teardown: return parse<proto::Teardown>(record);
-      case Type::activity: 
-        if (const auto activity = activity_in({.image = &image_, .time = record.time, .body = record.body});
+      case Type::activity:
+        if (const auto activity =
+                activity_in({.image = &image_, .time = record.time, .body = record.body});
             activity && !activity->by_hooks) {
           image_.file.activity.push_back(*activity);
         }
@@ -118,27 +119,33 @@ class Surveyor {
   }
 
   void add(const proto::OutOfMemory& refusal, const Record& record) {
-    AllocationFailure request{image_.definitions.pool(refusal.pool()), refusal.bytes(),          refusal.bytes(),
-                      refusal.native_stack(),      refusal.python_stack(),   {},
-                      refusal.pool_peak_bytes()};
+    AllocationFailure request{image_.definitions.pool(refusal.pool()),
+                              refusal.bytes(),
+                              refusal.bytes(),
+                              refusal.native_stack(),
+                              refusal.python_stack(),
+                              {},
+                              refusal.pool_peak_bytes()};
     if (refusal.has_free_bytes()) request.free_bytes = refusal.free_bytes();
     if (request.pool) failures_.refused(request, record);
   }
 
   void add(const proto::StaleCount& stale, const Record&) {
     constexpr size_t kMostKept = 1000;
-    if (stale.count() > 0 && image_.simulator.stale_counts.size() < kMostKept) image_.simulator.stale_counts.insert(stale.count());
+    if (stale.count() > 0 && image_.simulator.stale_counts.size() < kMostKept)
+      image_.simulator.stale_counts.insert(stale.count());
     test_has_stale_count_ = true;
   }
 
   void add(const proto::Failure& failure, const Record&) {
     image_.simulator.failed_after_stale_count |= test_has_stale_count_;
     failures_.failed(static_cast<field::FailureCause>(failure.cause()),
-                      {failure.fixtures().begin(), failure.fixtures().end()});
+                     {failure.fixtures().begin(), failure.fixtures().end()});
   }
 
   void add(const proto::Device& device, const Record&) {
-    image_.definitions.devices[device.ordinal()] = {device.uuid(), device.name(), device.total_bytes()};
+    image_.definitions.devices[device.ordinal()] = {device.uuid(), device.name(),
+                                                    device.total_bytes()};
     image_.simulated |= device.simulated();
   }
 
@@ -170,19 +177,21 @@ class Surveyor {
       overlapping = mapped_by_end_.erase(overlapping);
     }
     image_.definitions.modules.push_back({module.path(), module.build_id()});
-    mapped_by_end_[module.end()] = {module.start(), module.load_bias(), &image_.definitions.modules.back()};
+    mapped_by_end_[module.end()] = {module.start(), module.load_bias(),
+                                    &image_.definitions.modules.back()};
   }
 
   void add(const proto::PythonFrame& frame, const Record&) {
-    image_.definitions.python_frames.try_emplace(frame.id(),
-                                     PythonFrame{frame.function(), frame.file(), frame.line()});
+    image_.definitions.python_frames.try_emplace(
+        frame.id(), PythonFrame{frame.function(), frame.file(), frame.line()});
   }
 
   void add(const proto::Stack& recorded, const Record&) {
     if (recorded.return_addresses_size() + recorded.python_frames_size() > limits::kFrames) {
       return leave_out("A stack has more than {} frames", limits::kFrames);
     }
-    Stack stack{.truncated = recorded.truncated(), .caller = image_.definitions.stack(recorded.caller())};
+    Stack stack{.truncated = recorded.truncated(),
+                .caller = image_.definitions.stack(recorded.caller())};
     for (const uint64_t address : recorded.return_addresses()) {
       const auto mapped = mapped_by_end_.lower_bound(address);
       if (mapped != mapped_by_end_.end() && mapped->second.start < address) {
@@ -192,7 +201,8 @@ class Surveyor {
       }
     }
     for (const uint32_t id : recorded.python_frames()) {
-      if (const auto* frame = find_or_null(image_.definitions.python_frames, id)) stack.python.push_back(frame);
+      if (const auto* frame = find_or_null(image_.definitions.python_frames, id))
+        stack.python.push_back(frame);
     }
     image_.definitions.stacks.try_emplace(recorded.id(), std::move(stack));
   }
@@ -281,11 +291,11 @@ ProcessImage::ProcessImage(Source source) : file{std::move(source)} {
   if (file.ending == Ending::kDamage) {
     exited = false;
     notices.gap("damaged-trace", fmt::format("{} is damaged or cut short after {} records. "
-                                                   "Only those were read.",
-                                                   name, file.records));
+                                             "Only those were read.",
+                                             name, file.records));
   } else if (!exited && file.ending == Ending::kEndOfFile) {
     notices.gap("damaged-trace",
-                      fmt::format("{} is cut short after {} records.", name, file.records));
+                fmt::format("{} is cut short after {} records.", name, file.records));
   }
   if (detached) std::erase_if(runs, [](const auto& run) { return !run.end_time; });
 }

@@ -24,7 +24,9 @@ struct Trace {
   Symbols packed_symbols;
   Notices notices;  // about files that gave no image or recording
 
-  void add_image(Source source) { images.push_back(std::make_unique<ProcessImage>(std::move(source))); }
+  void add_image(Source source) {
+    images.push_back(std::make_unique<ProcessImage>(std::move(source)));
+  }
 };
 
 }  // namespace vramtrace

@@ -16,6 +16,6 @@ uint64_t parse_duration(const std::string& text, std::string_view option);
 std::string size_text(uint64_t bytes);                          // "16.25 MiB"
 std::string count_text(uint64_t count, std::string_view noun);  // "1,024 blocks"
 std::string number_text(uint64_t number);                       // "1,024"
-std::string seconds_text(uint64_t nanoseconds);  // "1.25 ms"
+std::string seconds_text(uint64_t nanoseconds);                 // "1.25 ms"
 
 }  // namespace vramtrace

@@ -49,8 +49,7 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
     throw UserError("cannot read {}: {}", path.string(), strerror(errno));
   text.resize(file.gcount());
   if (text.size() > kLargest) throw UserError("{} is larger than 4 MiB", path.string());
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    text = from_utf16(text, path);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text, path);
 
   std::vector<std::string> lines;
   for (std::string_view rest = text; !rest.empty();) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <span>
 
 #include "tracer/core/forks.h"
@@ -49,6 +50,40 @@ const char* version_needed(const Library& library, size_t symbol) {
   return nullptr;
 }
 
+std::string_view find_build_id(std::string_view notes, size_t alignment) {
+  const auto aligned = [&](size_t size) { return (size + alignment - 1) / alignment * alignment; };
+  while (notes.size() >= sizeof(Elf64_Nhdr)) {
+    Elf64_Nhdr note;
+    memcpy(&note, notes.data(), sizeof note);
+    const size_t content = aligned(sizeof note + note.n_namesz);
+    if (content + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU")) {
+      return notes.substr(content, note.n_descsz);
+    }
+    notes.remove_prefix(std::min(notes.size(), aligned(content + note.n_descsz)));
+  }
+  return {};
+}
+
+Library describe(const dl_phdr_info& info) {
+  Library library{info.dlpi_name, info.dlpi_addr};
+  for (const Elf64_Phdr& segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+    const uint64_t start = library.bias + segment.p_vaddr, end = start + segment.p_memsz;
+    if (segment.p_type == PT_DYNAMIC) library.dynamic = reinterpret_cast<Elf64_Dyn*>(start);
+    if (segment.p_type == PT_GNU_RELRO) {
+      library.read_only_start = page_of(start);
+      library.read_only_end = page_of(end);
+    } else if (segment.p_type == PT_NOTE && library.build_id.empty()) {
+      library.build_id = find_build_id({reinterpret_cast<const char*>(start), segment.p_memsz},
+                                       segment.p_align == 8 ? 8 : 4);
+    } else if (segment.p_type == PT_LOAD) {
+      library.start = std::min(library.start, start);
+      library.end = std::max(library.end, end);
+    }
+  }
+  return library;
+}
+
 }  // namespace
 
 void Import::point_at(void* function) const {
@@ -62,21 +97,14 @@ std::vector<Library> loaded_libraries() {
   std::vector<Library> libraries;
   visit_libraries(
       [](dl_phdr_info* info, size_t, void* list) {
-        Library library{info->dlpi_name, info->dlpi_addr};
-        for (const Elf64_Phdr& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
-          const uint64_t start = library.bias + segment.p_vaddr, end = start + segment.p_memsz;
-          if (segment.p_type == PT_DYNAMIC) library.dynamic = reinterpret_cast<Elf64_Dyn*>(start);
-          if (segment.p_type == PT_GNU_RELRO) {
-            library.read_only_start = page_of(start);
-            library.read_only_end = page_of(end);
-          }
-          if (segment.p_type != PT_LOAD) continue;
-          if (is_our_code(reinterpret_cast<void*>(start))) return 0;
-          library.start = std::min(library.start, start);
-          library.end = std::max(library.end, end);
+        try {
+          Library library = describe(*info);
+          if (library.dynamic && !is_our_code(reinterpret_cast<void*>(library.start)))
+            static_cast<std::vector<Library>*>(list)->push_back(std::move(library));
+          return 0;
+        } catch (const std::bad_alloc&) {
+          return 1;  // an exception must not cross the loader, which holds its lock
         }
-        if (library.dynamic) static_cast<std::vector<Library>*>(list)->push_back(library);
-        return 0;
       },
       &libraries);
   return libraries;

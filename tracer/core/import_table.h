@@ -1,4 +1,5 @@
-// The entries of global offset tables, through which libraries call what they import.
+// The loaded libraries, and the entries of their global offset tables, through which they call what
+// they import.
 #pragma once
 
 #include <link.h>
@@ -20,14 +21,16 @@ struct Import {
 };
 
 struct Library {
-  std::string path;
+  std::string path;  // as the loader has it: empty for the program, and perhaps relative
   uint64_t bias;
+  std::string build_id;
   const Elf64_Dyn* dynamic = nullptr;
   uint64_t start = UINT64_MAX;
   uint64_t end = 0;
   uint64_t read_only_start = 0;  // what the loader protected once it had filled it in
   uint64_t read_only_end = 0;
 
+  bool operator==(const Library&) const = default;
   [[nodiscard]] bool contains(const void* address) const {
     return reinterpret_cast<uint64_t>(address) - start < end - start;
   }

@@ -1,7 +1,6 @@
 #include "tracer/core/loader.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -97,6 +96,13 @@ void* find_for_caller(const void* caller, const char* name) {
   return address ? address : find_hidden(name);
 }
 
+void* dlsym_past_us(void* handle, const char* name) {
+  void* real = next_dlsym()(handle, name);
+  if (!is_our_code(real)) return real;
+  real = find_hidden(name);
+  return real ? real : next_dlsym()(RTLD_NEXT, name);
+}
+
 void* open_library(const std::string& path) {
   void* library = next_dlopen()(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!library) dlerror();
@@ -159,15 +165,13 @@ static int counting_dlclose(void* handle) {
 
 void* our_dlclose() { return reinterpret_cast<void*>(counting_dlclose); }
 
-uint64_t libraries_unloaded() {
-  uint64_t count = 0;
-  visit_libraries(
-      [](dl_phdr_info* library, size_t, void* result) {
-        *static_cast<uint64_t*>(result) = library->dlpi_subs;
-        return 1;
-      },
-      &count);
-  return count;
+uint64_t count_libraries(unsigned long long dl_phdr_info::* counter) {
+  dl_phdr_info first{};
+  const auto copy = [](dl_phdr_info* library, size_t, void* to) {
+    return *static_cast<dl_phdr_info*>(to) = *library, 1;
+  };
+  visit_libraries(copy, &first);
+  return first.*counter;
 }
 
 }  // namespace vramtrace

@@ -1,6 +1,8 @@
 // Questions for the dynamic loader. Never ask them while holding a lock of ours.
 #pragma once
 
+#include <link.h>
+
 #include <atomic>
 #include <cstdint>
 #include <string>
@@ -26,6 +28,9 @@ void* find_hidden(const char* name, const char* version = nullptr);
 
 // The same, but first among the libraries that the code at `caller` was linked with.
 void* find_for_caller(const void* caller, const char* name);
+
+// What that dlsym would answer if we exported nothing, with its error if that is null.
+void* dlsym_past_us(void* handle, const char* name);
 
 // Opens a library for our own use, outside the program's symbol scope. Null if it cannot.
 void* open_library(const std::string& path);
@@ -53,8 +58,9 @@ inline constinit std::atomic<void (*)()> before_dlclose = nullptr;
 // Set once a library has been opened with RTLD_DEEPBIND, as it calls libc's dlclose directly.
 inline constinit std::atomic<bool> dlclose_is_bypassed = false;
 
-// How many libraries the loader has really unloaded, in this process and before any fork.
-uint64_t libraries_unloaded();
+// How many libraries the loader has really loaded or unloaded, in this process and before any fork.
+uint64_t count_libraries(unsigned long long dl_phdr_info::* counter);
+inline uint64_t libraries_unloaded() { return count_libraries(&dl_phdr_info::dlpi_subs); }
 
 // Goes up when a library may have been unloaded, and other code may come to have its addresses.
 inline uint32_t unload_count() {

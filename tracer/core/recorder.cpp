@@ -12,7 +12,6 @@
 #include "tracer/core/launchers.h"
 #include "tracer/core/process.h"
 #include "tracer/core/settings.h"
-#include "tracer/core/system.h"
 
 namespace vramtrace {
 namespace {

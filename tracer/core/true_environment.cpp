@@ -22,7 +22,9 @@ char* search_environment(const char* name) noexcept {
 
 }  // namespace
 
-void* real_getenv() { return next_getenv ? next_getenv : reinterpret_cast<void*>(search_environment); }
+void* real_getenv() {
+  return next_getenv ? next_getenv : reinterpret_cast<void*>(search_environment);
+}
 
 const char* true_value_of(const char* variable) {
   return reinterpret_cast<char* (*)(const char*)>(real_getenv())(variable);

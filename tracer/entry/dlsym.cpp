@@ -6,9 +6,9 @@
 #include "tracer/core/loader.h"
 #include "tracer/core/system.h"
 #include "tracer/core/true_environment.h"
-#include "tracer/sources/cuda/interposition.h"
 #include "tracer/sources/cuda/cupti/other_clients.h"
 #include "tracer/sources/cuda/cupti/session.h"
+#include "tracer/sources/cuda/interposition.h"
 #include "tracer/sources/devices/lookup.h"
 
 namespace vramtrace::cuda {
@@ -27,12 +27,7 @@ bool is_for_cupti_client(const char* name) {
 }
 
 void* hooking_dlsym(void* handle, const char* name) {
-  void* real = next_dlsym()(handle, name);
-  if (is_our_code(real)) {
-    // The search met our own export. Where that hides nothing, fail as dlsym would have.
-    real = find_hidden(name);
-    if (!real) return next_dlsym()(RTLD_NEXT, name);
-  }
+  void* real = dlsym_past_us(handle, name);
   if (!is_for_cupti_client(name)) return hooked(wrap_for(name), real, name);
   if (real) guarded(cupti::give_way);
   return real;

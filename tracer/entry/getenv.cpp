@@ -3,12 +3,12 @@
 // program and of its children as it was.
 #include <sys/auxv.h>
 
+#include "tracer/adapters/googletest/googletest.h"
+#include "tracer/adapters/nvtx/injection.h"
 #include "tracer/core/detour.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/true_environment.h"
 #include "tracer/core/variables.h"
-#include "tracer/adapters/googletest/googletest.h"
-#include "tracer/adapters/nvtx/injection.h"
 #include "tracer/sources/level_zero/start.h"
 #include "tracer/sources/opencl/layer.h"
 #include "tracer/sources/sycl/subscriber.h"

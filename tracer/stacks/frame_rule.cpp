@@ -24,20 +24,24 @@ FrameRule read_rule(uint64_t return_address) {
   context.uc_mcontext.gregs[REG_RSP] = static_cast<greg_t>(own_rsp);
   context.uc_mcontext.gregs[REG_RBP] = static_cast<greg_t>(own_rbp);
   api.start(&cursor, &context);
-  if (api.find_tables(api.address_space, return_address - 1, &tables, &cursor) != 0) return {FrameRule::kNoTables};
+  if (api.find_tables(api.address_space, return_address - 1, &tables, &cursor) != 0)
+    return {FrameRule::kNoTables};
   if (const int stepped = api.step(&cursor); stepped <= 0)
     return {stepped == 0 ? FrameRule::kOutermost : FrameRule::kComplex};
 
-  const uint64_t cfa = api.register_of(cursor, UNW_REG_SP), rbp = api.register_of(cursor, UNW_X86_64_RBP);
+  const uint64_t cfa = api.register_of(cursor, UNW_REG_SP),
+                 rbp = api.register_of(cursor, UNW_X86_64_RBP);
   const uint64_t return_slot = api.register_of(cursor, UNW_REG_IP) - kContentOf;
-  if (return_slot == own_rsp + offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]) && cfa != return_slot + 8) return {FrameRule::kSignal};
+  if (return_slot == own_rsp + offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]) &&
+      cfa != return_slot + 8)
+    return {FrameRule::kSignal};
   const uint64_t size = cfa - (cfa > own_rsp ? own_rsp : own_rbp);
   const uint64_t rbp_depth = rbp == own_rbp ? 0 : cfa - (rbp - kContentOf);
   const bool is_simple = return_slot == cfa - 8 && size > 0 && size < 8 << 16 && size % 8 == 0 &&
                          rbp_depth < 8 << 8 && rbp_depth % 8 == 0;
   if (!is_simple) return {FrameRule::kComplex};
-  return {cfa > own_rsp ? FrameRule::kFromRsp : FrameRule::kFromRbp, static_cast<uint8_t>(rbp_depth / 8),
-          static_cast<uint16_t>(size / 8)};
+  return {cfa > own_rsp ? FrameRule::kFromRsp : FrameRule::kFromRbp,
+          static_cast<uint8_t>(rbp_depth / 8), static_cast<uint16_t>(size / 8)};
 }
 
 // A direct-mapped cache. An entry holds a rule and the address bits that its index does not

@@ -34,7 +34,8 @@ FrameRule next_rule(const FrameCursor& frame, size_t depth, CodeRange enough) {
   FrameCursor caller = frame;
   const bool leads_on = rule.kind == FrameRule::kFromRsp || rule.kind == FrameRule::kFromRbp;
   // A frame pointer that is wrong in this stack may be right in the next.
-  const bool is_lost = leads_on && !(caller.step_out(rule) && std::ranges::all_of(caller.slots(), is_readable));
+  const bool is_lost =
+      leads_on && !(caller.step_out(rule) && std::ranges::all_of(caller.slots(), is_readable));
   return is_lost ? FrameRule{FrameRule::kComplex} : rule;
 }
 
@@ -43,8 +44,7 @@ FrameRule next_rule(const FrameCursor& frame, size_t depth, CodeRange enough) {
                                       CodeRange enough) {
   if (path_steps_used >= std::size(path_steps)) return 0;
   size_t count = 1;
-  for (FrameCursor frame = start;
-       frame.step_out(next_rule(frame, depth + count, enough));) {
+  for (FrameCursor frame = start; frame.step_out(next_rule(frame, depth + count, enough));) {
     ++count;
   }
   const size_t heading = path_steps_used.fetch_add(1 + count);

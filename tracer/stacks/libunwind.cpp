@@ -12,14 +12,16 @@
 #include "tracer/core/system.h"
 
 #define VRAMTRACE_TEXT(symbol) #symbol
-#define VRAMTRACE_FIND_UNW(name) reinterpret_cast<decltype(&name)>(find_in(library, VRAMTRACE_TEXT(name)))
+#define VRAMTRACE_FIND_UNW(name) \
+  reinterpret_cast<decltype(&name)>(find_in(library, VRAMTRACE_TEXT(name)))
 
 namespace vramtrace {
 namespace {
 
 // Its own way to check an address is a pipe, which it keeps open and later closes by number.
 int read_word(unw_addr_space_t, unw_word_t address, unw_word_t* value, int is_write, void*) {
-  const bool is_made_up = address - reinterpret_cast<uint64_t>(made_up_stack) < sizeof made_up_stack;
+  const bool is_made_up =
+      address - reinterpret_cast<uint64_t>(made_up_stack) < sizeof made_up_stack;
   if (is_write || (!is_made_up && !is_readable(address))) return -UNW_EINVAL;
   *value = is_made_up ? address + kContentOf : *reinterpret_cast<const unw_word_t*>(address);
   return 0;
@@ -49,7 +51,7 @@ void* load_libunwind() {
     }
   }
 #define X(ours, theirs) VRAMTRACE_FIND_UNW(theirs),
-  auto* api = new Libunwind{VRAMTRACE_LIBUNWIND_API(X) *VRAMTRACE_FIND_UNW(unw_local_addr_space)};
+  auto* api = new Libunwind{VRAMTRACE_LIBUNWIND_API(X) * VRAMTRACE_FIND_UNW(unw_local_addr_space)};
 #undef X
   get_accessors(api->address_space)->access_mem = read_word;
   // Its cache has a lock, and would outlive unloaded code.
@@ -69,7 +71,9 @@ bool is_readable(uint64_t address) {
   static constinit thread_local uint64_t last_page = 0;
   const uint64_t page = (address + sizeof address - 1) / kPageSize;
   if (page == last_page && address / kPageSize == page) return page != 0;
-  if (address == 0 || syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof address) == 0 || errno == EFAULT) return false;
+  if (address == 0 || syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof address) == 0 ||
+      errno == EFAULT)
+    return false;
   last_page = page;
   return true;
 }

@@ -7,11 +7,11 @@
 
 #include <cstdint>
 
-#define VRAMTRACE_LIBUNWIND_API(X)     \
-  X(get_context, unw_tdep_getcontext)  \
-  X(start, unw_init_local)             \
-  X(step, unw_step)                    \
-  X(get_register, unw_get_reg)         \
+#define VRAMTRACE_LIBUNWIND_API(X)    \
+  X(get_context, unw_tdep_getcontext) \
+  X(start, unw_init_local)            \
+  X(step, unw_step)                   \
+  X(get_register, unw_get_reg)        \
   X(find_tables, unw_get_proc_info_by_ip)
 
 namespace vramtrace {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "analyzer/util/hash_map.h"
 #include "analyzer/symbols/call_stack.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 

@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
-#include "analyzer/util/names.h"
-#include "analyzer/trace/limits.h"
 #include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/trace/limits.h"
+#include "analyzer/util/names.h"
 
 namespace vramtrace {
 namespace {
@@ -46,8 +44,8 @@ size_t fingerprint_of(const Block& block) {
   const auto mix = [&](auto... parts) { hash = NumberHash()(std::tuple(hash, parts...)); };
   for (const uint32_t id : {block.native_stack, block.python_stack}) {
     int threads = 0;
-    for (const Stack* stack = block.image->definitions.stack(id); stack && threads++ < limits::kCallers;
-         stack = stack->caller) {
+    for (const Stack* stack = block.image->definitions.stack(id);
+         stack && threads++ < limits::kCallers; stack = stack->caller) {
       for (const NativeFrame& frame : stack->native) mix(frame.key().first, frame.return_address);
       for (const PythonFrame* frame : stack->python) mix(frame->key, frame->line);
       mix(1 + stack->truncated);
@@ -68,8 +66,9 @@ const Origin& SiteTable::origin_of(const Block& block) {
 }
 
 Origin SiteTable::trace_origin(const Block& block) {
-  Origin origin{.stack = call_stack(block.image->definitions.stack(block.native_stack),
-                                    block.image->definitions.stack(block.python_stack), symbolizer_)};
+  Origin origin{.stack =
+                    call_stack(block.image->definitions.stack(block.native_stack),
+                               block.image->definitions.stack(block.python_stack), symbolizer_)};
   if (const Frame* frame = innermost_user_frame(origin.stack)) origin.user_frame = *frame;
   const Frame& frame = origin.user_frame;
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <unordered_map>
 
-#include "analyzer/util/hash_map.h"
+#include "analyzer/analysis/sites/known_causes.h"
 #include "analyzer/ledger/block.h"
 #include "analyzer/symbols/call_stack.h"
-#include "analyzer/analysis/sites/known_causes.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "analyzer/util/names.h"
 #include "analyzer/analysis/sites/globs.h"
+#include "analyzer/util/names.h"
 
 namespace vramtrace {
 namespace {

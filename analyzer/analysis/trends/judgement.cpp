@@ -36,7 +36,8 @@ bool is_from_warm_up(const Survivor& survivor) {
   return name == "warmup";
 }
 
-std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series, std::span<const Run* const> runs, size_t most_points) {
+std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series,
+                                      std::span<const Run* const> runs, size_t most_points) {
   std::vector<Judgement> judgements;
   const auto add = [&](PathSeries& path) {
     Verdict verdict = judge_repetitions(path.history, runs);
@@ -51,8 +52,7 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
     // An input that is made just before its run, and replaced after it, has outlived nothing.
     const bool only_inputs =
         path.gone.empty() && std::ranges::all_of(path.live, &Survivor::between_runs);
-    const bool after_every_run =
-        runs.size() > 2 && path.history.cohorts.size() + 1 >= runs.size();
+    const bool after_every_run = runs.size() > 2 && path.history.cohorts.size() + 1 >= runs.size();
     const bool worth_a_word = verdict <= Verdict::kGrowing ||
                               (verdict == Verdict::kUndecided
                                    ? after_every_run
@@ -60,8 +60,8 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
     if (only_inputs && (!worth_a_word || path.live.empty())) return;
     const bool late = verdict == Verdict::kFreedLate;
     judgements.push_back({verdict, &series, std::move(path.live), values_of(path.gone),
-                    late ? path.history.most_live : Amount(),
-                    trend_of(site, path.history, runs, most_points)});
+                          late ? path.history.most_live : Amount(),
+                          trend_of(site, path.history, runs, most_points)});
   };
 
   // A wrapper around the allocator makes one site of everything. If one of its callers is at
@@ -77,17 +77,18 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
   return judgements;
 }
 
-std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Series& series, std::span<const Run* const> runs, size_t most_points) {
+std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Series& series,
+                                    std::span<const Run* const> runs, size_t most_points) {
   std::vector<Judgement> judgements;
   PathSeries& whole = left.whole;
   if (!whole.gone.empty() && !site.is_object()) {
     const Verdict verdict = site.cause ? Verdict::kRolling : Verdict::kFreedLate;
     judgements.push_back({verdict,
-                    &series,
-                    {},
-                    values_of(whole.gone),
-                    site.cause ? Amount() : left.late_peak.most(),
-                    trend_of(site, whole.history, runs, most_points)});
+                          &series,
+                          {},
+                          values_of(whole.gone),
+                          site.cause ? Amount() : left.late_peak.most(),
+                          trend_of(site, whole.history, runs, most_points)});
   }
 
   std::vector<Survivor> by_tests, by_victims, between_tests;
@@ -110,12 +111,12 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
         first.run->recorded->test)
       return;
     judgements.push_back({verdict,
-                    &series,
-                    std::move(survivors),
-                    {},
-                    {},
-                    trend_of(site, whole.history, runs, most_points),
-                    aftermath});
+                          &series,
+                          std::move(survivors),
+                          {},
+                          {},
+                          trend_of(site, whole.history, runs, most_points),
+                          aftermath});
   };
   add(by_tests, Verdict::kLeftBehind);
   add(by_victims, Verdict::kLeftBehind);

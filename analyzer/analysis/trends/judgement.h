@@ -32,22 +32,22 @@ struct Judgement {
 };
 
 // What one call path, or a whole site, left.
-  struct PathSeries {
-    History history;
-    bool changed = false;           // since the last run ended
-    std::vector<Survivor> live;     // filled in at the end
-    std::map<Step, Survivor> gone;  // one for each test, or the latest among repetitions
-  };
+struct PathSeries {
+  History history;
+  bool changed = false;           // since the last run ended
+  std::vector<Survivor> live;     // filled in at the end
+  std::map<Step, Survivor> gone;  // one for each test, or the latest among repetitions
+};
 
-  struct SiteSeries {
-    PathSeries whole;
-    std::map<size_t, PathSeries> paths;  // empty while there is only the first
-    std::optional<size_t> first_path;
-    LatePeak late_peak;
+struct SiteSeries {
+  PathSeries whole;
+  std::map<size_t, PathSeries> paths;  // empty while there is only the first
+  std::optional<size_t> first_path;
+  LatePeak late_peak;
 
-    // The second is null if it would equal the first.
-    std::array<PathSeries*, 2> of(size_t path);
-  };
+  // The second is null if it would equal the first.
+  std::array<PathSeries*, 2> of(size_t path);
+};
 
 // `runs` has the run of each step. A trend gets at most `most_points`.
 std::vector<Judgement> judge_site(const Site& site, SiteSeries& left, const Series& series,

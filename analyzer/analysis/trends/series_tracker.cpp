@@ -74,7 +74,8 @@ std::vector<Judgement> SeriesTracker::run_ended(const Run& run) {
   }
   std::vector<Judgement> judgements;
   for (auto& [site, left] : std::exchange(sites_, {})) {
-    std::ranges::move(judge_site(*site, left, series_, runs_, detail()), std::back_inserter(judgements));
+    std::ranges::move(judge_site(*site, left, series_, runs_, detail()),
+                      std::back_inserter(judgements));
   }
   return judgements;
 }

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "analyzer/analysis/trends/history.h"
 #include "analyzer/analysis/sites/sites.h"
+#include "analyzer/analysis/trends/history.h"
 
 namespace vramtrace {
 

@@ -58,7 +58,8 @@ std::vector<Judgement> TrendAnalysis::judgements() const {
   return result;
 }
 
-void TrendAnalysis::follow(SeriesTracker& series, const Run& run, const Block& block, bool between_runs) {
+void TrendAnalysis::follow(SeriesTracker& series, const Run& run, const Block& block,
+                           bool between_runs) {
   series.survived({block, &sites_.origin_of(block), &run, between_runs || block.shared != 0});
   for (uint32_t level = 0; !followers_.try_emplace({block.serial, level}, &series).second;) ++level;
 }

@@ -4,8 +4,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "analyzer/ledger/ledger.h"
 #include "analyzer/analysis/trends/series_tracker.h"
+#include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "analyzer/util/output_file.h"
 #include "analyzer/trace/trace.h"
+#include "analyzer/util/output_file.h"
 
 namespace vramtrace {
 

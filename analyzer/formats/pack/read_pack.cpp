@@ -7,10 +7,10 @@
 #include <memory>
 #include <protozero/pbf_message.hpp>
 
+#include "analyzer/formats/marks.h"
 #include "analyzer/formats/pack/columns.h"
 #include "analyzer/formats/pack/pack.h"
 #include "analyzer/util/progress.h"
-#include "analyzer/formats/marks.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 #include "proto/trace.pb.h"

@@ -3,10 +3,10 @@
 #include <memory>
 #include <protozero/varint.hpp>
 
+#include "analyzer/formats/marks.h"
 #include "analyzer/formats/pack/columns.h"
 #include "analyzer/formats/pack/pack.h"
 #include "analyzer/util/progress.h"
-#include "analyzer/formats/marks.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 #include "proto/trace.pb.h"
@@ -89,8 +89,10 @@ uint64_t write_image(const ProcessImage& image, uint32_t number, Compressor& com
   header.resize(image.file.source.read(0, header));
   columns.add_verbatim(header);
   RecordReader reader(image.file.source);
-  for (Progress progress("packing", image.file.records); reader.last().index < image.file.records;) {
-    if (!reader.next()) throw UserError("{} has shrunk meanwhile", image.file.source.path().string());
+  for (Progress progress("packing", image.file.records);
+       reader.last().index < image.file.records;) {
+    if (!reader.next())
+      throw UserError("{} has shrunk meanwhile", image.file.source.path().string());
     columns.add_record(reader.last().whole);
     if (columns.bytes_added() >= kUsualChunk) write_chunk();
     progress.advance();

@@ -44,7 +44,8 @@ bool borrow_a_thread(const Target& target, const Stub::Task& task) {
       if (!thread.is_ours() || !code.may_start_a_thread(thread)) continue;
       const auto [stack, registers] = stub.start_at(padding, thread.registers_to_resume());
       if (thread.write(padding, Stub::code()) && thread.write(registers.rsp, stack) &&
-          !(thread.is_asleep() && has_signal_to_take(target, id)) && thread.set_registers(registers)) {
+          !(thread.is_asleep() && has_signal_to_take(target, id)) &&
+          thread.set_registers(registers)) {
         return true;
       }
     }
@@ -82,7 +83,9 @@ void inject(const Target& target, const Stub::Task& task) {
   }
   if (!target.is_alive()) throw UserError("process {} ended before it was traced", target.pid());
   throw UserError(
-      "for {} s there was no safe moment to attach to process {}: each thread was in the allocator, the loader or a call that a stop would cut short, or had a signal to take. {}Try again, or {}",
+      "for {} s there was no safe moment to attach to process {}: each thread was in the "
+      "allocator, the loader or a call that a stop would cut short, or had a signal to take. {}Try "
+      "again, or {}",
       kWaitForSafeMoment.count(), target.pid(), runs_freely(target) ? "It is unharmed. " : "",
       kInstead);
 }

@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <ranges>
 
+#include "analyzer/analysis/sites/globs.h"
 #include "analyzer/util/names.h"
 #include "analyzer/util/user_error.h"
-#include "analyzer/analysis/sites/globs.h"
 
 namespace vramtrace {
 namespace {

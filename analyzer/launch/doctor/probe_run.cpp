@@ -74,7 +74,8 @@ std::vector<std::string> facts_of(const Analysis& analysis) {
                                              size_text(account.device()->total_bytes))};
   for (const SourceStatus& status : account.image->statuses) facts.push_back(status_text(status));
   if (std::ranges::any_of(account.image->statuses, &SourceStatus::on)) {
-    const bool reports = std::ranges::any_of(account.image->file.activity, &ActivityRecord::by_teardown);
+    const bool reports =
+        std::ranges::any_of(account.image->file.activity, &ActivityRecord::by_teardown);
     facts.push_back(fmt::format("CUPTI {} what the end of a context frees.",
                                 reports ? "reports" : "does not report"));
   }

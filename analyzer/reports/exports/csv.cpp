@@ -1,8 +1,9 @@
-// A row for each allocation, written as its life ends. docs/reference/formats.md describes the columns.
+// A row for each allocation, written as its life ends. docs/reference/formats.md describes the
+// columns.
 #include <fmt/format.h>
 
-#include "analyzer/reports/exports/exports.h"
 #include "analyzer/ledger/block_watcher.h"
+#include "analyzer/reports/exports/exports.h"
 #include "analyzer/reports/wording.h"
 
 namespace vramtrace {

@@ -1,8 +1,8 @@
 // The trace in the formats of other tools. Each is one file in this folder.
 #pragma once
 
-#include "analyzer/util/output_file.h"
 #include "analyzer/gate/report.h"
+#include "analyzer/util/output_file.h"
 
 namespace vramtrace {
 

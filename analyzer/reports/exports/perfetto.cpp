@@ -1,10 +1,10 @@
 // Perfetto's own format, as track events: counters of memory in use, and a slice for each run.
 #include <protozero/pbf_writer.hpp>
 
-#include "analyzer/reports/exports/exports.h"
-#include "analyzer/ledger/block_watcher.h"
-#include "analyzer/reports/wording.h"
 #include "analyzer/index/ranks.h"
+#include "analyzer/ledger/block_watcher.h"
+#include "analyzer/reports/exports/exports.h"
+#include "analyzer/reports/wording.h"
 
 namespace vramtrace {
 namespace {

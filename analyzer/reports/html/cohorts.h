@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "analyzer/util/hash_map.h"
 #include "analyzer/analysis/sites/sites.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "analyzer/util/hash_map.h"
 #include "analyzer/gate/report.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 

@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analyzer/index/ranks.h"
 #include "analyzer/ledger/block_watcher.h"
 #include "analyzer/reports/html/pictures.h"
 #include "analyzer/reports/html/source_lines.h"
 #include "analyzer/reports/text_page.h"
-#include "analyzer/index/ranks.h"
 
 namespace vramtrace {
 namespace {
@@ -214,21 +214,22 @@ class PageData : TextPage {
       failures.push_back(
           {{"time", time_of(each)}, {"inUse", each.in_use}, {"requested", each.requested}});
     }
-    return {{"process", lane.image->number},
-            {"failures", failures},
-            {"device", lane.device == Lane::kHost ? "pinned host memory"
-                                                  : fmt::format("GPU {}", lane.device)},
-            {"peak", lane.peak_bytes},
-            {"size", device == lane.image->definitions.devices.end() ? 0 : device->second.total_bytes},
-            {"points",
-             {{"time", steps(points, time_of)}, {"event", steps(points, &Timeline::Point::event)}}},
-            {"bands", bands},
-            {"stride", picture.cohorts.stride()},
-            {"moments",
-             {{"kind", steps(moments, &Moment::kind)},
-              {"run", steps(moments, &Moment::run)},
-              {"time", steps(moments, exact_time_of)}}},
-            {"cohorts", cohorts_json(picture.cohorts)}};
+    return {
+        {"process", lane.image->number},
+        {"failures", failures},
+        {"device",
+         lane.device == Lane::kHost ? "pinned host memory" : fmt::format("GPU {}", lane.device)},
+        {"peak", lane.peak_bytes},
+        {"size", device == lane.image->definitions.devices.end() ? 0 : device->second.total_bytes},
+        {"points",
+         {{"time", steps(points, time_of)}, {"event", steps(points, &Timeline::Point::event)}}},
+        {"bands", bands},
+        {"stride", picture.cohorts.stride()},
+        {"moments",
+         {{"kind", steps(moments, &Moment::kind)},
+          {"run", steps(moments, &Moment::run)},
+          {"time", steps(moments, exact_time_of)}}},
+        {"cohorts", cohorts_json(picture.cohorts)}};
   }
 
   Json stack_json(const Origin& origin, const ProcessImage& image) {
@@ -324,8 +325,8 @@ class PageData : TextPage {
       notices.push_back({"warning", shown(each, 1000)});
     for (const BudgetResult& each : report_.budget_results) {
       if (!each.fails() || notices.size() > 3 * kMost) continue;
-      notices.push_back({"over budget",
-                         shown(each.run->name()) + " " + over_budget_text(each, report_.budgets)});
+      notices.push_back(
+          {"over budget", shown(each.run->name()) + " " + over_budget_text(each, report_.budgets)});
     }
     return notices;
   }

@@ -8,12 +8,12 @@
 #include <string_view>
 #include <utility>
 
+#include "tracer/adapters/googletest/socket.h"
 #include "tracer/core/detour.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/per_process.h"
 #include "tracer/core/true_environment.h"
-#include "tracer/adapters/googletest/socket.h"
 #include "tracer/runs/runs.h"
 
 // glibc's other name for write.

@@ -3,15 +3,15 @@
 #include <functional>
 #include <map>
 
+#include "tracer/adapters/nvtx/loader.h"
+#include "tracer/adapters/nvtx/memory.h"
+#include "tracer/adapters/nvtx/names.h"
+#include "tracer/adapters/nvtx/ranges.h"
 #include "tracer/core/detour.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/hook.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/true_environment.h"
-#include "tracer/adapters/nvtx/loader.h"
-#include "tracer/adapters/nvtx/names.h"
-#include "tracer/adapters/nvtx/ranges.h"
-#include "tracer/adapters/nvtx/memory.h"
 
 namespace vramtrace::nvtx {
 namespace {

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <atomic>
 
+#include "tracer/adapters/nvtx/heaps.h"
+#include "tracer/adapters/nvtx/names.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/hook.h"
-#include "tracer/adapters/nvtx/names.h"
-#include "tracer/adapters/nvtx/heaps.h"
 
 namespace vramtrace::pools {
 namespace {

@@ -7,12 +7,12 @@
 #include <string>
 
 #include "proto/format.h"
-#include "tracer/core/recorder.h"
-#include "tracer/core/settings.h"
 #include "tracer/adapters/python/audit_hook.h"
 #include "tracer/adapters/python/cpython.h"
 #include "tracer/adapters/python/search_times.h"
 #include "tracer/adapters/python/stepping.h"
+#include "tracer/core/recorder.h"
+#include "tracer/core/settings.h"
 #include "tracer/runs/runs.h"
 
 namespace vramtrace::python {

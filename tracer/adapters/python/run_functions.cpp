@@ -3,11 +3,11 @@
 #include <utility>
 #include <vector>
 
+#include "tracer/adapters/python/cpython.h"
 #include "tracer/core/labels.h"
 #include "tracer/core/launchers.h"
 #include "tracer/core/recorder.h"
 #include "tracer/core/settings.h"
-#include "tracer/adapters/python/cpython.h"
 #include "tracer/runs/runs.h"
 #include "tracer/stacks/python_frames.h"
 

@@ -8,11 +8,11 @@
 #include <set>
 #include <vector>
 
+#include "tracer/adapters/python/holder_log.h"
 #include "tracer/core/import_table.h"
 #include "tracer/core/recorder.h"
 #include "tracer/core/settings.h"
 #include "tracer/core/snapshot.h"
-#include "tracer/adapters/python/holder_log.h"
 #include "tracer/sources/pytorch/workspaces.h"
 
 namespace vramtrace::python {

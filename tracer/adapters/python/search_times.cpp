@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "tracer/core/recorder.h"
 #include "tracer/adapters/python/search.h"
+#include "tracer/core/recorder.h"
 
 namespace vramtrace::python {
 namespace {

@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "proto/format.h"
-#include "tracer/entry/attach/imports.h"
+#include "tracer/adapters/python/bridge.h"
 #include "tracer/core/detour.h"
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/settings.h"
-#include "tracer/adapters/python/bridge.h"
+#include "tracer/entry/attach/imports.h"
 #include "tracer/sources/cuda/contexts.h"
 #include "tracer/sources/cuda/cupti/callbacks.h"
 #include "tracer/sources/cuda/cupti/other_clients.h"
@@ -53,8 +53,8 @@ bool is_of_pytorch(std::string_view symbol) {
 
 // CUPTI tells of every driver call, so these are left alone and each is recorded once.
 bool is_needed_beside_cupti(std::string_view symbol) {
-  return is_of_pytorch(symbol) || cupti::begins_a_client(symbol) || symbol == "cudaMalloc" || symbol == "cudaFree" ||
-         symbol == "dlclose" || symbol == "_exit" || symbol == "_Exit";
+  return is_of_pytorch(symbol) || cupti::begins_a_client(symbol) || symbol == "cudaMalloc" ||
+         symbol == "cudaFree" || symbol == "dlclose" || symbol == "_exit" || symbol == "_Exit";
 }
 
 // The hooks that cuGetProcAddress hands out could not be taken back.

@@ -3,10 +3,8 @@
 #include <array>
 #include <map>
 #include <mutex>
-#include <vector>
 
 #include "tracer/core/guard.h"
-#include "tracer/sources/cuda/array_size.h"
 
 namespace vramtrace::cuda {
 namespace {

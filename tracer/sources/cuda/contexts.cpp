@@ -6,8 +6,8 @@
 
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/capture.h"
-#include "tracer/sources/cuda/driver.h"
 #include "tracer/sources/cuda/cupti/session.h"
+#include "tracer/sources/cuda/driver.h"
 
 namespace vramtrace::cuda {
 namespace {

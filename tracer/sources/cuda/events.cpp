@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "tracer/core/guard.h"
-#include "tracer/sources/cuda/measurements.h"
 #include "tracer/sources/cuda/cupti/session.h"
+#include "tracer/sources/cuda/measurements.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::cuda {
@@ -38,8 +38,8 @@ void Acquiring::refused(const CudaResource& resource, uint64_t bytes, std::optio
   if (resource.kind != kOnDevice || !is_news({resource.space, UINT64_MAX})) return;
   guarded([&] {
     const Place where = place ? *place : current_place();
-    recorder().out_of_memory({pool_for(resource, where), bytes, capture_stacks(),
-                              measure_at_failure(where.device)});
+    recorder().out_of_memory(
+        {pool_for(resource, where), bytes, capture_stacks(), measure_at_failure(where.device)});
   });
 }
 

@@ -5,8 +5,8 @@
 #include <cudaTypedefs.h>
 
 #include "tracer/sources/cuda/capture.h"
-#include "tracer/sources/cuda/events.h"
 #include "tracer/sources/cuda/cupti/session.h"
+#include "tracer/sources/cuda/events.h"
 
 namespace vramtrace::cuda {
 

@@ -8,11 +8,11 @@
 #include "tracer/runs/runs.h"
 #include "tracer/sources/cuda/capture.h"
 #include "tracer/sources/cuda/contexts.h"
+#include "tracer/sources/cuda/cupti/session.h"
 #include "tracer/sources/cuda/deep_binding.h"
 #include "tracer/sources/cuda/driver.h"
 #include "tracer/sources/cuda/late_releases.h"
 #include "tracer/sources/cuda/nvml.h"
-#include "tracer/sources/cuda/cupti/session.h"
 
 namespace vramtrace::cuda {
 namespace {

@@ -4,7 +4,6 @@
 #include <cuda.h>
 
 #include <cstdint>
-#include <optional>
 
 #include "tracer/sources/cuda/resources.h"
 

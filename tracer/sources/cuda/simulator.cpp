@@ -20,6 +20,8 @@ VRAMTRACE_EXPORT void vramtrace_simulator_refused_v1(const char* function, const
 VRAMTRACE_EXPORT void vramtrace_simulator_returned_stale_count_v1(uint64_t count) {
   using namespace vramtrace;
   guarded([&] {
-    recorder().append<field::StaleCount>(field::Record::stale_count, [&](auto& body) { body.number(field::StaleCount::count, count); });
+    recorder().append<field::StaleCount>(field::Record::stale_count, [&](auto& body) {
+      body.number(field::StaleCount::count, count);
+    });
   });
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tracer/core/forks.h"
 #include "tracer/core/guard.h"
+#include "tracer/core/import_table.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
 #include "tracer/runs/runs.h"
@@ -26,37 +26,18 @@ struct Loads {
 };
 
 bool has_loaded_more(std::atomic<uint64_t>& seen) {
-  uint64_t loads = 0;
-  visit_libraries(
-      [](dl_phdr_info* library, size_t, void* count) {
-        *static_cast<uint64_t*>(count) = library->dlpi_adds;
-        return 1;
-      },
-      &loads);
+  const uint64_t loads = count_libraries(&dl_phdr_info::dlpi_adds);
   return seen.exchange(loads) != loads;
 }
 
 // The loaded libraries whose file names start with one of `prefixes`.
 Paths loaded(std::initializer_list<std::string_view> prefixes) {
-  struct Search {
-    std::initializer_list<std::string_view> prefixes;
-    Paths found;
-  } search{prefixes, {}};
-  visit_libraries(
-      [](dl_phdr_info* library, size_t, void* data) {
-        auto& search = *static_cast<Search*>(data);
-        const std::string_view name = base_name(library->dlpi_name);
-        try {
-          for (const std::string_view prefix : search.prefixes) {
-            if (name.starts_with(prefix)) search.found.emplace_back(library->dlpi_name);
-          }
-          return 0;
-        } catch (const std::bad_alloc&) {
-          return 1;  // an exception must not cross the loader, which holds its lock
-        }
-      },
-      &search);
-  return search.found;
+  Paths found;
+  for (const Library& library : loaded_libraries()) {
+    const auto is_its = [&](auto prefix) { return base_name(library.path).starts_with(prefix); };
+    if (std::ranges::any_of(prefixes, is_its)) found.push_back(library.path);
+  }
+  return found;
 }
 
 void report(const std::string& path, const char* problem) {

@@ -59,13 +59,7 @@ const char* answer_getenv(const char* variable) {
 }
 
 void* answer_dlsym(void* library, const char* name) {
-  void* real = next_dlsym()(library, name);
-  if (is_our_code(real)) {
-    // The search met our own export. Where that hides nothing, fail as dlsym would have.
-    real = find_hidden(name);
-    if (!real) return next_dlsym()(RTLD_NEXT, name);
-  }
-  return hooked_init(name, real);
+  return hooked_init(name, dlsym_past_us(library, name));
 }
 
 }  // namespace vramtrace::level_zero

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <tuple>
 
 #include "tracer/core/loader.h"
 #include "tracer/sources/cuda/driver.h"

@@ -16,12 +16,12 @@
 #include "tracer/sources/cuda/arrays.h"
 #include "tracer/sources/cuda/code.h"
 #include "tracer/sources/cuda/contexts.h"
+#include "tracer/sources/cuda/cupti/library.h"
 #include "tracer/sources/cuda/functions.h"
 #include "tracer/sources/cuda/graphs.h"
 #include "tracer/sources/cuda/memory.h"
 #include "tracer/sources/cuda/stream_ordered.h"
 #include "tracer/sources/cuda/virtual_memory.h"
-#include "tracer/sources/cuda/cupti/library.h"
 
 namespace vramtrace::cupti {
 namespace {

@@ -1,7 +1,8 @@
 // Most of what CUPTI saw the hooks saw too, and writing it again would more than double the trace.
 //
-// An activity record is dropped if it falls within a hooked call for the same address. At any doubt, both
-// sides' events for that address are written from then on, and the analyzer matches them.
+// An activity record is dropped if it falls within a hooked call for the same address. At any
+// doubt, both sides' events for that address are written from then on, and the analyzer matches
+// them.
 #pragma once
 
 #include <deque>
@@ -29,7 +30,8 @@ class Deduplicator {
   void hooked(HookedCall call);
   void reported(const MemoryEvent& activity);
 
-  // An activity record can arrive before its call has returned, so one with no match waits for this.
+  // An activity record can arrive before its call has returned, so one with no match waits for
+  // this.
   void settle(uint64_t up_to_time);
 
  private:

@@ -10,10 +10,10 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/settings.h"
-#include "tracer/sources/cuda/pools.h"
 #include "tracer/sources/cuda/cupti/callbacks.h"
-#include "tracer/sources/cuda/cupti/library.h"
 #include "tracer/sources/cuda/cupti/deduplicator.h"
+#include "tracer/sources/cuda/cupti/library.h"
+#include "tracer/sources/cuda/pools.h"
 
 namespace vramtrace::cupti {
 namespace {
@@ -221,7 +221,10 @@ void start(const void* driver_function, int driver_version) {
 }
 
 void give_way() {
-  if (unsubscribe()) recorder().gap("attached-without-cupti", "The program began to use CUPTI for itself, so some of its later calls were not seen.");
+  if (unsubscribe())
+    recorder().gap(
+        "attached-without-cupti",
+        "The program began to use CUPTI for itself, so some of its later calls were not seen.");
   auto& session = per_process<Session>();
   const std::lock_guard lock(session.switching);
   session.is_wanted_by_program = true;
