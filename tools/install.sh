@@ -4,6 +4,13 @@
 cache=${VRAMTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vramtrace}
 export UV_CACHE_DIR=${UV_CACHE_DIR:-$cache/uv-cache}
 
+# stage NAME COMMAND...
+stage() {
+  local began=$SECONDS
+  "${@:2}"
+  echo "== $1: $((SECONDS - began)) s" >&2
+}
+
 apt_get() {
   local sudo=()
   ((EUID == 0)) || sudo=(sudo)
@@ -54,9 +61,9 @@ install_wheels() {
   cp "$requirements" "$target/requirements.txt"
 }
 
-# install_conda NAME: fills $cache/NAME from requirements/NAME.conda.txt, if that changed.
+# install_conda NAME [REQUIREMENTS]: fills $cache/NAME from requirements/NAME.conda.txt, if that changed.
 install_conda() {
-  local target=$cache/$1 requirements=requirements/$1.conda.txt
+  local target=$cache/$1 requirements=${2:-requirements/$1.conda.txt}
   cmp --silent "$requirements" "$target/requirements.txt" && return
   install_wheels venv packaging
   echo "Installing $requirements into $target" >&2
@@ -79,7 +86,7 @@ install_tools() {
   install_wheels venv tools
 }
 
-# Ubuntu has Chromium only as a snap, and the page's tests are then skipped.
+# Ubuntu has Chromium only as a snap. Without it the page's tests fail, and the others still run.
 install_browser_and_shells() {
   install_packages fish zsh
   install_packages chromium || true
@@ -125,29 +132,18 @@ install_clang() {
   install_packages "$clang" "libclang-rt${clang#clang}-dev"
 }
 
-find_python() {
-  local candidate
-  for candidate in "$cache/python$1/bin/python" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python \
-    "$(uv python find --no-project --system "$1" 2>/dev/null)"; do
-    "$candidate" -c 'import ctypes' 2>/dev/null && echo "$candidate" && return
-  done
-  return 1
-}
-
-# Links each supported CPython into $cache/pythons. The tests skip a version that cannot be had.
+# Links CPythons into $cache/pythons: the oldest and the newest that we support, or for --all each.
 install_pythons() {
-  local version python
+  local python version versions=(3.10 3.14)
+  [[ ${VRAMTRACE_TEST_ALL:-} != 1 ]] || versions+=(3.11 3.12 3.13)
   mkdir -p "$cache/pythons"
-  for version in 3.10 3.11 3.12 3.13 3.14; do
-    [[ -x $cache/pythons/$version ]] && continue
-    if ! find_python $version >/dev/null; then
-      echo "Installing Python $version" >&2
-      if command -v micromamba >/dev/null; then
-        micromamba create -qy -p "$cache/python$version" -c conda-forge python=$version >/dev/null
-      else
-        uv python install --no-bin $version
-      fi || true
-    fi
-    if python=$(find_python $version); then ln -sfn "$python" "$cache/pythons/$version"; fi
+  for version in "${versions[@]}"; do
+    [[ ! -x $cache/pythons/$version ]] || continue
+    python=$(compgen -G "${PYENV_ROOT:-$HOME/.pyenv}/versions/$version.*/bin/python" | tail -n 1) || {
+      echo "python $version.*" >"$cache/pythons/wanted.txt"
+      install_conda "python$version" "$cache/pythons/wanted.txt"
+      python=$cache/python$version/bin/python
+    }
+    ln -sfn "$python" "$cache/pythons/$version"
   done
 }

@@ -35,6 +35,14 @@ void print_completions(const CLI::App& program, std::vector<std::string> words);
 using Examples = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 std::string examples_text(Examples examples);
 
+using Text = const std::string&;
+
+// An option whose value is handed to `take`. The help calls that value `value_name`.
+template <class Value = std::string, class Take>
+CLI::Option* on_option(CLI::App& command, Text name, Text value_name, Take take, Text help) {
+  return command.add_option_function<Value>(name, take, help)->type_name(value_name);
+}
+
 void add_traces_argument(CLI::App& command, std::vector<std::string>& traces);
 
 struct ReportRequest {

@@ -136,14 +136,12 @@ void add_hunt_command(CLI::App& program, Invocation& invocation) {
   command.add_option("--attempts", request->attempts, "How many at most (default: 100)")
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000'000).description(""));
-  command
-      .add_option_function<std::string>(
-          "--timeout",
-          [&timeout = request->timeout](const std::string& time) {
-            timeout = parse_duration(time, "--timeout");
-          },
-          "End an attempt that takes longer, and call it a hang")
-      ->type_name("TIME");
+  on_option(
+      command, "--timeout", "TIME",
+      [&timeout = request->timeout](const std::string& time) {
+        timeout = parse_duration(time, "--timeout");
+      },
+      "End an attempt that takes longer, and call it a hang");
   add_record_options(command, request->record, invocation);
   add_report_options(command, request->report);
   command.footer(

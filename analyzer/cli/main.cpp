@@ -7,12 +7,13 @@
 #include "analyzer/reports/wording.h"
 #include "analyzer/util/terminal.h"
 
+namespace vramtrace {
 namespace {
 
 constexpr int kUsageError = 2;
 
 int complain(const std::string& message) {
-  vramtrace::show(stderr, "vramtrace: {}\n", vramtrace::printable(message));
+  show(stderr, "vramtrace: {}\n", printable(message));
   return kUsageError;
 }
 
@@ -21,25 +22,19 @@ int run(int argc, char** argv) {
                    "vramtrace");
   program.set_version_flag("--version", "vramtrace " VRAMTRACE_VERSION);
   program.footer(
-      vramtrace::examples_text(
+      examples_text(
           {{"Check a test suite", "run -- pytest"}, {"Read about a subcommand", "run --help"}}) +
       "\nExit status: 0 pass, 1 fail, 2 wrong usage or unreadable input, 3 inconclusive.");
   program.require_subcommand(0, 1);
-  vramtrace::Invocation invocation{{argv, argv + argc}};
-  vramtrace::add_run_command(program, invocation);
-  vramtrace::add_record_command(program, invocation);
-  vramtrace::add_report_command(program, invocation);
-  vramtrace::add_diff_command(program, invocation);
-  vramtrace::add_hunt_command(program, invocation);
-  vramtrace::add_attach_command(program, invocation);
-  vramtrace::add_mark_command(program, invocation);
-  vramtrace::add_pack_command(program, invocation);
-  vramtrace::add_export_command(program, invocation);
-  vramtrace::add_doctor_command(program, invocation);
-  vramtrace::add_completion_command(program, invocation);
-  for (CLI::App* command : program.get_subcommands({})) vramtrace::check_values(*command);
+  Invocation invocation{{argv, argv + argc}};
+  for (const auto add_command :
+       {add_run_command, add_record_command, add_report_command, add_diff_command, add_hunt_command,
+        add_attach_command, add_mark_command, add_pack_command, add_export_command,
+        add_doctor_command, add_completion_command})
+    add_command(program, invocation);
+  for (CLI::App* command : program.get_subcommands({})) check_values(*command);
   if (argc > 1 && invocation.words[1] == "--complete") {
-    vramtrace::print_completions(program, {argv + 2, argv + argc});
+    print_completions(program, {argv + 2, argv + argc});
     return 0;
   }
   if (argc > 1 && argv[1][0] != '-' &&
@@ -52,29 +47,31 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     std::ostringstream text;
     const int status = program.exit(help, text);
-    vramtrace::show(stdout, "{}", text.str());
+    show(stdout, "{}", text.str());
     return status;
   } catch (const CLI::ParseError& error) {
     return complain(fmt::format("{} (see --help)", error.what()));
   }
-  if (invocation.signal != 0) vramtrace::die_of(invocation.signal);
+  if (invocation.signal != 0) die_of(invocation.signal);
   return program.get_subcommands().empty() ? complain("name a subcommand (see --help)")
                                            : invocation.status;
 }
 
 }  // namespace
 
-std::string vramtrace::examples_text(Examples examples) {
+std::string examples_text(Examples examples) {
   std::string text = "Examples:\n";
   for (const auto& [what, words] : examples)
     text += fmt::format("  # {}\n  vramtrace {}\n", what, words);
   return text;
 }
 
+}  // namespace vramtrace
+
 int main(int argc, char** argv) {
   try {
-    return run(argc, argv);
+    return vramtrace::run(argc, argv);
   } catch (const std::exception& error) {
-    return complain(error.what());
+    return vramtrace::complain(error.what());
   }
 }

@@ -42,11 +42,9 @@ void add_mark_command(CLI::App& program, Invocation&) {
   CLI::App& command =
       *program.add_subcommand("mark", "End one run and begin the next, from outside the process");
   const auto request = std::make_shared<MarkRequest>();
-  command
-      .add_option_function<std::string>(
-          "--trace", [request](const std::string& path) { request->folder = path; },
-          "The folder that is being recorded into (default: $VRAMTRACE_DIR)")
-      ->type_name("DIR");
+  on_option(
+      command, "--trace", "DIR", [request](const std::string& path) { request->folder = path; },
+      "The folder that is being recorded into (default: $VRAMTRACE_DIR)");
   command
       .add_option("NAME", request->name,
                   "The run that begins (default: mark). Runs with one name are repetitions")

@@ -50,11 +50,9 @@ std::filesystem::path parse_output(const std::filesystem::path& path) {
 }  // namespace
 
 CLI::Option* add_output_option(CLI::App& command, std::optional<std::filesystem::path>& output) {
-  return command
-      .add_option_function<std::string>(
-          "--output", [&](const std::string& path) { output = parse_output(path); },
-          "Write to this file, or with - to stdout")
-      ->type_name("FILE");
+  return on_option(
+      command, "--output", "FILE", [&](const std::string& path) { output = parse_output(path); },
+      "Write to this file, or with - to stdout");
 }
 
 std::string format_named_by(const std::filesystem::path& output) {

@@ -6,12 +6,9 @@
 namespace vramtrace {
 
 void add_record_options(CLI::App& command, RecordOptions& options, const Invocation& invocation) {
-  using Text = const std::string&;
-  auto* trace = command
-                    .add_option_function<std::string>(
-                        "--trace", [&](Text path) { options.folder = path; },
-                        "The folder to record into (default: a fresh one)")
-                    ->type_name("DIR");
+  auto* trace = on_option(
+      command, "--trace", "DIR", [&](Text path) { options.folder = path; },
+      "The folder to record into (default: a fresh one)");
   command.add_flag("--append", options.append, "Add to the trace in that folder")->needs(trace);
   command
       .add_option("--runs", options.run_specs,
@@ -19,38 +16,30 @@ void add_record_options(CLI::App& command, RecordOptions& options, const Invocat
       ->type_name("SPEC")
       ->allow_extra_args(false);
 
-  command
-      .add_option_function<std::string>(
-          "--cupti", [&](Text mode) { options.cupti = mode; },
-          "Cross-check with CUPTI: auto (the default) leaves it to profilers that may want it")
-      ->type_name("auto|on|off")
+  on_option(
+      command, "--cupti", "auto|on|off", [&](Text mode) { options.cupti = mode; },
+      "Cross-check with CUPTI: auto (the default) leaves it to profilers that may want it")
       ->check(CLI::IsMember({"auto", "on", "off"}).description(""));
 
-  command
-      .add_option_function<std::string>(
-          "--max-trace-size",
-          [&](Text size) { options.max_trace_size = parse_size(size, "--max-trace-size"); },
-          "Stop tracing a process, with a gap, when its file is this large")
-      ->type_name("SIZE");
+  on_option(
+      command, "--max-trace-size", "SIZE",
+      [&](Text size) { options.max_trace_size = parse_size(size, "--max-trace-size"); },
+      "Stop tracing a process, with a gap, when its file is this large");
 
   command.add_flag("--keep-secrets", options.keep_secrets,
                    "Mask no arguments, URLs or keys of dictionaries, and quote more source");
 
   auto* simulate = command.add_flag("--simulate-gpu", options.simulate_gpu,
                                     "Use a simulated GPU, which keeps books and runs no kernels");
-  command
-      .add_option_function<int>(
-          "--sim-devices", [&](int count) { options.simulated_devices = count; },
-          "How many simulated GPUs (default: 1)")
-      ->type_name("N")
+  on_option<int>(
+      command, "--sim-devices", "N", [&](int count) { options.simulated_devices = count; },
+      "How many simulated GPUs (default: 1)")
       ->check(CLI::Range(1, 16).description(""))
       ->needs(simulate);
-  command
-      .add_option_function<std::string>(
-          "--sim-memory",
-          [&](Text size) { options.simulated_memory = parse_size(size, "--sim-memory"); },
-          "The memory of each (default: 16GiB)")
-      ->type_name("SIZE")
+  on_option(
+      command, "--sim-memory", "SIZE",
+      [&](Text size) { options.simulated_memory = parse_size(size, "--sim-memory"); },
+      "The memory of each (default: 16GiB)")
       ->needs(simulate);
 
   // All from the first word of the command onwards belongs to the command, with or without "--".
@@ -60,10 +49,8 @@ void add_record_options(CLI::App& command, RecordOptions& options, const Invocat
     const auto count = std::ranges::count(command.parse_order(), command.get_option("COMMAND"));
     options.command.assign(invocation.words.end() - count, invocation.words.end());
   };
-  command
-      .add_option_function<std::vector<std::string>>("COMMAND", take_as_typed,
-                                                     "The command to trace, after --")
-      ->type_name("")
+  on_option<std::vector<std::string>>(command, "COMMAND", "", take_as_typed,
+                                      "The command to trace, after --")
       ->required();
 }
 

@@ -42,51 +42,41 @@ Renderer parse_format(const std::string& name) {
 }
 
 void add_gate_options(CLI::App& command, ReportRequest& request) {
-  using Text = const std::string&;
   Policy& policy = request.options.policy;
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--suppressions",
-          [&](const std::vector<std::string>& files) {
-            std::ranges::copy(files, std::back_inserter(request.inputs));
-            for (Text file : files)
-              std::ranges::move(read_suppressions(file), std::back_inserter(policy.suppressions));
-          },
-          "Findings to let pass, as in LeakSanitizer's leak:PATTERN")
-      ->type_name("FILE")
+  on_option<std::vector<std::string>>(
+      command, "--suppressions", "FILE",
+      [&](const std::vector<std::string>& files) {
+        std::ranges::copy(files, std::back_inserter(request.inputs));
+        for (Text file : files)
+          std::ranges::move(read_suppressions(file), std::back_inserter(policy.suppressions));
+      },
+      "Findings to let pass, as in LeakSanitizer's leak:PATTERN")
       ->allow_extra_args(false);
-  command
-      .add_option_function<std::string>(
-          "--baseline",
-          [&](Text trace) {
-            request.inputs.push_back(trace);
-            const auto earlier = make_report(open_trace({trace}));
-            policy.baseline.emplace(earlier->trace, earlier->runs, earlier->findings);
-            if (!earlier->notices.gaps.empty()) {
-              show(stderr, "vramtrace: the baseline may lack findings: {}\n",
-                   printable(earlier->notices.gaps.front().message));
-            }
-          },
-          "Fail only on findings that are new or have grown since this trace")
-      ->type_name("TRACE");
-  command
-      .add_option_function<std::string>(
-          "--max-run-time",
-          [&](Text time) { policy.budgets.nanoseconds = parse_duration(time, "--max-run-time"); },
-          "Fail a test that takes longer, as in 90s")
-      ->type_name("TIME");
-  command
-      .add_option_function<std::string>(
-          "--max-run-peak",
-          [&](Text size) { policy.budgets.peak_bytes = parse_size(size, "--max-run-peak"); },
-          "Fail a test that uses more device memory, as in 2GB")
-      ->type_name("SIZE");
+  on_option(
+      command, "--baseline", "TRACE",
+      [&](Text trace) {
+        request.inputs.push_back(trace);
+        const auto earlier = make_report(open_trace({trace}));
+        policy.baseline.emplace(earlier->trace, earlier->runs, earlier->findings);
+        if (!earlier->notices.gaps.empty()) {
+          show(stderr, "vramtrace: the baseline may lack findings: {}\n",
+               printable(earlier->notices.gaps.front().message));
+        }
+      },
+      "Fail only on findings that are new or have grown since this trace");
+  on_option(
+      command, "--max-run-time", "TIME",
+      [&](Text time) { policy.budgets.nanoseconds = parse_duration(time, "--max-run-time"); },
+      "Fail a test that takes longer, as in 90s");
+  on_option(
+      command, "--max-run-peak", "SIZE",
+      [&](Text size) { policy.budgets.peak_bytes = parse_size(size, "--max-run-peak"); },
+      "Fail a test that uses more device memory, as in 2GB");
   // CLI11 would split a pattern such as "[a,b]" that went into a list.
-  command
-      .add_option_function<std::string>(
-          "--exempt", [&](Text pattern) { policy.budgets.exempt.push_back(pattern); },
-          "Tests that no budget applies to, besides those marked slow")
-      ->type_name("PATTERN")
+  on_option(
+      command, "--exempt", "PATTERN",
+      [&](Text pattern) { policy.budgets.exempt.push_back(pattern); },
+      "Tests that no budget applies to, besides those marked slow")
       ->trigger_on_parse();
 }
 
@@ -99,33 +89,26 @@ void add_traces_argument(CLI::App& command, std::vector<std::string>& traces) {
 }
 
 void add_report_options(CLI::App& command, ReportRequest& request) {
-  using Text = const std::string&;
   using Texts = std::vector<std::string>;
-  const CLI::Option* format =
-      command
-          .add_option_function<std::string>(
-              "--format", [&](Text name) { request.render = parse_format(name); },
-              "How to write it (default: as --output's ending says, or text)")
-          ->type_name(format_names("|"));
+  const CLI::Option* format = on_option(
+      command, "--format", format_names("|"),
+      [&](Text name) { request.render = parse_format(name); },
+      "How to write it (default: as --output's ending says, or text)");
   add_output_option(command, request.output)->each([&request, format](Text path) {
     if (format->count() == 0) request.render = parse_format(format_named_by(path));
   });
-  command
-      .add_option_function<Texts>(
-          "--fail-on",
-          [&](const Texts& lists) { request.options.policy.fail_on = parse_fail_on(lists); },
-          "The verdicts that fail, or none (default: leak,growing,left-behind)")
-      ->type_name("VERDICT,...")
+  on_option<Texts>(
+      command, "--fail-on", "VERDICT,...",
+      [&](const Texts& lists) { request.options.policy.fail_on = parse_fail_on(lists); },
+      "The verdicts that fail, or none (default: leak,growing,left-behind)")
       ->allow_extra_args(false);
-  command
-      .add_option_function<std::pair<std::string, std::string>>(
-          "--between",
-          [&](const auto& runs) {
-            request.options.analysis.between = {Boundary::parse(runs.first),
-                                                Boundary::parse(runs.second)};
-          },
-          "Show what changed between the ends of two runs; 7:begin is where run 7 began")
-      ->type_name("RUN_ID RUN_ID");
+  on_option<std::pair<std::string, std::string>>(
+      command, "--between", "RUN_ID RUN_ID",
+      [&](const auto& runs) {
+        request.options.analysis.between = {Boundary::parse(runs.first),
+                                            Boundary::parse(runs.second)};
+      },
+      "Show what changed between the ends of two runs; 7:begin is where run 7 began");
   add_gate_options(command, request);
   command.add_flag("--allow-no-gpu", request.options.analysis.allow_no_gpu,
                    "Let a command that never touched a GPU pass");

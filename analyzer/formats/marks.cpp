@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "analyzer/util/output_file.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 #include "proto/trace.pb.h"
@@ -41,18 +42,11 @@ void write_mark(const std::filesystem::path& folder, const OutsideMark& mark) {
     throw UserError("{} belongs to user {}, and only that user can mark it", folder.string(),
                     status.st_uid);
   }
-  const std::string path =
-      folder / fmt::format("mark-{}-{}{}", mark.time, getpid(), format::kMarkExtension);
-  const std::string draft = path + ".part";  // so that a reader never sees half of it
   umask(umask(0) | S_IWGRP | S_IWOTH);
-  std::ofstream file(draft, std::ios::binary);
-  file << message_of(mark).SerializeAsString();
-  file.close();
-  if (!file || rename(draft.c_str(), path.c_str()) != 0) {
-    const std::string reason = strerror(errno);
-    remove(draft.c_str());
-    throw UserError("cannot write to {}: {}", folder.string(), reason);
-  }
+  OutputFile file(folder / fmt::format("mark-{}-{}{}", mark.time, getpid(), format::kMarkExtension),
+                  nullptr);
+  file.write(message_of(mark).SerializeAsString());
+  file.finish();
 }
 
 void read_marks(const std::filesystem::path& folder, std::vector<OutsideMark>& marks,

@@ -84,10 +84,13 @@ CUgraphNode add_described_node(Graph& graph, const Nodes& dependencies, CUgraphN
     case CU_GRAPH_NODE_TYPE_MEM_FREE: return add_free_node(graph, dependencies, params->free.dptr);
     case CU_GRAPH_NODE_TYPE_MEMSET: {
       const auto& p = params->memset;
-      return add_node(graph, dependencies, step_of(CUDA_MEMSET_NODE_PARAMS{p.dst, p.pitch, p.value, p.elementSize, p.width, p.height}));
+      return add_node(graph, dependencies,
+                      step_of(CUDA_MEMSET_NODE_PARAMS{p.dst, p.pitch, p.value, p.elementSize,
+                                                      p.width, p.height}));
     }
     case CU_GRAPH_NODE_TYPE_HOST:
-      return add_node(graph, dependencies, step_of(CUDA_HOST_NODE_PARAMS{params->host.fn, params->host.userData}));
+      return add_node(graph, dependencies,
+                      step_of(CUDA_HOST_NODE_PARAMS{params->host.fn, params->host.userData}));
     case CU_GRAPH_NODE_TYPE_EMPTY:
     case CU_GRAPH_NODE_TYPE_KERNEL: return add_node(graph, dependencies, {params->type});
     default: throw Refusal{CUDA_ERROR_NOT_SUPPORTED};

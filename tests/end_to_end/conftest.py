@@ -4,12 +4,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CACHE, INSTALLED, ROOT, TRACES, Product, execute, need
+from harness import BUILD, CACHE, INSTALLED, ROOT, TRACES, Product, execute, lacking, need
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and os.environ.get("VRAMTRACE_TEST_ALL") != "1":
-        pytest.skip("takes over 20 s: set VRAMTRACE_TEST_ALL=1 to run it")
+        pytest.skip("is slow or one of many: ./dev test --all runs it")
+    for mark in item.iter_markers("needs_tool"):
+        if not shutil.which(*mark.args):
+            lacking(*mark.args)
 
 
 def pytest_runtest_logreport(report):
@@ -37,7 +40,11 @@ def vramtrace(prefix, tmp_path):
     return Product(prefix, tmp_path)
 
 
-@pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14"])
+# The other tests use the system's Python, which is between the oldest and the newest.
+BETWEEN = [pytest.param(each, marks=pytest.mark.slow) for each in ("3.11", "3.12", "3.13")]
+
+
+@pytest.fixture(params=["3.10", *BETWEEN, "3.14"])
 def each_python(request):
     return need(CACHE / "pythons" / request.param, f"CPython {request.param}").resolve()
 

@@ -1,8 +1,8 @@
 """Runs the installed product as a user would."""
 
+import importlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import textwrap
@@ -28,11 +28,30 @@ simulator_only = pytest.mark.skipif(ON_HARDWARE, reason="needs the simulator's b
 hardware_only = pytest.mark.skipif(not ON_HARDWARE, reason="cannot start on the simulator")
 
 
+def lacking(what):
+    """./dev test installs all that the tests need, so only the hardware pack may do without."""
+    (pytest.skip if TRACES else pytest.fail)(f"needs {what}")
+
+
 def needs_tool(name):
-    return pytest.mark.skipif(not shutil.which(name), reason=f"needs {name}")
+    return pytest.mark.needs_tool(name)
 
 
 def need(path, what):
+    if not path.exists():
+        lacking(what)
+    return path
+
+
+def need_module(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return lacking(name)
+
+
+def if_present(path, what):
+    """For what ./dev test does not install."""
     if not path.exists():
         pytest.skip(f"needs {what}")
     return path

@@ -1,9 +1,10 @@
 """Our findings beside compute-sanitizer's. Times are printed for a person, and never judged."""
 
 import re
+import shutil
 import time
 
-from harness import PROGRAMS, execute, hardware_only, need, needs_tool
+from harness import PROGRAMS, execute, hardware_only, need
 
 
 def timed(label, work):
@@ -22,7 +23,7 @@ def test_cupti_changes_no_count(vramtrace):
 
 
 @hardware_only
-@needs_tool("compute-sanitizer")
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 def test_compute_sanitizer_finds_the_same_bytes(vramtrace):
     program = need(PROGRAMS / "static_corners", "nvcc")
     timed("untraced", lambda: vramtrace.untraced(program))

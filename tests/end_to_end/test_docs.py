@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from harness import INSTALLED, ROOT, execute, simulator_only
@@ -80,3 +81,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
                     re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings
                 ]
     assert all(str(page.relative_to(ROOT)) in README for page in ROOT.glob("docs/**/*.md"))
+
+
+def test_an_include_against_the_ladder_fails_the_lint(clone):
+    assert execute(sys.executable, clone / "tools/ladder.py").returncode == 0
+    (clone / "analyzer/ledger/new.h").write_text('#include "analyzer/gate/report.h"\n')
+    result = execute(sys.executable, clone / "tools/ladder.py")
+    assert result.returncode == 1
+    assert "analyzer/ledger/new.h includes analyzer/gate/report.h" in result.stderr

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 
 import pytest
-from harness import PROGRAMS
+from harness import PROGRAMS, need_module
 
 
 def exported(vramtrace, trace, kind):
@@ -17,7 +17,7 @@ def exported(vramtrace, trace, kind):
 
 @pytest.fixture
 def query(vramtrace):
-    duckdb = pytest.importorskip("duckdb", reason="needs DuckDB")
+    duckdb = need_module("duckdb")
 
     def query(trace, columns, rest=""):
         file = exported(vramtrace, trace, "csv")
@@ -60,9 +60,7 @@ def test_no_cell_starts_a_formula(vramtrace, story, separator):
 
 def perfetto_tracks(file):
     """Each track's descriptor and events. A field that the schema lacks is a failure."""
-    schema = pytest.importorskip(
-        "perfetto.protos.perfetto.trace.perfetto_trace_pb2", reason="needs Perfetto's schema"
-    )
+    schema = need_module("perfetto.protos.perfetto.trace.perfetto_trace_pb2")
     trace = schema.Trace.FromString(file.read_bytes())
     size = trace.ByteSize()
     trace.DiscardUnknownFields()

@@ -7,7 +7,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import CACHE, PROGRAMS, SOURCES, execute, line_of, need, needs_tool, simulator_only
+from harness import (
+    CACHE,
+    PROGRAMS,
+    SOURCES,
+    execute,
+    lacking,
+    line_of,
+    need,
+    needs_tool,
+    simulator_only,
+)
 
 HOST = PROGRAMS / "host"
 OTHER_TOOL = PROGRAMS / "libother_tool.so"
@@ -212,7 +222,7 @@ def test_hooks_work_before_our_constructors_have_run(vramtrace):
 @pytest.mark.parametrize("own_options", [False, True])
 def test_an_address_sanitizer_build_is_traced_and_still_finds_bugs(vramtrace, own_options):
     if not Path(execute("cc", "-print-file-name=libasan.so").stdout.strip()).is_absolute():
-        pytest.skip("needs AddressSanitizer")
+        lacking("AddressSanitizer")
     source = ALLOCATING + "int main(int count) { allocate(); volatile char* heap = malloc(1);"
     source += "heap[count - 1] = 0; free((void*)heap); }"
     if own_options:  # as CUDA programs do

@@ -10,7 +10,7 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import ROOT, line_of, need
+from harness import ROOT, if_present, line_of
 
 DATA = Path(os.environ.get("VRAMTRACE_TEST_DATA", ROOT.parent / "shared/data"))
 SEGMENT = 0x7F00_0000_0000
@@ -156,7 +156,7 @@ def leaking_profile(python_calls=()):
 
 
 def test_a_profile_from_a_v100(vramtrace):
-    outcome = vramtrace.report(need(DATA / "v100-profiler-trace.json.gz", "the V100 profile"))
+    outcome = vramtrace.report(if_present(DATA / "v100-profiler-trace.json.gz", "the V100 profile"))
     assert (outcome.status, outcome.findings, outcome.gaps) == (0, [], [])
     assert outcome.run_names == [f"ProfilerStep#{number}" for number in range(2, 7)]
     assert counts(outcome) == (13_385, 13_385)
@@ -168,7 +168,7 @@ def test_a_profile_from_a_v100(vramtrace):
 
 
 def test_a_snapshot_from_the_mosaic_project(vramtrace):
-    path = need(DATA / "pytorch-snapshot.pickle", "the public snapshot")
+    path = if_present(DATA / "pytorch-snapshot.pickle", "the public snapshot")
     outcome = vramtrace.report(path)
     assert counts(outcome) == (520, 520)
     assert final_state(outcome) == (174_716_640, 17, 262_144_000, 5)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BUILD, execute
+from harness import BUILD, execute, lacking
 
 FRAMEWORKS = BUILD / "tests/frameworks"
 RANGES = FRAMEWORKS / "nvtx_ranges"
@@ -53,7 +53,7 @@ def test_a_string_stays_registered_in_a_forked_child(vramtrace):
 def test_an_extension_reaches_the_other_tool(vramtrace):
     command = [RANGES, "uses_an_extension"]
     if not execute(*command, LD_LIBRARY_PATH=vramtrace.simulator, **TOOL).stdout:
-        pytest.skip("needs NVTX's memory extension")
+        lacking("NVTX's memory extension")
     assert vramtrace.run(*command, runs="nvtx:*", **TOOL).stdout == "tool: extension\n"
     assert vramtrace.run(*command, runs="nvtx:*").report["command_status"] == 0
 

@@ -5,9 +5,9 @@ import shutil
 import sys
 
 import pytest
-from harness import PROGRAMS, ROOT, needs_tool, simulator_only
+from harness import PROGRAMS, ROOT, need_module, needs_tool, simulator_only
 
-playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
+playwright = need_module("playwright.sync_api")
 pytestmark = needs_tool("chromium")
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from harness import (
@@ -11,6 +12,7 @@ from harness import (
     PROGRAMS,
     SOURCES,
     execute,
+    lacking,
     line_of,
     need,
     needs_tool,
@@ -65,7 +67,7 @@ def test_leaked_arenas_do_not_pass_as_reserve(vramtrace):
 
 def run_nvtx(vramtrace, scenario, **options):
     if not vramtrace.untraced(POOLS, scenario).stdout:
-        pytest.skip("needs NVTX's memory extension")
+        lacking("NVTX's memory extension")
     return vramtrace.run(POOLS, scenario, **options)
 
 
@@ -145,9 +147,11 @@ def test_rmm_without_a_pool_hides_nothing(vramtrace):
 @pytest.fixture(scope="session")
 def cupy_environment(tmp_path_factory, torch_python):
     """Real CuPy. The maths libraries that it links are a gigabyte, so these abort if called."""
+    if sys.version_info >= (3, 13):
+        pytest.skip("that CuPy has no wheels for this Python")
     wheels = need(CACHE / "cupy/cupy", "CuPy, which ./dev test installs").parent
     if not (shutil.which("cc") and shutil.which("nm")):
-        pytest.skip("needs cc and nm")
+        lacking("cc and nm")
     folder = tmp_path_factory.mktemp("cupy")
     (folder / "site-packages").symlink_to(wheels)
     pytorch = torch_python.parents[1].glob("lib/*/site-packages/torch/lib/libtorch_cuda.so")

@@ -186,7 +186,9 @@ def test_python_that_is_loaded_late_gives_its_stacks(vramtrace, gpu_module):
     """
     execute("cc", vramtrace.write("host.c", source), "-o", vramtrace.folder / "host", "-ldl")
     vramtrace.write("plugin.py", "import gpu\nkept = gpu.Block(1000)")
-    outcome = vramtrace.run("./host", library, runs="process", PYTHONPATH=".", PYTHONHOME=sys.base_prefix)
+    outcome = vramtrace.run(
+        "./host", library, runs="process", PYTHONPATH=".", PYTHONHOME=sys.base_prefix
+    )
     assert outcome.findings[0]["site"]["file"].endswith("plugin.py")
 
 

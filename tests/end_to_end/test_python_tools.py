@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from harness import simulator_only
+from harness import need_module, simulator_only
 
 pytestmark = pytest.mark.usefixtures("gpu_module")
 STEP = "py:__main__:step"
@@ -86,7 +86,7 @@ def test_pdb_does_not_see_the_wrapper(vramtrace, each_python):
 
 
 def test_a_wrapper_has_its_functions_signature_and_pickles_without_us(vramtrace):
-    pytest.importorskip("cloudpickle")
+    need_module("cloudpickle")
     script = """
         import cloudpickle, gpu, inspect
         def step(size, scale=2, *, shift=1): return gpu.Block(size) and size * scale + shift
@@ -104,7 +104,7 @@ def test_a_wrapper_has_its_functions_signature_and_pickles_without_us(vramtrace)
 
 @pytest.mark.parametrize("core", ["ctrace", "pytrace"])
 def test_coverage_measures_what_it_would_untraced(vramtrace, core):
-    pytest.importorskip("coverage")
+    need_module("coverage")
     script = '"$0" -m coverage run --branch "$1" && "$0" -m coverage report --show-missing'
     command = [
         "sh",
@@ -206,7 +206,7 @@ def test_each_asyncio_task_has_its_own_runs(vramtrace, each_python, way):
 
 @pytest.mark.parametrize("way", ["marked", "named"])
 def test_each_greenlet_has_its_own_runs(vramtrace, way):
-    pytest.importorskip("gevent")
+    need_module("gevent")
     assert_each_call_is_a_run(vramtrace, sys.executable, GEVENT, way)
 
 

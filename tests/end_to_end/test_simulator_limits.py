@@ -56,7 +56,9 @@ def test_so_is_one_that_fitted_and_it_does_not_head_the_report(vramtrace, torch_
     kept = MASKS.replace("values[values > 0]", "KEPT.append(values.nonzero())  # invented")
     tests = vramtrace.write("test_masks.py", kept)
     outcome = vramtrace.run(torch_python, "-m", "pytest", tests)
-    assert f"test_masks.py:{line_of(tests, '# invented')} made may come from a kernel" in outcome.notes
+    assert (
+        f"test_masks.py:{line_of(tests, '# invented')} made may come from a kernel" in outcome.notes
+    )
     lines = [finding["site"]["line"] for finding in outcome.findings if finding["fails"]]
     assert lines == [line_of(tests, "# kept"), line_of(tests, "# invented")]
 

@@ -54,7 +54,7 @@ def test_a_small_leak_shows_inside_the_pool_on_level_zero(vramtrace, sycl_loops)
         "ZE_ENABLE_ALT_DRIVERS": need(BUILT / "liblevel_zero_driver.so", "Level Zero's headers"),
         "ONEAPI_DEVICE_SELECTOR": "level_zero:*",
     }
-    need(CACHE / "level-zero/lib", "conda-forge's Level Zero loader, and so micromamba")
+    need(CACHE / "level-zero/lib", "conda-forge's Level Zero loader")
     outcome = record(vramtrace, sycl_loops, "memory", **settings)
     assert failures(outcome) == [("leak", leaky_line(), None, RUNS, RUNS * 1000)]
     assert outcome.gaps == []

@@ -1,7 +1,7 @@
 """Verdicts on real PyTorch: healthy training passes, and known faults do not."""
 
 import pytest
-from harness import PROGRAMS, ROOT, SOURCES, execute, line_of
+from harness import PROGRAMS, ROOT, SOURCES, execute, lacking, line_of
 
 TRAIN = ROOT / "samples/kept_losses/train.py"
 
@@ -10,7 +10,7 @@ TRAIN = ROOT / "samples/kept_losses/train.py"
 def vision_python(torch_python):
     script = "import importlib.util as util; exit(not util.find_spec('torchvision'))"
     if execute(torch_python, "-c", script).returncode:
-        pytest.skip("needs torchvision")
+        lacking("torchvision")
     return torch_python
 
 

@@ -7,11 +7,11 @@
 #include <map>
 #include <utility>
 
-#include "analyzer/reports/exports/exports.h"
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/scratch_folder.h"
-#include "analyzer/util/quantities.h"
+#include "analyzer/reports/exports/exports.h"
 #include "analyzer/reports/formats.h"
+#include "analyzer/util/quantities.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 #include "proto/trace.pb.h"
@@ -92,7 +92,8 @@ void read_folder(const std::string& input) {
     end = input.find("\tVRAM", start + 1);
     files.push_back(input.substr(start, end - start));
   }
-  const Result result = report_on(files, {.policy = {.fail_on = {}}});  // so that no leak hides a wrong pass
+  const Result result =
+      report_on(files, {.policy = {.fail_on = {}}});  // so that no leak hides a wrong pass
   require(result != Result::kPass || std::ranges::all_of(files, is_well_formed),
           "a malformed trace is never a pass");
 }

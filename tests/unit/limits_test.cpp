@@ -7,9 +7,9 @@
 #include <fstream>
 #include <protozero/pbf_writer.hpp>
 
+#include "analyzer/analysis/trends/late_peak.h"
 #include "analyzer/launch/scratch_folder.h"
 #include "analyzer/symbols/elf_file.h"
-#include "analyzer/analysis/trends/late_peak.h"
 #include "tests/unit/trace_builder.h"
 
 namespace vramtrace {

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "analyzer/util/quantities.h"
 #include "analyzer/util/names.h"
+#include "analyzer/util/quantities.h"
 #include "analyzer/util/user_error.h"
 
 namespace vramtrace {
