@@ -10,6 +10,9 @@ vramtrace_embed_page(${CMAKE_CURRENT_SOURCE_DIR}/reports/html/page)
 
 add_library(analyzer STATIC ${sources})
 vramtrace_unit_per_folder(analyzer)
+vramtrace_precompile(analyzer <filesystem> <fstream> <fmt/format.h> <nlohmann/json.hpp>
+                     <protozero/pbf_message.hpp> <tsl/robin_map.h>
+                     <google/protobuf/generated_message_util.h> <google/protobuf/repeated_field.h>)
 # It is only ever part of a program, so its functions may be inlined into one another.
 target_compile_options(analyzer PRIVATE -fno-semantic-interposition)
 vramtrace_guide_fuzzer(analyzer)
@@ -19,6 +22,7 @@ target_link_libraries(analyzer PUBLIC trace_messages fmt::fmt tsl::robin_map
 
 add_executable(vramtrace ${subcommands})
 vramtrace_unit_per_folder(vramtrace)
+target_compile_options(vramtrace PRIVATE -O0)  # it only parses options, and CLI11 is large
 set_target_properties(vramtrace PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
   INSTALL_RPATH "$ORIGIN/../${VRAMTRACE_PRIVATE_DIR}")

@@ -9,3 +9,9 @@ function(vramtrace_unit_per_folder target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}_folder")
   endforeach()
 endfunction()
+
+# For a target of many folders: reads the standard library, and any further headers, just once.
+function(vramtrace_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <deque> <functional> <map> <memory>
+    <mutex> <optional> <set> <span> <string> <unordered_map> <unordered_set> <vector> ${ARGN})
+endfunction()

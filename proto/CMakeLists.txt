@@ -18,7 +18,7 @@ add_custom_command(
   COMMAND protobuf::protoc --cpp_out=lite:${generated} -I${CMAKE_CURRENT_SOURCE_DIR} trace.proto
   DEPENDS trace.proto)
 add_library(trace_messages STATIC ${generated}/trace.pb.cc)
-target_compile_options(trace_messages PRIVATE -w)
+target_compile_options(trace_messages PRIVATE -w -O1)
 target_link_libraries(trace_messages PUBLIC trace_fields protobuf::libprotobuf-lite)
 
 install(FILES trace.proto DESTINATION share/vramtrace)

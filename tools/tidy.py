@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,9 @@ def main(clang_tidy: str, build: str) -> int:
     commands = json.loads(Path(build, "compile_commands.json").read_text())
     # A file that is built once for each CUDA version is linted once.
     units = {each["file"]: each for each in commands if is_ours(each["file"], build)}
+
+    for each in units.values():  # GCC's precompiled header would also hide a missing include
+        each["command"] = re.sub(r"-include \S+/cmake_pch.hxx", "", each["command"])
 
     with tempfile.TemporaryDirectory() as database:
         Path(database, "compile_commands.json").write_text(json.dumps(list(units.values())))

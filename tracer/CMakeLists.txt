@@ -6,6 +6,7 @@ find_path(LEVEL_ZERO_HEADERS level_zero/layers/zel_tracing_register_cb.h REQUIRE
 
 add_library(tracer SHARED ${sources})
 vramtrace_unit_per_folder(tracer)
+vramtrace_precompile(tracer <protozero/pbf_builder.hpp> <tsl/robin_map.h>)
 set_target_properties(tracer PROPERTIES
   OUTPUT_NAME vramtrace
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib

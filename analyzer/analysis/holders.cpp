@@ -11,9 +11,9 @@ constexpr size_t kMostUnfolded = 3;
 // The holders that differ only in an index or key.
 class Family {
  public:
-  void add(const Holder& holder, const Block& block) {
-    const auto [place, is_new] = places_.try_emplace(holder.path, members_.size());
-    if (is_new) members_.push_back({holder.path, holder.how, 1});
+  void add(const proto::Holder& holder, const Block& block) {
+    const auto [place, is_new] = places_.try_emplace(holder.path(), members_.size());
+    if (is_new) members_.push_back({holder.path(), holder.how(), 1});
     members_[place->second].amount += Amount::of(block);
     if (std::exchange(last_block_, block.serial) != block.serial) amount_ += Amount::of(block);
   }
@@ -32,19 +32,19 @@ class Family {
 
 }  // namespace
 
-void HolderTable::search_changed(const ProcessImage& image, const HolderSearch& search) {
+void HolderTable::search_changed(const ProcessImage& image, const proto::HolderSearch& search) {
   Search& current = under_way_[&image];
-  if (!search.end) {
+  if (!search.end()) {
     ledger_.for_each_live_block([&](const Block& block) {
       // Not every search looks for the baseline, so what an earlier one found of that stands.
       const bool sought = block.run || !holders_.contains(block.serial);
-      if (sought && block.image == &image && block.pool->space == search.space) {
+      if (sought && block.image == &image && block.pool->space == search.space()) {
         current.sought.push_back(block.serial);
       }
     });
     return;
   }
-  if (search.complete) {
+  if (search.complete()) {
     for (const uint64_t serial : current.sought) {
       if (!settled_.contains(serial)) holders_[serial].clear();
     }
@@ -53,7 +53,7 @@ void HolderTable::search_changed(const ProcessImage& image, const HolderSearch& 
   under_way_.erase(&image);
 }
 
-void HolderTable::held(const Block& block, const Holder& holder) {
+void HolderTable::held(const Block& block, const proto::Holder& holder) {
   Search& current = under_way_[block.image];
   if (settled_.contains(block.serial) && !current.follows_failure) return;
   const bool is_the_victims = block.run && block.run->recorded->test && !block.run->has_ended;
@@ -68,8 +68,8 @@ std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) con
     const auto found = holders_.find(block.serial);
     if (found == holders_.end()) continue;
     if (found->second.empty()) unreached.amount += Amount::of(block);
-    for (const Holder& holder : found->second) {
-      families[{holder.family, holder.how}].add(holder, block);
+    for (const proto::Holder& holder : found->second) {
+      families[{holder.family(), holder.how()}].add(holder, block);
     }
   }
   std::vector<Holding> holdings;

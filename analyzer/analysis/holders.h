@@ -27,15 +27,15 @@ class HolderTable : public LedgerObserver {
   void ran_out(const AllocationFailure&, const Event& event) override {
     under_way_[event.image].follows_failure = true;
   }
-  void search_changed(const ProcessImage& image, const HolderSearch& search) override;
-  void held(const Block& block, const Holder& holder) override;
+  void search_changed(const ProcessImage& image, const proto::HolderSearch& search) override;
+  void held(const Block& block, const proto::Holder& holder) override;
 
   // By the search at a failure, or else the latest that saw each block. Those that hold the most
   // come first.
   [[nodiscard]] std::vector<Holding> holdings_of(std::span<const Block> blocks) const;
 
  private:
-  using BySerial = std::unordered_map<uint64_t, std::vector<Holder>>;
+  using BySerial = std::unordered_map<uint64_t, std::vector<proto::Holder>>;
 
   struct Search {
     std::vector<uint64_t> sought;

@@ -39,7 +39,7 @@ using Text = const std::string&;
 
 // An option whose value is handed to `take`. The help calls that value `value_name`.
 template <class Value = std::string, class Take>
-CLI::Option* on_option(CLI::App& command, Text name, Text value_name, Take take, Text help) {
+CLI::Option* on_option(CLI::App& command, Text name, Text value_name, const Take& take, Text help) {
   return command.add_option_function<Value>(name, take, help)->type_name(value_name);
 }
 

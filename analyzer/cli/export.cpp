@@ -2,7 +2,7 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/output.h"
-#include "analyzer/reports/exports/exports.h"
+#include "analyzer/reports/formats.h"
 #include "analyzer/util/terminal.h"
 #include "analyzer/util/user_error.h"
 #include "proto/printable.h"

@@ -1,10 +1,12 @@
 // Limits on how long a test may take, and how much memory it may use.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "analyzer/gate/pattern.h"
 #include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {
@@ -29,7 +31,25 @@ struct BudgetResult {
 };
 
 // Of each test or, where no framework names any, each run.
-std::vector<BudgetResult> check_budgets(const Budgets& budgets, const RunTable& runs,
-                                        const std::vector<Totals>& totals);
+inline std::vector<BudgetResult> check_budgets(const Budgets& budgets, const RunTable& runs,
+                                               const std::vector<Totals>& totals) {
+  std::vector<BudgetResult> budget_results;
+  if (!budgets.any()) return budget_results;
+  const bool has_tests =
+      std::ranges::any_of(runs.runs(), [](auto& run) { return run.recorded->test; });
+  for (const Run& run : runs.runs()) {
+    if (has_tests && !run.recorded->test) continue;
+    const bool is_test = run.recorded->test || (run.series && run.series == run.level);
+    const uint64_t baseline =
+        std::min(totals[run.image->number].baseline_bytes, run.live_bytes_at_begin);
+    const uint64_t peak = run.peak_bytes - (is_test ? run.live_bytes_at_begin - baseline : 0);
+    const auto names_it = [&](const std::string& pattern) { return matches(pattern, run.name()); };
+    budget_results.push_back({&run, run.duration(), peak,
+                              run.recorded->slow || std::ranges::any_of(budgets.exempt, names_it),
+                              run.duration() > budgets.nanoseconds.value_or(UINT64_MAX),
+                              peak > budgets.peak_bytes.value_or(UINT64_MAX)});
+  }
+  return budget_results;
+}
 
 }  // namespace vramtrace

@@ -31,8 +31,8 @@ void drop_matches(const ProcessImage& image, Unmatched& unmatched) {
     if (event.type == Type::kAllocation || event.type == Type::kFree) {
       if (image.file.activity_is_deduplicated) return;
       drop_match(unmatched, {event.address, event.space, event.type == Type::kFree}, event.time);
-    } else if (const auto alias = event.type == Type::kAlias ? alias_in(event) : std::nullopt) {
-      drop_match(unmatched, {alias->address, alias->space, false}, event.time);
+    } else if (proto::Alias alias; event.type == Type::kAlias && event.parse(alias)) {
+      drop_match(unmatched, {alias.address(), alias.space(), false}, event.time);
     } else if (const auto own = event.type == Type::kActivity ? activity_in(event) : std::nullopt) {
       if (own->by_hooks)
         drop_match(unmatched, {own->address, own->pool->space, own->free}, own->time);

@@ -23,8 +23,7 @@ class SegmentFinder {
     if (event.type == Event::Type::kAllocation && !event.pool->is_static) return allocated(event);
     if (event.type == Event::Type::kFree) return freed(event);
     if (event.type == Event::Type::kTeardown) return torn_down(event);
-    if (const auto alias = event.type == Event::Type::kAlias ? alias_in(event) : std::nullopt)
-      aliased(*alias);
+    if (proto::Alias alias; event.type == Event::Type::kAlias && event.parse(alias)) aliased(alias);
   }
 
  private:
@@ -46,12 +45,12 @@ class SegmentFinder {
     }
   }
 
-  void aliased(const Alias& alias) {
-    const auto target = unplaced_.find({alias.target_space, alias.target});
-    if (alias.bytes == 0 || target == unplaced_.end()) return;
-    expect_frees_in(alias.space);
-    Candidate& mapping = placed_[alias.space][alias.address] = target->second;
-    mapping.end = alias.address + alias.bytes;
+  void aliased(const proto::Alias& alias) {
+    const auto target = unplaced_.find({alias.target_space(), alias.target()});
+    if (alias.bytes() == 0 || target == unplaced_.end()) return;
+    expect_frees_in(alias.space());
+    Candidate& mapping = placed_[alias.space()][alias.address()] = target->second;
+    mapping.end = alias.address() + alias.bytes();
   }
 
   void freed(const Event& event) {

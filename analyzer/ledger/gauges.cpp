@@ -21,17 +21,15 @@ void Gauges::set_static(const Pool& pool, uint64_t address, uint64_t bytes) {
   device.use.static_bytes += bytes - std::exchange(device.statics[address], bytes);
 }
 
-void Gauges::measured(const Usage& usage) {
-  using Scope = field::UsageScope;
-  Device& device = devices_[place_of(usage.device)];
-  if (usage.scope == Scope::USAGE_OF_PROCESS || usage.scope == Scope::USAGE_OF_DEVICE) {
+void Gauges::measured(const proto::Usage& usage) {
+  using enum proto::UsageScope;
+  Device& device = devices_[place_of(usage.device())];
+  if (usage.scope() == USAGE_OF_PROCESS || usage.scope() == USAGE_OF_DEVICE) {
     measurements_.push_back(
-        {device.now(), usage.bytes, usage.scope == Scope::USAGE_OF_DEVICE, modules_loaded_});
-  } else if (usage.scope == Scope::USAGE_OF_POOL ||
-             usage.scope == Scope::USAGE_OF_POOL_BY_ACTIVITY) {
-    auto& pools =
-        usage.scope == Scope::USAGE_OF_POOL ? device.driver_pools : device.pools_by_activity;
-    pools[usage.pool_handle] = usage.bytes - std::min(usage.bytes, usage.pool_used_bytes);
+        {device.now(), usage.bytes(), usage.scope() == USAGE_OF_DEVICE, modules_loaded_});
+  } else if (usage.scope() == USAGE_OF_POOL || usage.scope() == USAGE_OF_POOL_BY_ACTIVITY) {
+    auto& pools = usage.scope() == USAGE_OF_POOL ? device.driver_pools : device.pools_by_activity;
+    pools[usage.pool_handle()] = usage.bytes() - std::min(usage.bytes(), usage.pool_used_bytes());
   }
 }
 

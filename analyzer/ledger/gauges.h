@@ -18,7 +18,7 @@ class Gauges {
   void add(const Block& block, bool is_segment) { change<1>(block, is_segment); }
   void remove(const Block& block, bool is_segment) { change<-1>(block, is_segment); }
   void set_static(const Pool& pool, uint64_t address, uint64_t bytes);
-  void measured(const Usage& usage);
+  void measured(const proto::Usage& usage);
 
   void run_began(Run& run);
   void run_ended(Run& run);

@@ -76,12 +76,12 @@ std::vector<Totals> Ledger::totals() const {
     case Type::kAllocation: return allocate(process, event);
     case Type::kFree: return free(process, event);
     case Type::kAlias: {
-      const std::optional<Alias> recorded = alias_in(event);
-      return recorded ? alias(process, *recorded) : report_damage(event);
+      proto::Alias recorded;
+      return event.parse(recorded) ? alias(process, recorded) : report_damage(event);
     }
     case Type::kUsage: {
-      const std::optional<Usage> usage = usage_in(event);
-      return usage ? process.gauges.measured(*usage) : report_damage(event);
+      proto::Usage usage;
+      return event.parse(usage) ? process.gauges.measured(usage) : report_damage(event);
     }
     case Type::kTeardown: return tear_down(process, event.address);
     case Type::kRunBegin:
@@ -162,16 +162,16 @@ void Ledger::charge(Process& process, BlockStore::Reference reference, const Eve
   return true;
 }
 
-void Ledger::alias(Process& process, const Alias& alias) {
-  std::optional<Name> target = Name(alias.target_space, alias.target);
+void Ledger::alias(Process& process, const proto::Alias& alias) {
+  std::optional<Name> target = Name(alias.target_space(), alias.target());
   if (!process.names.contains(*target) && !(target = process.indexed().around(*target))) return;
   const BlockStore::Place place = process.names[*target].place;
-  const Name name(alias.space, alias.address);
+  const Name name(alias.space(), alias.address());
   Named& named = process.names[name];
   if (named.references++ == 0) {
     named.place = place;
-    named.extent = alias.bytes;
-    named.owner = alias.owner;
+    named.extent = alias.bytes();
+    named.owner = alias.owner();
     if (process.index) process.index->add(name, named);
   }
   ++blocks_[named.place].references;
@@ -258,12 +258,13 @@ void Ledger::pass_on(Process& process, const Event& event) {
     const auto& fatal = event.image->file.fatal_failures;
     if (fatal.contains(event.index)) tell(&LedgerObserver::ran_out, fatal.at(event.index), event);
   } else if (event.type == Event::Type::kHolderSearch) {
-    const std::optional<HolderSearch> search = holder_search_in(event);
-    search ? tell(&LedgerObserver::search_changed, *event.image, *search) : report_damage(event);
-  } else if (const std::optional<Holder> holder = holder_in(event)) {
-    const auto named = process.names.find({holder->space, holder->address});
+    proto::HolderSearch search;
+    if (!event.parse(search)) return report_damage(event);
+    tell(&LedgerObserver::search_changed, *event.image, search);
+  } else if (proto::Holder holder; event.parse(holder)) {
+    const auto named = process.names.find({holder.space(), holder.address()});
     if (named != process.names.end())
-      tell(&LedgerObserver::held, blocks_[named->second.place].block, *holder);
+      tell(&LedgerObserver::held, blocks_[named->second.place].block, holder);
   } else {
     report_damage(event);
   }

@@ -30,8 +30,8 @@ class LedgerObserver {
   virtual void freed_at(const Block&, uint32_t /*native_stack*/, uint32_t /*python_stack*/) {}
   // Only for a refused request that made a test or the process fail.
   virtual void ran_out(const AllocationFailure&, const Event&) {}
-  virtual void search_changed(const ProcessImage&, const HolderSearch&) {}
-  virtual void held(const Block&, const Holder&) {}
+  virtual void search_changed(const ProcessImage&, const proto::HolderSearch&) {}
+  virtual void held(const Block&, const proto::Holder&) {}
 };
 
 // Of one process.
@@ -87,7 +87,7 @@ class Ledger {
   void allocate(Process& process, const Event& event);
   void charge(Process& process, BlockStore::Reference reference, const Event& event);
   bool reuse_name(Process& process, const Event& event, Named& named);
-  void alias(Process& process, const Alias& alias);
+  void alias(Process& process, const proto::Alias& alias);
   void free(Process& process, const Event& event);
   void unmap(Process& process, const Event& event);
   void drop_name(Process& process, Names::iterator named, const Event& free);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "analyzer/gate/report.h"
+#include "analyzer/util/output_file.h"
 
 namespace vramtrace {
 
@@ -13,6 +14,9 @@ std::string render_json(const Report& report);
 std::string render_html(const Report& report);
 std::string render_junit(const Report& report);
 std::string render_markdown(const Report& report);
+
+void export_csv(const Report& report, OutputFile& output);
+void export_perfetto(const Report& report, OutputFile& output);
 
 using Renderer = std::string (*)(const Report&);
 

@@ -123,12 +123,8 @@ class TextReport : TextPage {
     if (!gaps.empty() || !notes.empty() || !report_.warnings.empty()) line("");
     for (const std::string& warning : first_of(report_.warnings, kMostNotices))
       line("WARNING  {}", warning);
-    for (const Gap& gap : first_of(gaps, kMostNotices)) {
-      line("GAP  {}", gap.message);
-    }
-    for (const auto& note : first_of(notes, kMostNotices)) {
-      line("Note: {}", note);
-    }
+    for (const Gap& gap : first_of(gaps, kMostNotices)) line("GAP  {}", gap.message);
+    for (const auto& note : first_of(notes, kMostNotices)) line("Note: {}", note);
     if (std::max({gaps.size(), notes.size(), report_.warnings.size()}) > kMostNotices)
       line("More are in --format json.");
   }
@@ -163,14 +159,11 @@ class TextReport : TextPage {
 
   void write_summary() {
     std::vector<std::string> resident;
-    if (const uint64_t bytes = report_.baseline_bytes) {
-      resident.push_back(size_text(bytes) + " made before the first run");
-    }
-    if (const uint64_t bytes = report_.total(&DeviceUse::reserve_bytes)) {
-      resident.push_back(size_text(bytes) + " pool reserve");
-    }
-    if (const uint64_t bytes = report_.total(&DeviceUse::static_bytes)) {
-      resident.push_back(size_text(bytes) + " static");
+    for (const auto& [bytes, what] :
+         {std::pair(report_.baseline_bytes, "made before the first run"),
+          {report_.total(&DeviceUse::reserve_bytes), "pool reserve"},
+          {report_.total(&DeviceUse::static_bytes), "static"}}) {
+      if (bytes > 0) resident.push_back(fmt::format("{} {}", size_text(bytes), what));
     }
     line("");
     if (!resident.empty()) line("Also resident: {}.", fmt::join(resident, ", "));

@@ -34,9 +34,7 @@ std::string group_amount_text(const Group& group) {
 
 std::string tests_text(const std::vector<const Run*>& runs) {
   std::vector<std::string_view> names;
-  for (const Run* run : first_of(runs, 3)) {
-    names.push_back(run->name());
-  }
+  for (const Run* run : first_of(runs, 3)) names.push_back(run->name());
   const size_t more = runs.size() - names.size();
   return fmt::format("{}{}", fmt::join(names, ", "),
                      more > 0 ? fmt::format(" and {} more", number_text(more)) : "");

@@ -2,8 +2,6 @@
 
 #include <protozero/pbf_message.hpp>
 
-#include "proto/trace.pb.h"
-
 namespace vramtrace {
 namespace {
 
@@ -13,42 +11,11 @@ uint64_t number_in(std::string_view body, Field field) {
   return message.next(field, protozero::pbf_wire_type::varint) ? message.get_uint64() : 0;
 }
 
-template <class Message>
-bool parse_body(Message& message, const Event& event) {
-  return message.ParseFromArray(event.body.data(), static_cast<int>(event.body.size()));
-}
-
 }  // namespace
-
-std::optional<HolderSearch> holder_search_in(const Event& event) {
-  proto::HolderSearch search;
-  if (!parse_body(search, event)) return std::nullopt;
-  return HolderSearch{search.end(), search.complete(), search.space()};
-}
-
-std::optional<Holder> holder_in(const Event& event) {
-  proto::Holder holder;
-  if (!parse_body(holder, event)) return std::nullopt;
-  return Holder{holder.space(), holder.address(), holder.path(), holder.family(), holder.how()};
-}
-
-std::optional<Alias> alias_in(const Event& event) {
-  proto::Alias alias;
-  if (!parse_body(alias, event)) return std::nullopt;
-  return Alias{alias.space(),        alias.address(), alias.bytes(),
-               alias.target_space(), alias.target(),  alias.owner()};
-}
-
-std::optional<Usage> usage_in(const Event& event) {
-  proto::Usage usage;
-  if (!parse_body(usage, event)) return std::nullopt;
-  return Usage{static_cast<field::UsageScope>(usage.scope()), usage.device(), usage.bytes(),
-               usage.pool_handle(), usage.pool_used_bytes()};
-}
 
 std::optional<ActivityRecord> activity_in(const Event& event) {
   proto::Activity seen;
-  const Pool* pool = parse_body(seen, event) ? event.image->definitions.pool(seen.pool()) : nullptr;
+  const Pool* pool = event.parse(seen) ? event.image->definitions.pool(seen.pool()) : nullptr;
   if (!pool) return std::nullopt;
   const uint64_t time = event.time - std::min(seen.age(), event.time - event.image->start_time);
   return ActivityRecord{time, seen.free(),     seen.address(),    seen.bytes(),
@@ -134,7 +101,7 @@ bool ImageEvents::decode(const Record& record) {
 
 void ImageEvents::decode_allocation() {
   proto::Allocation made;
-  event_.pool = parse_body(made, event_) ? image_.definitions.pool(made.pool()) : nullptr;
+  event_.pool = event_.parse(made) ? image_.definitions.pool(made.pool()) : nullptr;
   event_.type = event_.pool ? Event::Type::kAllocation : Event::Type::kMalformed;
   event_.address = address_ += made.address_delta();
   event_.bytes = made.bytes();
@@ -147,7 +114,7 @@ void ImageEvents::decode_allocation() {
 
 void ImageEvents::decode_free() {
   proto::Free freed;
-  event_.type = parse_body(freed, event_) ? Event::Type::kFree : Event::Type::kMalformed;
+  event_.type = event_.parse(freed) ? Event::Type::kFree : Event::Type::kMalformed;
   event_.address = address_ += freed.address_delta();
   event_.bytes = freed.bytes();
   event_.space = freed.space();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analyzer/trace/trace.h"
+#include "proto/trace.pb.h"
 
 namespace vramtrace {
 
@@ -47,45 +48,14 @@ struct Event {
   bool ends_phase;
   bool preexisting;
 
-  std::string_view body;  // of the rarer types, for the functions below
-};
+  std::string_view body;  // of the rarer types
 
-struct Alias {
-  uint32_t space;
-  uint64_t address;
-  uint64_t bytes;
-  uint32_t target_space;
-  uint64_t target;
-  uint64_t owner;
-};
-
-struct Usage {
-  field::UsageScope scope;
-  uint32_t device;
-  uint64_t bytes;
-  uint64_t pool_handle;
-  uint64_t pool_used_bytes;
-};
-
-struct HolderSearch {
-  bool end;
-  bool complete;
-  uint32_t space;
-};
-
-struct Holder {
-  uint32_t space;
-  uint64_t address;
-  std::string path;
-  std::string family;
-  std::string how;
+  bool parse(google::protobuf::MessageLite& message) const {
+    return message.ParseFromArray(body.data(), static_cast<int>(body.size()));
+  }
 };
 
 // Nothing if the record is malformed.
-std::optional<HolderSearch> holder_search_in(const Event& event);
-std::optional<Holder> holder_in(const Event& event);
-std::optional<Alias> alias_in(const Event& event);
-std::optional<Usage> usage_in(const Event& event);
 std::optional<ActivityRecord> activity_in(const Event& event);
 
 // What a look ahead has added to a file's events, and taken from them. The lists are in order.

@@ -19,10 +19,8 @@ struct Notices {
   std::vector<Gap> gaps;
   std::vector<std::string> notes;
 
-  void gap(std::string kind, std::string message) {
-    add_once(gaps, {std::move(kind), std::move(message)});
-  }
-  void note(std::string message) { add_once(notes, std::move(message)); }
+  void gap(const std::string& kind, const std::string& message) { add_once(gaps, {kind, message}); }
+  void note(const std::string& message) { add_once(notes, message); }
   void add(const Notices& other) {
     for (const Gap& each : other.gaps) add_once(gaps, each);
     for (const std::string& each : other.notes) add_once(notes, each);
@@ -30,9 +28,9 @@ struct Notices {
 
  private:
   template <class T>
-  static void add_once(std::vector<T>& list, T item) {
+  static void add_once(std::vector<T>& list, const T& item) {
     constexpr size_t kMost = 1000;
-    if (list.size() < kMost && std::ranges::count(list, item) == 0) list.push_back(std::move(item));
+    if (list.size() < kMost && std::ranges::count(list, item) == 0) list.push_back(item);
   }
 };
 

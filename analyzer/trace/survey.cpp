@@ -6,7 +6,6 @@
 #include "analyzer/trace/limits.h"
 #include "analyzer/util/progress.h"
 #include "proto/secrets.h"
-#include "proto/trace.pb.h"
 
 namespace vramtrace {
 namespace {
@@ -77,9 +76,7 @@ class Surveyor {
   template <class Message>
   bool parse(const Record& record) {
     Message message;
-    if (!message.ParseFromArray(record.body.data(), static_cast<int>(record.body.size()))) {
-      return false;
-    }
+    if (!Event{.body = record.body}.parse(message)) return false;
     add(message, record);
     return true;
   }
@@ -108,8 +105,7 @@ class Surveyor {
     image_.unix_start_time = process.unix_time_ns();
   }
 
-  void add(const proto::Phase&, const Record&) {}
-  void add(const proto::RunResume&, const Record&) {}
+  void add(const google::protobuf::MessageLite&, const Record&) {}  // only checked here
   void add(const proto::Teardown&, const Record&) { image_.file.has_teardowns = true; }
 
   void add(const proto::ProcessEnd& end, const Record&) {

@@ -4,6 +4,7 @@ import re
 import shutil
 import time
 
+import pytest
 from harness import PROGRAMS, execute, hardware_only, need
 
 

@@ -42,17 +42,7 @@ def assert_does_the_main_job(prefix, folder):
     assert product.run(CORNERS).verdicts == [("leak", 80)]
     assert (prefix / "include/vramtrace.h").exists()
     licences = " ".join(each.name.lower() for each in prefix.glob("share/vramtrace/licences/*"))
-    for bundled in (
-        "zstd",
-        "protobuf",
-        "protozero",
-        "cli11",
-        "json",
-        "robin",
-        "dygraphs",
-        "fmt",
-        "unwind",
-    ):
+    for bundled in "zstd protobuf protozero cli11 json robin dygraphs fmt unwind".split():
         assert bundled in licences
     assert re.search("elfutils|libdw", licences)
 
@@ -85,6 +75,7 @@ def test_pip_installs_from_a_folder(new_environment, clone, tmp_path, tree):
     assert [each for each in prefix.rglob("*vramtrace*") if each.is_file()] == []
 
 
+@pytest.mark.slow
 def test_pip_installs_from_git(new_environment, clone, tmp_path, tree):
     assert_pip_installs(f"git+{clone.as_uri()}", new_environment, tmp_path, **tree)
 

@@ -82,11 +82,12 @@ def test_each_pytest_test_is_a_run(vramtrace, run_pytest, torch_python):
     assert outcome.stdout.splitlines()[:-1] == untraced.stdout.splitlines()[:-1]  # but for the time
 
 
-def test_twenty_shuffled_orders_give_the_same_findings(vramtrace, run_pytest):
+@pytest.mark.parametrize("orders", [5, pytest.param(20, marks=pytest.mark.slow)])
+def test_shuffled_orders_give_the_same_findings(vramtrace, run_pytest, orders):
     vramtrace.write("test_suite.py", SUITE)
-    outcomes = [run_pytest("-p", "randomly", f"--randomly-seed={seed}") for seed in range(20)]
-    assert len({tuple(outcome.run_names) for outcome in outcomes}) > 15
-    assert [outcome.verdicts for outcome in outcomes] == [EXPECTED] * 20
+    outcomes = [run_pytest("-p", "randomly", f"--randomly-seed={seed}") for seed in range(orders)]
+    assert len({tuple(outcome.run_names) for outcome in outcomes}) > orders * 3 / 4
+    assert [outcome.verdicts for outcome in outcomes] == [EXPECTED] * orders
     assert len({tuple(each["id"] for each in outcome.findings) for outcome in outcomes}) == 1
 
 

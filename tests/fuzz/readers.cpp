@@ -9,7 +9,6 @@
 
 #include "analyzer/launch/run_spec.h"
 #include "analyzer/launch/scratch_folder.h"
-#include "analyzer/reports/exports/exports.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/util/quantities.h"
 #include "analyzer/util/user_error.h"
@@ -118,7 +117,7 @@ void read_rules(const std::string& input) {
   const fs::path file = scratch() / "rules";
   std::ofstream(file) << input.substr(0, end);
   Scenario scenario = play_scenario(input.substr(std::min(end + 1, input.size())));
-  scenario.options.suppressions = read_suppressions(file);
+  scenario.options.policy.suppressions = read_suppressions(file);
   report_on(scenario.files, scenario.options);
 }
 

@@ -124,7 +124,7 @@ std::vector<Import> imports_of(const Library& library, Wanted wanted) {
       const char* name = names + symbols[symbol].st_name;
       const uint64_t address = library.bias + relocation.r_offset;
       auto** entry = reinterpret_cast<void**>(address);
-      if (!wanted(name) || !*entry) continue;  // null is a weak symbol that nothing defines
+      if (!wanted(name) || !std::atomic_ref(*entry)) continue;  // null: weak, and undefined
       imports.push_back({name, version_needed(library, symbol), entry,
                          address >= library.read_only_start && address < library.read_only_end});
     }

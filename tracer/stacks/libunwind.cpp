@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <mutex>
 #include <stdexcept>
 
 #include "tracer/core/forks.h"
@@ -40,22 +41,30 @@ void* stand_in_for(void* library, const char* import) {
 }
 
 void* load_libunwind() {
+  struct Patched {
+    std::mutex mutex;
+    bool is_done = false;
+  };
   const std::string path = our_directory() + "/" VRAMTRACE_LIBUNWIND;
   void* library = open_library(path);
   if (!library) throw std::runtime_error("cannot load " + path + ", which is part of vramtrace");
   const auto get_accessors = VRAMTRACE_FIND_UNW(unw_get_accessors);
-  for (const Library& loaded : loaded_libraries()) {
-    if (!loaded.contains(reinterpret_cast<void*>(get_accessors))) continue;
-    for (const Import& import : imports_of(loaded, [](std::string_view) { return true; })) {
-      if (void* ours = stand_in_for(library, import.name)) import.point_at(ours);
-    }
-  }
+  const auto set_caching_policy = VRAMTRACE_FIND_UNW(unw_set_caching_policy);
 #define X(ours, theirs) VRAMTRACE_FIND_UNW(theirs),
   auto* api = new Libunwind{VRAMTRACE_LIBUNWIND_API(X) * VRAMTRACE_FIND_UNW(unw_local_addr_space)};
 #undef X
-  get_accessors(api->address_space)->access_mem = read_word;
-  // Its cache has a lock, and would outlive unloaded code.
-  VRAMTRACE_FIND_UNW(unw_set_caching_policy)(api->address_space, UNW_CACHE_NONE);
+  auto& patched = per_process<Patched>();
+  for (const Library& loaded : loaded_libraries()) {
+    if (!loaded.contains(reinterpret_cast<void*>(get_accessors))) continue;
+    std::vector<std::pair<Import, void*>> patches;
+    for (const Import& import : imports_of(loaded, [](std::string_view) { return true; }))
+      if (void* ours = stand_in_for(library, import.name)) patches.emplace_back(import, ours);
+    std::lock_guard lock(patched.mutex);  // only now, as the loader's lock must not come after it
+    if (std::exchange(patched.is_done, true)) break;
+    for (const auto& [import, ours] : patches) import.point_at(ours);
+    get_accessors(api->address_space)->access_mem = read_word;
+    set_caching_policy(api->address_space, UNW_CACHE_NONE);  // it locks, and outlives unloaded code
+  }
   return api;
 }
 

@@ -1,12 +1,14 @@
 // What an imported file says of PyTorch's pool on each device, whichever format it came in.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "analyzer/trace/notices.h"
@@ -73,7 +75,17 @@ struct PoolHistory {
   std::optional<uint64_t> final_segments;
 
   // Adds to `preexisting` each block that was freed before anything was allocated at its address.
-  void find_preexisting_among_frees();
+  void find_preexisting_among_frees() {
+    std::unordered_set<uint64_t> seen;
+    for (const Change& change : changes) {
+      if (change.kind == Change::Kind::kOnlyReserve || !seen.insert(change.address).second)
+        continue;
+      if (change.kind == Change::Kind::kFree) {
+        preexisting.push_back(
+            {.kind = Change::Kind::kAllocation, .address = change.address, .bytes = change.bytes});
+      }
+    }
+  }
 };
 
 struct Step {
@@ -93,7 +105,11 @@ struct History {
   Interned<std::vector<uint32_t>> stacks;  // innermost first
   Notices notices;
 
-  [[nodiscard]] bool has_allocations() const;
+  [[nodiscard]] bool has_allocations() const {
+    return std::ranges::any_of(pools, [](const auto& entry) {
+      return std::ranges::count(entry.second.changes, Change::Kind::kAllocation, &Change::kind) > 0;
+    });
+  }
 };
 
 }  // namespace vramtrace::imports

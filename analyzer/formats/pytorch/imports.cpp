@@ -2,12 +2,6 @@
 
 #include <new>
 
-#include "analyzer/formats/pytorch/input.h"
-#include "analyzer/formats/pytorch/profile.h"
-#include "analyzer/formats/pytorch/snapshot.h"
-#include "analyzer/formats/pytorch/trace_writer.h"
-#include "analyzer/util/user_error.h"
-
 namespace vramtrace {
 namespace {
 

@@ -1,5 +1,5 @@
 // Each memory event carries the pool's totals. They give the baseline, and show what was missed.
-#include "analyzer/formats/pytorch/profile.h"
+#include "analyzer/formats/pytorch/imports.h"
 
 #include <fmt/core.h>
 

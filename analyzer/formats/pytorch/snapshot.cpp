@@ -1,6 +1,6 @@
 // A snapshot has the pool's final state, and the most recent events that led to it. The state
 // before those events is worked out backwards.
-#include "analyzer/formats/pytorch/snapshot.h"
+#include "analyzer/formats/pytorch/imports.h"
 
 #include <fmt/core.h>
 

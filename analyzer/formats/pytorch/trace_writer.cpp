@@ -1,4 +1,4 @@
-#include "analyzer/formats/pytorch/trace_writer.h"
+#include "analyzer/formats/pytorch/imports.h"
 
 #include <algorithm>
 #include <utility>

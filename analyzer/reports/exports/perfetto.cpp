@@ -3,7 +3,7 @@
 
 #include "analyzer/index/ranks.h"
 #include "analyzer/ledger/block_watcher.h"
-#include "analyzer/reports/exports/exports.h"
+#include "analyzer/reports/formats.h"
 #include "analyzer/reports/wording.h"
 
 namespace vramtrace {

@@ -1,5 +1,8 @@
 #include "tracer/sources/cuda/cupti/other_clients.h"
 
+#include <algorithm>
+#include <array>
+
 #include <cupti_result.h>
 
 #include "tracer/core/detour.h"
@@ -29,8 +32,8 @@ void* give_way_to(const Call& call, const char* symbol) {
 }  // namespace
 
 bool begins_a_client(std::string_view symbol) {
-#define X(name) symbol == #name ||
-  return VRAMTRACE_CLIENT_BEGINNINGS(X) false;
+#define X(name) #name,
+  return std::ranges::count(std::array{VRAMTRACE_CLIENT_BEGINNINGS(X)}, symbol) > 0;
 #undef X
 }
 
