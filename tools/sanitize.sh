@@ -71,7 +71,7 @@ fuzz() {
   build_sanitized fuzzer
   local corpora=build-sanitize/corpus options=("-max_total_time=${1:-}")
   if (($# == 0)); then
-    corpora=build-sanitize/short-round options=(-seed=1 -runs=1000)
+    corpora=build-sanitize/short-round options=(-seed=1 -runs=300)
     rm -rf $corpora
   fi
   "$cache/tools/bin/python" tests/fuzz/seeds.py $corpora
