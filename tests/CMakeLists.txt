@@ -8,6 +8,7 @@ add_subdirectory(fuzz)
 add_subdirectory(programs)
 add_subdirectory(simulator)
 add_subdirectory(unit)
+add_subdirectory(verdicts)
 
 foreach(major IN LISTS VRAMTRACE_CUDA_MAJORS)
   file(CONFIGURE OUTPUT cuda${major}_includes.txt CONTENT "${VRAMTRACE_CUDA${major}_INCLUDES}")

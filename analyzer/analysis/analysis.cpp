@@ -53,12 +53,12 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   result.command_status = status_of(trace);
 
   Ledger ledger(trace, result.runs);
-  TrendAnalysis trends(result.runs, sites);
+  TrendAnalysis trends(ledger, result.runs, sites);
   FreeSites free_sites;
   HolderTable holders(ledger);
   OutOfMemoryAnalysis failures(ledger,
                                trace.recordings.empty() || result.command_status.value_or(0) != 0);
-  HiddenPools hidden_pools(trace, result.symbolizer);
+  HiddenPools hidden_pools(trace, trace.symbolizer);
   StrayContextFinder contexts(trace);
   InventedSizes invented(trace, sites);
   Census census(ledger, sites);
@@ -90,7 +90,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   notices.add(ledger.notices());
   notices.add(invented.notices);
   hidden_pools.account_for(findings, notices);
-  notices.add(result.symbolizer.notices());
+  notices.add(trace.symbolizer.notices());
   failures.note_the_others(trace, notices);
 }
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "analyzer/analysis/peers.h"
-#include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/symbols/user_code.h"
 #include "analyzer/index/process_tree.h"
 #include "analyzer/index/ranks.h"
 
@@ -86,15 +86,20 @@ bool check_specs_matched(const Trace& trace, const RunTable& runs, Notices& noti
   return unmatched.empty();
 }
 
-void check_runs(const Trace& trace, const RunTable& runs, Notices& notices) {
-  if (check_specs_matched(trace, runs, notices) && runs.runs().empty()) {
+void check_runs(const IndexedTrace& trace, const RunTable& runs, Notices& notices) {
+  const RunChoice& choice = trace.run_choice;
+  if (choice.kind == RunChoice::Kind::kNone) return;
+  if (choice.kind == RunChoice::Kind::kStack && runs.runs().empty()) {
+    notices.gap("unmatched-runs",
+                fmt::format("--runs stack:{} never matched. It takes a function, as reports name it, "
+                            "that allocates in at least three passes of a loop.", choice.function));
+  } else if (check_specs_matched(trace, runs, notices) && runs.runs().empty()) {
     const bool imported = !trace.images.front()->final_states.empty();
     notices.gap(
         "no-runs",
         fmt::format("No runs were marked or could be inferred, so there is nothing to compare. {}",
-                    imported ? "Record several steps, each ended by the profiler's step()."
-                             : "Use --runs with py:MODULE:FUNCTION, nvtx:GLOB or process, or mark "
-                               "them with vramtrace.h or vramtrace.run()."));
+                    imported ? "One step cannot be judged: record four or more."
+                             : "One step cannot be judged: repeat the work, or use --runs process."));
   }
   const auto unfinished = [](const Run& run) { return !run.finished(); };
   const auto first = std::ranges::find_if(runs.runs(), unfinished);
@@ -195,7 +200,7 @@ std::string why_no_activity(const Trace& trace, bool was_refused) {
 
 bool used_gpu(const Totals& process) { return process.allocations > 0 || process.objects_made > 1; }
 
-Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vector<Totals>& totals,
+Notices check_coverage(const IndexedTrace& trace, const RunTable& runs, const std::vector<Totals>& totals,
                        bool allow_no_gpu) {
   Notices notices = trace.notices;
   const bool was_refused = check_simulator(trace, notices);

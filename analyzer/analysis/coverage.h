@@ -8,7 +8,7 @@
 
 namespace vramtrace {
 
-Notices check_coverage(const Trace& trace, const RunTable& runs, const std::vector<Totals>& totals,
+Notices check_coverage(const IndexedTrace& trace, const RunTable& runs, const std::vector<Totals>& totals,
                        bool allow_no_gpu);
 // Having a context and nothing else is no use of a GPU.
 bool used_gpu(const Totals& process);

@@ -43,25 +43,6 @@ auto precedence(const Judgement& judgement) {
   return std::pair(judgement.verdict == Verdict::kUndecided || lone_wrapper, judgement.verdict);
 }
 
-// Three tests that each leave something at one site make a leak, even if each had its own process.
-void count_tests_across_processes(std::vector<Judgement>& judgements) {
-  const auto by_tests = [](const Judgement& each) {
-    return each.series->kind == Series::Kind::kTests && each.verdict <= Verdict::kLeftBehind &&
-           !each.aftermath && !each.live.front().between_runs &&
-           !each.live.front().run->recorded->whole_process;
-  };
-  std::map<const Site*, std::set<std::string_view>> tests;
-  for (const Judgement& judgement : judgements) {
-    if (!by_tests(judgement)) continue;
-    for (const Survivor& each : judgement.live) tests[each.origin->site].insert(each.run->name());
-  }
-  for (Judgement& judgement : judgements) {
-    if (!by_tests(judgement)) continue;
-    const bool many = tests[judgement.live.front().origin->site].size() >= 3;
-    judgement.verdict = many ? Verdict::kLeak : Verdict::kLeftBehind;
-  }
-}
-
 void choose_representatives(Finding& finding) {
   std::ranges::sort(finding.live, {}, [](const Survivor& each) { return each.block.serial; });
   std::map<const Origin*, Amount> by_origin;
@@ -114,7 +95,6 @@ std::set<uint32_t> Finding::ranks() const {
 }
 
 std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, SiteTable& sites) {
-  count_tests_across_processes(judgements);
   std::ranges::stable_sort(judgements, {}, precedence);
   std::unordered_set<uint64_t> counted;
   std::map<std::tuple<size_t, Verdict, bool>, Finding> merged;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analyzer/analysis/findings.h"
-#include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/symbols/user_code.h"
 #include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {

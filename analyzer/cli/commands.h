@@ -54,6 +54,7 @@ struct ReportRequest {
 
 // `run` is `record` and then `report`, so it borrows these from them.
 void add_record_options(CLI::App& command, RecordOptions& options, const Invocation& invocation);
+void add_run_choice_option(CLI::App& command, RunChoice& choice);
 void add_report_options(CLI::App& command, ReportRequest& request);
 // Writes to `otherwise` if the request names no file. Returns the exit status.
 int write_report(const Report& report, const ReportRequest& request, FILE* otherwise);

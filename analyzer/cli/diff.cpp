@@ -29,8 +29,8 @@ void add_diff_command(CLI::App& program, Invocation&) {
     if (request->format.empty()) request->format = format_named_by(request->output.value_or(""));
     if (request->format != "json" && request->format != "text")
       throw UserError("diff writes text or json, not {}", request->format);
-    const auto a = make_report(open_trace({request->a}), {{.take_census = true}});
-    const auto b = make_report(open_trace({request->b}), {{.take_census = true}});
+    const auto a = make_report(open_trace({request->a}), {.analysis = {.take_census = true}});
+    const auto b = make_report(open_trace({request->b}), {.analysis = {.take_census = true}});
     const auto render = request->format == "json" ? comparison_json : comparison_text;
     const auto write = request->format == "json" ? write_output : write_text;
     write(render(Comparison(*a, *b), request->a, request->b), request->output, stdout);

@@ -7,13 +7,14 @@
 namespace vramtrace {
 
 struct ReportOptions {
+  RunChoice runs;
   AnalysisOptions analysis;
   Policy policy;
 };
 
 // Each step is a rung of docs/architecture.md. `open_trace` comes before, and rendering after.
 inline std::unique_ptr<Report> make_report(Trace trace, const ReportOptions& options = {}) {
-  auto report = std::make_unique<Report>(index_trace(std::move(trace)));
+  auto report = std::make_unique<Report>(index_trace(std::move(trace), options.runs));
   analyze(*report, options.analysis);
   decide(*report, options.policy);
   return report;

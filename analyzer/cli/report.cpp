@@ -56,7 +56,7 @@ void add_gate_options(CLI::App& command, ReportRequest& request) {
       command, "--baseline", "TRACE",
       [&](Text trace) {
         request.inputs.push_back(trace);
-        const auto earlier = make_report(open_trace({trace}));
+        const auto earlier = make_report(open_trace({trace}), {request.options.runs});
         policy.baseline.emplace(earlier->trace, earlier->runs, earlier->findings);
         if (!earlier->notices.gaps.empty()) {
           show(stderr, "vramtrace: the baseline may lack findings: {}\n",
@@ -86,6 +86,11 @@ void add_traces_argument(CLI::App& command, std::vector<std::string>& traces) {
   command.add_option("TRACE", traces, "A trace's folder, one of its files, or a pack")
       ->type_name("")
       ->required();
+}
+
+void add_run_choice_option(CLI::App& command, RunChoice& choice) {
+  on_option(command, "--runs", "SPEC", [&](Text spec) { choice = RunChoice::parse(spec); },
+            "Other runs than those recorded: stack:FUNCTION, process or none");
 }
 
 void add_report_options(CLI::App& command, ReportRequest& request) {
@@ -125,6 +130,7 @@ void add_report_command(CLI::App& program, Invocation& invocation) {
   const auto request = std::make_shared<ReportRequest>();
   const auto traces = std::make_shared<std::vector<std::string>>();
   add_traces_argument(command, *traces);
+  add_run_choice_option(command, request->options.runs);
   add_report_options(command, *request);
   command.footer(examples_text(
       {{"Judge a trace", "report trace"},

@@ -39,6 +39,11 @@ void add_run_command(CLI::App& program, Invocation& invocation) {
   const auto options = std::make_shared<RecordOptions>();
   const auto request = std::make_shared<ReportRequest>();
   add_record_options(command, *options, invocation);
+  command.get_option("--runs")
+      ->description("What a run is: py:MODULE:FUNCTION, nvtx:GLOB, stack:FUNCTION, process or none")
+      ->each([request](Text spec) {
+        if (RunChoice::is_only_for_reports(spec)) request->options.runs = RunChoice::parse(spec);
+      });
   add_report_options(command, *request);
   command.footer(examples_text(
       {{"Each test is a run", "run -- pytest"},
@@ -47,6 +52,10 @@ void add_run_command(CLI::App& program, Invocation& invocation) {
   // For `pytest --vramtrace`, which shows the report itself.
   const CLI::Option* after_summary = command.add_flag("--after-summary")->group("");
   command.callback([options, request, after_summary, &invocation] {
+    if (request->options.runs.kind != RunChoice::Kind::kAsRecorded) {
+      if (options->run_specs.size() > 1) throw UserError("--runs stack:FUNCTION or none goes with no other --runs");
+      options->run_specs.clear();
+    }
     check_not_read(request->output, request->inputs);
     check_not_named(request->output, options->command);
     options->streams_to_give_up = {STDIN_FILENO};

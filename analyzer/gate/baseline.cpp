@@ -43,7 +43,7 @@ void Baseline::excuse(const Trace& trace, const RunTable& runs,
 Baseline::Pace Baseline::pace_of(const Finding& finding) {
   const bool rises =
       finding.series->kind == Series::Kind::kRepetitions && finding.verdict <= Verdict::kUndecided;
-  return {rises ? finding.series->length : 0, finding.trend.per_run};
+  return {rises ? static_cast<uint32_t>(finding.series->repetitions) : 0, finding.trend.per_run};
 }
 
 bool Baseline::is_faster(const Finding& finding, size_t place) const {

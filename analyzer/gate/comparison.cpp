@@ -8,6 +8,7 @@ namespace {
 using Use = Comparison::Use;
 
 const std::string& test_name(const Run& run) {
+  if (run.recorded->inferred) return run.recorded->spec;
   return run.series && run.series->kind == Series::Kind::kRepetitions ? run.series->name
                                                                       : run.name();
 }
@@ -95,7 +96,7 @@ Comparison::Comparison(const Report& a, const Report& b)
       b(b),
       sites(compare_sites(a, b)),
       tests(compare_tests(a, b)),
-      same_order(std::ranges::equal(a.runs.runs(), b.runs.runs(), {}, &Run::name, &Run::name)) {
+      same_order(std::ranges::equal(a.runs.runs(), b.runs.runs(), [](const Run& x, const Run& y) { return x.recorded->inferred ? y.recorded->inferred : x.name() == y.name(); })) {
   find_suspects(b, a, true, suspects);
   find_suspects(a, b, false, suspects);
 }

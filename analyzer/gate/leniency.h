@@ -18,6 +18,8 @@ inline std::string_view reason_to_only_warn(const Finding& finding) {
     return "One of NVIDIA's libraries made this for itself, so it only warns. Check that its "
            "handles\nand plans are destroyed.";
   }
+  if (finding.site().is_object() && finding.verdict == Verdict::kLeftBehind)
+    return "These were never destroyed. They go with the process, so this only warns.";
   const auto is_tensor_at_exit = [](const Survivor& each) {
     return each.run->recorded->whole_process && each.block.python_stack != 0 &&
            each.block.pool->layer >= field::Layer::LAYER_FRAMEWORK;

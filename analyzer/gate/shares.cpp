@@ -37,11 +37,11 @@ Shares::Shares(const Trace& trace, const Finding& finding) {
     share.sizes.insert(size);
     share.total += size;
     total += size;
-    share.rises += seen.insert(each.run).second;
+    if (seen.insert(each.run).second) share.rises += each.run->recorded->repetitions;
     const Series* series = each.run->series;
     if (series && series->kind == Series::Kind::kRepetitions &&
         finding.verdict <= Verdict::kUndecided)
-      share.repetitions = series->length;
+      share.repetitions = series->repetitions;
     // One block that grows has risen in every repetition.
     if (finding.verdict == Verdict::kGrowing)
       share.rises = std::max(share.rises, share.repetitions);

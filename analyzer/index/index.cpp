@@ -9,6 +9,7 @@
 #include "analyzer/index/process_tree.h"
 #include "analyzer/index/ranks.h"
 #include "analyzer/index/segments.h"
+#include "analyzer/util/names.h"
 #include "proto/format.h"
 
 namespace vramtrace {
@@ -51,9 +52,30 @@ class FinalTeardowns {
   std::multimap<uint32_t, RecordIndex> by_device_;
 };
 
-ProcessIndex look_ahead(ProcessImage& image) {
+// From its first record to its last, as `record --runs process` would have had it.
+void make_one_test(ProcessImage& image, Amendments& boundaries) {
+  const std::string command = image.arguments.empty() ? "process" : image.arguments.front();
+  image.runs.push_back({.id = 1,
+                        .name = std::string(base_name(command)),
+                        .spec = "process",
+                        .whole_process = true,
+                        .begin_time = image.start_time,
+                        .end_time = image.exited ? std::optional(image.last_time) : std::nullopt,
+                        .ran_out_of_memory = !image.file.fatal_failures.empty()});
+  boundaries.by_place.emplace_back(1, Event{.type = Event::Type::kRunBegin, .image = &image, .address = 1});
+}
+
+ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
+  using Kind = RunChoice::Kind;
+  const RunChoice& choice = trace.run_choice;
+  if (choice.kind != Kind::kAsRecorded) {
+    image.runs.clear();
+    image.run_specs.clear();
+    image.has_recorded_runs = false;
+  }
   std::erase(image.run_specs, format::kFallbackSpec);
-  const bool infers = image.run_specs.empty() && !has_runs(image, is_marked);
+  const bool infers = choice.kind == Kind::kStack || (choice.kind == Kind::kAsRecorded &&
+                      image.run_specs.empty() && !has_runs(image, is_marked));
   const auto is_one_test = [&] {
     return std::ranges::any_of(image.runs, &RecordedRun::whole_process);
   };
@@ -63,12 +85,14 @@ ProcessIndex look_ahead(ProcessImage& image) {
   SegmentFinder segments(image, index);
   DuplicateFinder duplicates(image, index.duplicated);
   FinalTeardowns teardowns;
-  IterationFinder iterations(image);
+  CallTree tree(image, trace.symbolizer, choice.function);
+  if (choice.kind == Kind::kProcess && !image.definitions.pools.empty())
+    make_one_test(image, index.amendments);
   const bool follows_blocks =
       segments.is_needed() || image.file.has_content || (is_one_test() && image.file.has_teardowns);
   if (follows_blocks || infers) {
     ImageEvents(image, recorded).for_each([&](const Event& event) {
-      if (infers) iterations.see(event);
+      if (infers) tree.see(event);
       if (!follows_blocks) return;
       segments.see(event);
       duplicates.see(event);
@@ -76,7 +100,9 @@ ProcessIndex look_ahead(ProcessImage& image) {
     });
   }
 
-  if (infers) iterations.add_runs(recorded, index.amendments);
+  for (CallTree::Place& place : tree.places)
+    place.is_ignored |= index.segments.contains(place.first_record);
+  if (infers) infer_runs(image, tree, recorded, index.amendments);
   // A fallback run serves only a process that has no others.
   if (has_runs(image, is_real)) std::erase_if(image.runs, std::not_fn(is_real));
   if (is_one_test()) teardowns.leave_out(index.amendments);
@@ -88,11 +114,12 @@ ProcessIndex look_ahead(ProcessImage& image) {
 
 }  // namespace
 
-IndexedTrace index_trace(Trace opened) {
-  IndexedTrace trace{std::move(opened)};
+IndexedTrace index_trace(Trace opened, const RunChoice& runs) {
+  IndexedTrace trace{std::move(opened), runs};
+  if (runs.kind != RunChoice::Kind::kAsRecorded) trace.marks.clear();
   add_marked_runs(trace);
   link_processes(trace);
-  for (const auto& image : trace.images) trace.index.push_back(look_ahead(*image));
+  for (const auto& image : trace.images) trace.index.push_back(look_ahead(*image, trace));
   settle_exits(trace);
   settle_ranks(trace);
   return trace;

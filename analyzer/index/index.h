@@ -3,6 +3,8 @@
 
 #include <unordered_set>
 
+#include "analyzer/index/run_choice.h"
+#include "analyzer/symbols/symbolizer.h"
 #include "analyzer/trace/events.h"
 
 namespace vramtrace {
@@ -25,10 +27,12 @@ struct ProcessIndex {
 };
 
 struct IndexedTrace : Trace {
+  RunChoice run_choice;
+  mutable Symbolizer symbolizer{*this};
   std::vector<ProcessIndex> index;  // of each image
 };
 
 // Also orders the images, finds their parents and ranks, and infers runs where none are marked.
-IndexedTrace index_trace(Trace opened);
+IndexedTrace index_trace(Trace opened, const RunChoice& runs = {});
 
 }  // namespace vramtrace

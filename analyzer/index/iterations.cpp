@@ -1,180 +1,208 @@
-// In a loop, most places allocate once an iteration. So the number of iterations is the count that
-// most places share, and an iteration begins when the first of those places allocates.
 #include "analyzer/index/iterations.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "analyzer/index/loops.h"
+#include "analyzer/trace/limits.h"
 
 namespace vramtrace {
 namespace {
 
-constexpr uint64_t kFewestIterations = 3;
+// The moment just before a record.
+struct Mark {
+  RecordIndex index;
+  uint64_t time;
+};
 
-bool is_shutdown(const Event& event) {
-  return event.type == Event::Type::kPhase &&
-         static_cast<field::PhaseKind>(event.address) == field::PhaseKind::PHASE_SHUTDOWN;
-}
-
-// Only places that span most of the work vote, so that a loop which sets things up does not.
-std::optional<size_t> choose_anchor(const std::vector<PlaceUse>& uses, size_t fewest_places) {
-  uint64_t widest = 0;
-  for (const PlaceUse& each : uses) {
-    if (each.count >= kFewestIterations) widest = std::max(widest, each.last - each.first);
-  }
-  std::map<uint64_t, std::vector<size_t>> places_by_count;
-  for (size_t place = 0; place < uses.size(); ++place) {
-    const PlaceUse& each = uses[place];
-    if (each.count >= kFewestIterations && (each.last - each.first) * 2 >= widest) {
-      places_by_count[each.count].push_back(place);
-    }
-  }
-  if (places_by_count.empty()) return std::nullopt;
-  const auto votes = [](const auto& entry) { return std::pair(entry.second.size(), entry.first); };
-  const auto& [commonest, voters] = *std::ranges::max_element(places_by_count, {}, votes);
-  if (voters.size() < fewest_places) return std::nullopt;
-  // A network that repeats its layers has more places in those than in the step around them.
-  for (const auto& [count, places] : places_by_count) {
-    if (commonest % count == 0 && places.size() >= std::max<size_t>(3, voters.size() / 4)) {
-      return places.front();
-    }
-  }
-  return voters.front();
-}
-
-// Nothing marks where the last iteration ends, so it is given the shape of the one before.
-class LoopBoundaries {
+// Nothing marks where the last pass ends and the clean-up begins. So it may release what the passes
+// before it did: as many older blocks as was usual, and its own but for those that always stayed.
+class LastPass {
  public:
-  LoopBoundaries(const std::vector<PlaceUse>& uses, size_t anchor) : uses_(uses), anchor_(anchor) {}
+  static constexpr size_t kModels = 9;
 
-  void see(const Event& event, std::optional<size_t> place) {
-    if (is_over_) return;
-    if (is_memory_allocation(event)) {
-      if (place == anchor_) {
-        marks_.push_back({event.index, event.time});
-        in_last_ = marks_.size() == uses_[anchor_].count;
-        previous_ = std::exchange(current_, {});
-      } else if ((place && uses_[*place].count < 2) ||
-                 (in_last_ && current_.allocations >= previous_.allocations)) {
-        return;
-      }
-      current_ = {current_.allocations + 1, 0};
-    } else if (event.type == Event::Type::kFree && event.index != 0 && !marks_.empty()) {
-      ++(in_last_ ? frees_after_ : frees_within_);
-      if (++current_.trailing_frees > previous_.trailing_frees && in_last_) return;
-    } else {
-      const bool ran_out = event.type == Event::Type::kAllocationFailure &&
-                           event.image->file.fatal_failures.contains(RecordIndex{event.index});
-      is_over_ = in_last_ && (ran_out || is_shutdown(event));
-      if (!in_last_ || !ran_out) return;
+  void begin_pass() {
+    if (std::exchange(has_begun_, true)) {
+      older_freed_before_.push_back(older_freed_);
+      std::ranges::sort(older_freed_before_);
+      fewest_left_ = std::min(fewest_left_, own_.size());
     }
-    end_ = {event.index + 1, event.time};
+    own_.clear();
+    older_freed_ = 0;
   }
 
-  // Nothing for a loop that only fills a collection which the program later releases.
-  std::vector<Mark> finish(const ProcessImage& image) {
-    if (frees_within_ == 0 && frees_after_ >= marks_.size()) return {};
-    // The trace of a process that goes on can stop in the middle of an iteration.
-    const bool is_partial = current_.allocations < previous_.allocations ||
-                            current_.trailing_frees < previous_.trailing_frees;
-    const bool was_cut = image.detached || (!image.exited && is_partial);
-    if (!was_cut || !image.file.fatal_failures.empty()) marks_.push_back(end_);
-    return std::move(marks_);
+  void see(const Event& event) {
+    if (!has_begun_) return;
+    if (event.type == Event::Type::kAllocation) own_.emplace(event.space, event.address);
+    if (event.type == Event::Type::kFree) older_freed_ += !own_.erase({event.space, event.address});
+  }
+
+  [[nodiscard]] bool may_release(const Event& free) const {
+    if (own_.contains({free.space, free.address})) return own_.size() > fewest_left_;
+    return older_freed_ < older_freed_before_[older_freed_before_.size() / 2];
   }
 
  private:
-  struct Iteration {
-    uint64_t allocations = 0;
-    uint64_t trailing_frees = 0;  // since the last of those
-  };
-
-  const std::vector<PlaceUse>& uses_;
-  size_t anchor_;
-  std::vector<Mark> marks_;
-  Mark end_{};
-  Iteration previous_, current_;
-  uint64_t frees_within_ = 0, frees_after_ = 0;
-  bool in_last_ = false, is_over_ = false;
+  bool has_begun_ = false;
+  std::set<std::pair<uint32_t, uint64_t>> own_;
+  size_t older_freed_ = 0;
+  std::vector<size_t> older_freed_before_;
+  size_t fewest_left_ = SIZE_MAX;
 };
 
-// A server's places allocate as its requests come, and share a count only by chance.
-bool is_irregular(const std::vector<PlaceUse>& uses, const PlaceUse& anchor) {
-  size_t busy = 0, in_step = 0;
-  for (const PlaceUse& each : uses) {
-    if (each.count * 2 < anchor.count) continue;
-    ++busy;
-    in_step += each.count % anchor.count == 0;
-  }
-  return in_step * 10 < busy;
-}
+// The moments at which a loop's passes begin. Of a very long loop, only every so many.
+class Stops {
+ public:
+  struct Stop {
+    Mark mark;
+    uint32_t passes;        // before it
+    uint64_t longest_time;  // of those since the last stop
+  };
 
-// Such work's blocks live for any number of its "iterations", so it is judged over longer
-// stretches. Nothing if it is short or frees nothing, as when it only sets things up.
-std::vector<Mark> find_stretches(const Milestones& milestones, const PlaceUse& anchor) {
-  constexpr size_t kStretches = 100;
-  const size_t first = anchor.first / milestones.spacing, last = anchor.last / milestones.spacing;
-  if (anchor.count <= 2 * kStretches || last - first < kStretches ||
-      milestones.all[first].frees == milestones.all[last].frees) {
-    return {};
+  explicit Stops(std::span<const Position> cuts)
+      : cuts_(cuts), each_(cuts.size() / limits::kRepetitions + 1) {}
+
+  bool is_due(Position position) const { return passes < cuts_.size() && cuts_[passes] == position; }
+
+  void add(Mark mark) {
+    if (passes > 0) longest_time_ = std::max(longest_time_, mark.time - last_time_);
+    last_time_ = mark.time;
+    if (--until_next_ == 0 || passes == cuts_.size()) {
+      all.push_back({mark, passes, std::exchange(longest_time_, 0)});
+      until_next_ = each_;
+    }
+    ++passes;
   }
-  std::vector<Mark> marks;
-  for (size_t stretch = 0; stretch <= kStretches; ++stretch) {
-    marks.push_back(milestones.all[first + stretch * (last - first) / kStretches].mark);
+
+  std::vector<Stop> all;
+  uint32_t passes = 0;
+
+ private:
+  std::span<const Position> cuts_;
+  size_t each_, until_next_ = 1;
+  uint64_t last_time_ = 0, longest_time_ = 0;
+};
+
+// Follows the events through one loop.
+class LoopWalk {
+ public:
+  explicit LoopWalk(const Loop& loop)
+      : loop(loop),
+        outer(loop.cuts),
+        inner(loop.nested.empty() ? std::span<const Position>() : loop.nested[0].cuts) {}
+
+  // `position` is that of the next allocation, which may be this event. False once the loop is over.
+  bool see(const Event& event, bool is_allocation, Position position) {
+    if (is_allocation && inner.is_due(position)) inner.add({event.index, event.time});
+    const bool begins_pass = is_allocation && outer.is_due(position);
+    if (begins_pass) outer.add({event.index, event.time});
+    if (outer.passes == 0 || outer.passes + LastPass::kModels < loop.cuts.size()) return true;
+    if (begins_pass) last_.begin_pass();
+    return see_near_end(event, is_allocation, position > loop.span.last);
   }
-  return marks;
-}
+
+  // The trace of a process that goes on can stop in the middle of a pass.
+  void finish(const ProcessImage& image) {
+    const std::vector<Position>& cuts = loop.cuts;
+    const bool is_partial = loop.span.last + 1 - cuts.back() < cuts.back() - cuts[cuts.size() - 2];
+    if (!ran_out && (image.detached || (!image.exited && is_partial))) return;
+    outer.add(end_);
+    inner.add(end_);
+  }
+
+  const Loop& loop;
+  Stops outer, inner;
+  bool ran_out = false;
+
+ private:
+  [[gnu::noinline]] bool see_near_end(const Event& event, bool is_allocation, bool is_past) {
+    if (is_past && (is_allocation || is_shutdown(event))) return false;
+    const bool is_free = event.type == Event::Type::kFree && event.index != 0;
+    is_cleaning_up_ |= is_past && is_free && !last_.may_release(event);
+    ran_out = event.type == Event::Type::kAllocationFailure && outer.passes == loop.cuts.size() &&
+              event.image->file.fatal_failures.contains(RecordIndex{event.index});
+    if (is_allocation || is_free) last_.see(event);
+    if (is_allocation || (is_free && !is_cleaning_up_) || ran_out) end_ = {event.index + 1, event.time};
+    return !ran_out;
+  }
+
+  LastPass last_;
+  Mark end_{};
+  bool is_cleaning_up_ = false;
+};
+
+class RunWriter {
+ public:
+  RunWriter(ProcessImage& image, const CallTree& tree, Amendments& boundaries)
+      : image_(image), tree_(tree), boundaries_(boundaries) {}
+
+  // A loop's spec is the same from one build to the next, as its name is not.
+  void write(const LoopWalk& walk, const std::string& spec) {
+    const RecordedRun outer{.name = name_of(walk.loop, tree_), .spec = spec};
+    RecordedRun inner{.name = walk.loop.nested.empty() ? "" : name_of(walk.loop.nested[0], tree_),
+                      .spec = spec + ", nested"};
+    const auto &stops = walk.outer.all, &inner_stops = walk.inner.all;
+    for (size_t next = 1, inner_next = 1; next < stops.size(); ++next) {
+      const Mark end = stops[next].mark;
+      const bool ran_out = walk.ran_out && next + 1 == stops.size();
+      inner.parent = begin(outer, stops[next - 1], stops[next], end, ran_out);
+      for (; inner_next < inner_stops.size() && inner_stops[inner_next - 1].mark.index < end.index;
+           ++inner_next) {
+        const Stops::Stop &from = inner_stops[inner_next - 1], &to = inner_stops[inner_next];
+        if (from.mark.index < stops[next - 1].mark.index) continue;
+        const Mark inner_end = to.mark.index < end.index ? to.mark : end;
+        add_boundary(Event::Type::kRunEnd, inner_end,
+                     begin(inner, from, to, inner_end, ran_out && inner_end.index == end.index));
+      }
+      add_boundary(Event::Type::kRunEnd, end, inner.parent);
+    }
+  }
+
+ private:
+  uint32_t begin(const RecordedRun& model, const Stops::Stop& from, const Stops::Stop& to, Mark end,
+                 bool ran_out) {
+    const uint32_t id = image_.runs.empty() ? 1 : image_.runs.back().id + 1;
+    RecordedRun& run = image_.runs.emplace_back(model);
+    run.id = run.last_id = id;
+    run.begin_time = from.mark.time;
+    run.end_time = end.time;
+    run.inferred = true;
+    run.ran_out_of_memory = ran_out;
+    run.repetitions = to.passes - from.passes;
+    run.longest_time = to.longest_time;
+    add_boundary(Event::Type::kRunBegin, from.mark, id);
+    return id;
+  }
+
+  void add_boundary(Event::Type type, Mark mark, uint32_t id) {
+    boundaries_.by_place.emplace_back(mark.index, Event{.type = type, .image = &image_, .address = id});
+  }
+
+  ProcessImage& image_;
+  const CallTree& tree_;
+  Amendments& boundaries_;
+};
 
 }  // namespace
 
-void IterationFinder::add_runs(const Amendments& recorded, Amendments& boundaries) {
-  constexpr size_t kMostLoops = 8;
-  std::map<RecordIndex, std::vector<Mark>> loops;  // by where they begin
-  const auto keep = [&](const std::vector<Mark>& marks) {
-    if (!marks.empty()) loops[marks.front().index] = marks;
-    return !marks.empty();
-  };
-  std::vector<LoopBoundaries> regular;
-  std::vector<PlaceUse> remaining = uses_;
-  // After the main loop, any other that is apart from it and does as much as a step of work does.
-  for (size_t found = 0; found < kMostLoops; ++found) {
-    const std::optional<size_t> anchor = choose_anchor(remaining, found == 0 ? 1 : 3);
-    if (!anchor) break;
-    const PlaceUse& use = uses_[*anchor];
-    if (is_irregular(remaining, use) && keep(find_stretches(milestones_, use))) {
-      image_.notices.note(
-          "The allocations follow no fixed pattern, so stretches of them stand for iterations.");
-    } else {
-      regular.emplace_back(uses_, *anchor);
-    }
-    for (PlaceUse& each : remaining) {
-      if (each.first <= use.last && each.last >= use.first) each.count = 0;
-    }
-  }
-  if (!regular.empty()) {
-    Places places(image_);
-    ImageEvents(image_, recorded).for_each([&](const Event& event) {
-      const auto place = is_memory_allocation(event) ? places.of(event) : std::nullopt;
-      for (LoopBoundaries& loop : regular) loop.see(event, place);
-    });
-  }
-  for (LoopBoundaries& loop : regular) keep(loop.finish(image_));
+void infer_runs(ProcessImage& image, const CallTree& tree, const Amendments& recorded,
+                Amendments& boundaries) {
+  const std::vector<Loop> loops = find_loops(tree);
+  if (loops.empty()) return;
+  std::vector<LoopWalk> walks(loops.begin(), loops.end());
+  auto walk = walks.begin();
+  Position position = 0;
+  ImageEvents(image, recorded).for_each([&](const Event& event) {
+    const bool is_allocation = CallTree::counts(event);
+    while (walk != walks.end() && !walk->see(event, is_allocation, position)) ++walk;
+    position += is_allocation;
+  });
 
-  uint32_t id = 0;
-  const auto add_boundary = [&](Event::Type type, Mark mark) {
-    boundaries.by_place.emplace_back(mark.index,
-                                     Event{.type = type, .image = &image_, .address = id});
-  };
-  for (size_t number = 0; const auto& [begin, marks] : loops) {
-    const std::string name =
-        "inferred iteration" + (++number > 1 ? " of loop " + std::to_string(number) : "");
-    for (size_t next = 1; next < marks.size(); ++next) {
-      const bool ran_out =
-          next + 1 == marks.size() && image_.file.fatal_failures.contains(marks[next].index - 1);
-      image_.runs.push_back({.id = ++id,
-                             .name = name,
-                             .begin_time = marks[next - 1].time,
-                             .end_time = marks[next].time,
-                             .inferred = true,
-                             .ran_out_of_memory = ran_out});
-      add_boundary(Event::Type::kRunBegin, marks[next - 1]);
-      add_boundary(Event::Type::kRunEnd, marks[next]);
-    }
+  RunWriter writer(image, tree, boundaries);
+  for (size_t number = 0; LoopWalk & each : walks) {
+    each.finish(image);
+    writer.write(each, fmt::format("inferred loop {}", ++number));
   }
 }
 

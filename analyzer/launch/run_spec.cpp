@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzer/index/run_choice.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 
@@ -54,6 +55,8 @@ void check_run_spec(const std::string& spec) {
   if (spec.find(format::kRunSpecSeparator) != std::string::npos) {
     throw UserError("--runs {}: give each spec its own --runs, without ';'", spec);
   }
+  if (RunChoice::is_only_for_reports(spec))
+    throw UserError("--runs {}: give it to `report` or `run`; recording does not need it", spec);
   if (spec.starts_with("py:")) return check_function_spec(spec);
   if (spec.starts_with("nvtx:")) return check_range_spec(spec);
   if (spec != "process" && spec != format::kFallbackSpec) {

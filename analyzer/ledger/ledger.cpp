@@ -87,7 +87,8 @@ std::vector<Totals> Ledger::totals() const {
     case Type::kRunBegin:
     case Type::kRunEnd:
       if (Run* run = runs_.find(*event.image, event.address)) {
-        event.type == Type::kRunBegin ? begin_run(process, *run) : end_run(process, *run);
+        if (event.type == Type::kRunBegin) return begin_run(process, *run);
+        if (event.address == run->recorded->last_id) end_run(process, *run);
       }
       return;
     case Type::kRunResume: return process.scopes.resume(runs_.find(*event.image, event.address));
@@ -156,7 +157,7 @@ void Ledger::charge(Process& process, BlockStore::Reference reference, const Eve
   if (!is_object(*blocks_[named.place].block.pool)) {
     notices_.gap("lost-events", "An address was handed out twice, so a release was not seen.");
   }
-  drop_references(process, named.place, named.references, false);
+  drop_references(process, named.place, named.references, Release::kUnseen);
   if (process.index) process.index->remove({event.space, event.address}, named);
   named.extent = 0;
   return true;
@@ -204,19 +205,19 @@ void Ledger::drop_name(Process& process, Names::iterator named, const Event& fre
     }
   }
   if (--named.value().references == 0) process.forget(named);
-  drop_references(process, place, 1, true);
+  drop_references(process, place, 1, process.collecting ? Release::kAsGarbage : process.is_shutting_down ? Release::kByShutdown : Release::kByProgram);
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
   for (const Name& name : process.indexed().take_names_of(owner)) {
     const auto named = process.names.find(name);
-    drop_references(process, named->second.place, named->second.references, true);
+    drop_references(process, named->second.place, named->second.references, Release::kByReset);
     process.forget(named);
   }
 }
 
 void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t count,
-                             bool is_a_free) {
+                             Release release) {
   BlockStore::Entry& entry = blocks_[place];
   entry.references -= count;
   if (entry.references > 0) return;
@@ -224,6 +225,7 @@ void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t
   const Block& block = entry.block;
   process.gauges.remove(block, entry.is_segment);
   const bool is_memory = !entry.is_segment && !is_object(*block.pool);
+  const bool is_a_free = release != Release::kUnseen;
   process.totals.frees += is_a_free && is_memory;
   if (watcher_ && is_memory) [[unlikely]] {
     using Fate = BlockWatcher::Fate;
@@ -231,7 +233,7 @@ void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t
     watcher_->released(block, is_a_free ? Fate::kFreed : otherwise);
   }
   if (entry.has_survived) {
-    for (LedgerObserver* observer : observers_) observer->survivor_freed(block, process.collecting);
+    for (LedgerObserver* observer : observers_) observer->survivor_freed(block, release);
   } else if (block.run) {
     block.run->temporary_bytes += block.bytes;
   }
@@ -247,6 +249,7 @@ void Ledger::change_phase(Process& process, const Event& event) {
     if (event.ends_phase && !process.shared_setups.empty()) process.shared_setups.pop_back();
   }
   if (kind == field::PhaseKind::PHASE_COLLECTION) process.collecting = !event.ends_phase;
+  process.is_shutting_down |= kind == field::PhaseKind::PHASE_SHUTDOWN;
 }
 
 // These change no block, and only concern the observers.
@@ -302,7 +305,7 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
   std::map<BlockStore::Place, uint32_t> left;  // in an order that no address decides
   for (const auto& [name, named] : std::exchange(process.names, {}))
     left[named.place] += named.references;
-  for (const auto& [place, references] : left) drop_references(process, place, references, false);
+  for (const auto& [place, references] : left) drop_references(process, place, references, Release::kUnseen);
   process.index.reset();
 }
 

@@ -16,6 +16,8 @@
 
 namespace vramtrace {
 
+enum class Release { kByProgram, kAsGarbage, kByShutdown, kByReset, kUnseen };
+
 class LedgerObserver {
  public:
   virtual ~LedgerObserver() = default;
@@ -25,7 +27,7 @@ class LedgerObserver {
   virtual void run_began(const Run&) {}
   virtual void run_ended(const Run&, const Survivors&) {}
   // Only for a block that was once among the survivors.
-  virtual void survivor_freed(const Block&, bool /*as_garbage*/) {}
+  virtual void survivor_freed(const Block&, Release) {}
   // Only for the frees that have stacks.
   virtual void freed_at(const Block&, uint32_t /*native_stack*/, uint32_t /*python_stack*/) {}
   // Only for a refused request that made a test or the process fail.
@@ -59,6 +61,9 @@ class Ledger {
   [[nodiscard]] Snapshot snapshot(const ProcessImage& image, uint32_t device,
                                   uint32_t thread) const;
   [[nodiscard]] std::vector<Totals> totals() const;  // in the order of the trace's images
+  [[nodiscard]] const Totals& totals_so_far(const ProcessImage& image) const {
+    return processes_[image.number].totals;
+  }
   [[nodiscard]] const Notices& notices() const { return notices_; }
 
  private:
@@ -74,6 +79,7 @@ class Ledger {
     bool has_exited = false;
     std::vector<uint32_t> shared_setups;  // the fixtures of the open ones
     bool collecting = false;
+    bool is_shutting_down = false;
     std::map<uint32_t, RecordIndex> first_unknown_frees;  // of each thread
 
     NameIndex& indexed() { return index ? *index : index.emplace(names); }
@@ -92,7 +98,7 @@ class Ledger {
   void unmap(Process& process, const Event& event);
   void drop_name(Process& process, Names::iterator named, const Event& free);
   void tear_down(Process& process, uint64_t owner);
-  void drop_references(Process& process, BlockStore::Place place, uint32_t count, bool is_a_free);
+  void drop_references(Process& process, BlockStore::Place place, uint32_t count, Release release);
   static void change_phase(Process& process, const Event& event);
   void pass_on(Process& process, const Event& event);
   void begin_run(Process& process, Run& run);

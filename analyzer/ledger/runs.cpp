@@ -35,6 +35,7 @@ RunTable::RunTable(const Trace& trace) {
   for (uint32_t id = 0; Run & run : runs_) {
     run.id = ++id;
     by_recorded_id_[{run.image->number, run.recorded->id}] = &run;
+    by_recorded_id_[{run.image->number, run.recorded->last_id}] = &run;
   }
   find_parents(trace.images.size());
   form_series();
@@ -106,7 +107,10 @@ void RunTable::form_series() {
     const bool one_name = runs.back()->name() == first.name;
     Series* series = add_series(Series::Kind::kRepetitions, one_name ? first.name : first.spec);
     series->length = runs.size();
-    for (Run* run : runs) run->series = series;
+    for (Run* run : runs) {
+      run->series = series;
+      series->repetitions += run->recorded->repetitions;
+    }
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "analyzer/ledger/device_use.h"
 #include "analyzer/trace/trace.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 
@@ -23,6 +24,7 @@ struct Series {
   Kind kind;
   std::string name;     // of the repeated work
   uint32_t length = 0;  // how many of its runs ended
+  uint64_t repetitions = 0;  // that they stand for
 };
 
 struct Run {
@@ -49,7 +51,10 @@ struct Run {
   [[nodiscard]] const std::string& name() const { return recorded->name; }
   [[nodiscard]] bool finished() const { return recorded->end_time.has_value(); }
   [[nodiscard]] uint64_t end_time() const { return recorded->end_time.value_or(image->last_time); }
-  [[nodiscard]] uint64_t duration() const { return end_time() - recorded->begin_time; }
+  // Of the slowest, if it stands for several.
+  [[nodiscard]] uint64_t duration() const {
+    return finished() ? recorded->time_of_slowest() : end_time() - recorded->begin_time;
+  }
 };
 
 class RunTable {
@@ -70,7 +75,7 @@ class RunTable {
 
   std::vector<Run> runs_;
   std::deque<Series> series_;
-  std::map<std::pair<size_t, uint32_t>, Run*> by_recorded_id_;
+  HashMap<std::pair<size_t, uint32_t>, Run*> by_recorded_id_;
   Notices notices_;
 };
 

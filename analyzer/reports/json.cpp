@@ -121,6 +121,7 @@ Json run_json(const Run& run) {
           {"name", run.name()},
           {"pid", run.image->pid},
           {"inferred", run.recorded->inferred},
+          {"repetitions", run.recorded->repetitions},
           {"finished", run.finished()},
           {"seconds", static_cast<double>(run.duration()) / 1e9},
           {"peak_bytes", run.peak_bytes},

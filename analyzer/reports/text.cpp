@@ -41,11 +41,11 @@ class TextReport : TextPage {
     std::set<std::string_view> names;
     bool repeated = false;
     for (const Run& run : report_.runs.runs()) {
-      if (!run.series) continue;
+      if (!run.series || (run.recorded->inferred && run.recorded->parent != 0)) continue;
       const bool repetition = run.series->kind == Series::Kind::kRepetitions;
       repeated |= repetition;
       names.insert(repetition ? run.series->name : run.name());
-      ++counts[run.image];
+      counts[run.image] += run.recorded->repetitions;
     }
     uint64_t most = 0;
     for (const auto& [image, count] : counts) most = std::max(most, count);
@@ -83,6 +83,7 @@ class TextReport : TextPage {
     if (!findings.empty() && findings.front().verdict < Verdict::kUndecided) {
       return fmt::format("memory stays after {}, but nothing that fails", runs_text());
     }
+    if (report_.runs.runs().empty()) return "no runs were judged, as asked";
     if (report_.diff) return "nothing that fails was made between these boundaries";
     return (findings.empty() ? "nothing outlives " : "nothing grows over ") + runs_text();
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/symbols/user_code.h"
 #include "analyzer/reports/wording.h"
 #include "analyzer/util/names.h"
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analyzer/util/hash_map.h"
 #include "analyzer/util/progress.h"
 
 namespace vramtrace {
@@ -18,6 +17,11 @@ Symbolizer::Symbolizer(const Trace& trace) : symbols_(trace.packed_symbols) {
 }
 
 const std::vector<SourceFrame>& Symbolizer::frames_at(const NativeFrame& frame) {
+  const std::vector<SourceFrame>*& known = by_key_[frame.key()];
+  return known ? *known : *(known = &look_up(frame));
+}
+
+const std::vector<SourceFrame>& Symbolizer::look_up(const NativeFrame& frame) {
   static const std::vector<SourceFrame> nothing;
   if (!frame.module) return nothing;
   const ModuleKey key{frame.module->path, frame.module->build_id};

@@ -6,6 +6,7 @@
 
 #include "analyzer/symbols/elf_file.h"
 #include "analyzer/trace/trace.h"
+#include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
 
@@ -20,6 +21,9 @@ class Symbolizer {
   [[nodiscard]] const Notices& notices() const { return notices_; }
 
  private:
+  const std::vector<SourceFrame>& look_up(const NativeFrame& frame);
+
+  HashMap<std::pair<size_t, uint64_t>, const std::vector<SourceFrame>*> by_key_;
   Symbols symbols_;
   std::map<ModuleKey, std::unique_ptr<ElfFile>> files_;
   Notices notices_;

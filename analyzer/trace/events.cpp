@@ -74,6 +74,9 @@ bool ImageEvents::decode(const Record& record) {
     return true;
   };
   event_.body = record.body;
+  const bool is_of_run = record.type == field::Record::run_begin ||
+                         record.type == field::Record::run_resume || record.type == field::Record::run_end;
+  if (is_of_run && !image_.has_recorded_runs) return false;
   switch (record.type) {
     case field::Record::allocation: decode_allocation(); return true;
     case field::Record::free: decode_free(); return true;

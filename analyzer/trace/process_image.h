@@ -52,6 +52,15 @@ struct RecordedRun {
   bool slow = false;  // by its author's
   bool inferred = false;
   bool ran_out_of_memory = false;  // it was open when a fatal allocation failure came
+
+  // In a very long row of repetitions, one run stands for several. See limits::kRepetitions.
+  uint32_t repetitions = 1;
+  uint32_t last_id = id;
+  uint64_t longest_time = 0;
+
+  [[nodiscard]] uint64_t time_of_slowest() const {
+    return repetitions > 1 ? longest_time : *end_time - begin_time;
+  }
 };
 
 struct ProcessImage {
@@ -88,6 +97,7 @@ struct ProcessImage {
   uint32_t exit_status = 0;
 
   std::vector<RecordedRun> runs;
+  bool has_recorded_runs = true;  // false if others were chosen in their place
   std::vector<std::string> seen_names;  // that a --runs pattern did not match
   SimulatorLimits simulator;
   std::vector<SourceStatus> statuses;

@@ -4,6 +4,7 @@
 #include "analyzer/trace/allocation_failures.h"
 #include "analyzer/trace/events.h"
 #include "analyzer/trace/limits.h"
+#include "analyzer/trace/repetition_joiner.h"
 #include "analyzer/util/progress.h"
 #include "proto/secrets.h"
 
@@ -204,11 +205,10 @@ class Surveyor {
   }
 
   void add(const proto::RunBegin& run, const Record& record) {
-    if (open_runs_ == limits::kOpenRuns) {
+    if (open_runs_.size() == limits::kOpenRuns) {
       return leave_out("A run began while {} others were open", limits::kOpenRuns);
     }
-    if (!run_places_.emplace(run.id(), image_.runs.size()).second) return;
-    ++open_runs_;
+    if (!open_runs_.emplace(run.id(), image_.runs.size()).second) return;
     test_has_stale_count_ &= !run.test();
     run.test() ? failures_.test_boundary() : failures_.run_began();
     image_.runs.push_back({run.id(),
@@ -224,13 +224,12 @@ class Surveyor {
   }
 
   void add(const proto::RunEnd& end, const Record& record) {
-    if (const size_t* place = find_or_null(run_places_, end.id())) {
-      RecordedRun& run = image_.runs[*place];
-      if (run.end_time) return;
-      run.end_time = record.time;
-      --open_runs_;
-      if (run.test) failures_.test_boundary();
-    }
+    const auto open = open_runs_.extract(end.id());
+    if (!open) return;
+    RecordedRun& run = image_.runs[open.mapped()];
+    run.end_time = record.time;
+    if (run.test) failures_.test_boundary();
+    &run == &image_.runs.back() ? joiner_.last_ended(image_.runs) : joiner_.other_ended(image_.runs);
   }
 
   void add(const proto::Retraction& retraction, const Record&) {
@@ -254,8 +253,8 @@ class Surveyor {
   ProcessImage& image_;
   AllocationFailureTracker failures_;
   std::map<uint64_t, Mapped> mapped_by_end_;
-  std::unordered_map<uint32_t, size_t> run_places_;
-  size_t open_runs_ = 0;
+  std::unordered_map<uint32_t, size_t> open_runs_;  // their places, by id
+  RepetitionJoiner joiner_;
   bool test_has_stale_count_ = false;
 };
 

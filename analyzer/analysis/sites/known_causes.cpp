@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analyzer/analysis/sites/globs.h"
+#include "analyzer/symbols/globs.h"
 #include "analyzer/analysis/sites/opaque_pools.h"
-#include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 

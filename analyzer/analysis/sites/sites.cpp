@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/symbols/user_code.h"
 #include "analyzer/trace/limits.h"
 #include "analyzer/util/names.h"
 

@@ -25,7 +25,6 @@ void History::survived(Step step, Amount block) {
 void History::freed(Step first_step, Step last_step, Amount block) {
   if ((cohorts[first_step] -= block).blocks == 0) cohorts.erase(first_step);
   live -= block;
-  if (lifetimes.empty()) first_free = last_step;
 
   uint32_t lifetime = last_step - first_step + 1;
   if (lifetime > 64) lifetime |= std::bit_floor(lifetime) / 8 - 1;
@@ -65,15 +64,6 @@ void History::thin_out() {
 Amount History::live_at(Step step) const {
   const auto after = std::ranges::upper_bound(samples, step, {}, &Sample::step);
   return after == samples.begin() ? Amount() : std::prev(after)->live;
-}
-
-std::pair<uint64_t, uint64_t> History::range_of_blocks(Step first, Step last) const {
-  std::pair range(live_at(first).blocks, live_at(first).blocks);
-  for (const auto& [step, amount, least, most] : samples) {
-    if (step < first || step > last) continue;
-    range = {std::min(range.first, least.blocks), std::max(range.second, most.blocks)};
-  }
-  return range;
 }
 
 }  // namespace vramtrace

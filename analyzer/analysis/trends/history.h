@@ -28,7 +28,6 @@ struct History {
   std::vector<std::pair<uint32_t, uint64_t>> lifetimes;
   std::vector<Sample> samples;  // only where `live` changed
   Amount most_live;
-  Step first_free = 0;  // the step after which a block was first freed
   size_t most_cohorts = 0;
   bool pile_dropped = false;  // several cohorts were live, and later at most half as many
 
@@ -38,8 +37,6 @@ struct History {
   void sample(Step step, size_t most_samples);
 
   [[nodiscard]] Amount live_at(Step step) const;
-  // The fewest and the most blocks that were live at any step from `first` to `last`.
-  [[nodiscard]] std::pair<uint64_t, uint64_t> range_of_blocks(Step first, Step last) const;
 
  private:
   void thin_out();

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "analyzer/analysis/trends/rules.h"
+#include "analyzer/analysis/trends/classifier.h"
+#include "analyzer/analysis/trends/tunables.h"
 
 namespace vramtrace {
 namespace {
@@ -13,6 +14,11 @@ std::vector<Survivor> values_of(const std::map<Step, Survivor>& map) {
   values.reserve(map.size());
   for (const auto& [step, survivor] : map) values.push_back(survivor);
   return values;
+}
+
+Fate fate_of(const Survivor& survivor, const Fates& fates) {
+  const auto found = fates.find(survivor.block.serial);
+  return found == fates.end() ? Fate::kKept : found->second;
 }
 
 size_t distinct_runs(const std::vector<Survivor>& survivors) {
@@ -36,11 +42,17 @@ bool is_from_warm_up(const Survivor& survivor) {
   return name == "warmup";
 }
 
+// One that a process made over and over, by a line of its own, and never destroyed.
+bool is_forgotten_object(const Site& site, const std::vector<Survivor>& survivors) {
+  return survivors.front().run->recorded->whole_process && !site.cause &&
+         !site.inside_nvidia_library && survivors.size() >= tunables::kFewestRises;
+}
+
 std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series,
                                       std::span<const Run* const> runs, size_t most_points) {
   std::vector<Judgement> judgements;
   const auto add = [&](PathSeries& path) {
-    Verdict verdict = judge_repetitions(path.history, runs);
+    Verdict verdict = classify(path.history, runs);
     if (is_excused(site, path.history, verdict)) {
       verdict = path.history.cohorts.size() > 3 ? Verdict::kBoundedCache : Verdict::kOneTime;
     }
@@ -59,15 +71,25 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
                                    : verdict != Verdict::kRolling && !runs.back()->recorded->test);
     if (only_inputs && (!worth_a_word || path.live.empty())) return;
     const bool late = verdict == Verdict::kFreedLate;
+    if (path.live.empty() && !late) return;
+    // A nested loop is only a closer look for what piles up. And where the last pass of an inferred
+    // one ends is not certain, so what only that pass left has outlived nothing.
+    const Run& last = *runs.back();
+    if (last.recorded->inferred && verdict > Verdict::kGrowing &&
+        (last.recorded->parent != 0 || path.history.samples.front().step == runs.size()))
+      return;
     judgements.push_back({verdict, &series, std::move(path.live), values_of(path.gone),
                           late ? path.history.most_live : Amount(),
                           trend_of(site, path.history, runs, most_points)});
+    judgements.back().had_temporaries = verdict <= Verdict::kUndecided &&
+        (!path.history.lifetimes.empty() ||
+         std::ranges::any_of(runs, [](const Run* run) { return run->temporary_bytes > 0; }));
   };
 
   // A wrapper around the allocator makes one site of everything. If one of its callers is at
   // fault, the others must neither hide that nor share the blame.
   const bool split = std::ranges::any_of(left.paths, [&](const auto& each) {
-    return judge_repetitions(each.second.history, runs) <= Verdict::kGrowing;
+    return classify(each.second.history, runs) <= Verdict::kGrowing;
   });
   if (!split) {
     add(left.whole);
@@ -81,13 +103,8 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
                                     std::span<const Run* const> runs, size_t most_points) {
   std::vector<Judgement> judgements;
   PathSeries& whole = left.whole;
-  if (!whole.gone.empty() && !site.is_object()) {
-    const Verdict verdict = site.cause ? Verdict::kRolling : Verdict::kFreedLate;
-    judgements.push_back({verdict,
-                          &series,
-                          {},
-                          values_of(whole.gone),
-                          site.cause ? Amount() : left.late_peak.most(),
+  if (!whole.gone.empty() && !site.is_object() && !site.cause) {
+    judgements.push_back({Verdict::kFreedLate, &series, {}, values_of(whole.gone), left.late_peak.most(),
                           trend_of(site, whole.history, runs, most_points)});
   }
 
@@ -99,14 +116,14 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
   const auto add = [&](std::vector<Survivor>& survivors, Verdict if_few) {
     if (survivors.empty()) return;
     const bool aftermath = &survivors == &by_victims;
-    Verdict verdict = distinct_runs(survivors) >= 3 ? Verdict::kLeak : if_few;
+    Verdict verdict = distinct_runs(survivors) >= tunables::kLeakingTests ? Verdict::kLeak : if_few;
     if (is_excused(site, whole.history, verdict) ||
         (verdict == Verdict::kLeftBehind && std::ranges::all_of(survivors, is_from_warm_up))) {
       verdict = Verdict::kOneTime;
     }
-    if (site.is_object() && verdict != Verdict::kLeak) return;
-    // Whether a suite's fixture is still there at the end depends on which suite came last.
     const Survivor& first = survivors.front();
+    if (site.is_object() && verdict != Verdict::kLeak && !is_forgotten_object(site, survivors)) return;
+    // Whether a suite's fixture is still there at the end depends on which suite came last.
     if (verdict != Verdict::kLeak && first.between_runs && first.block.shared == 0 &&
         first.run->recorded->test)
       return;
@@ -124,7 +141,74 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
   return judgements;
 }
 
+// Three tests that each leave something at one site make a leak, even if each had its own process.
+void count_tests_across_processes(std::vector<Judgement>& judgements) {
+  const auto by_tests = [](const Judgement& each) {
+    return each.series->kind == Series::Kind::kTests && each.verdict <= Verdict::kLeftBehind &&
+           !each.aftermath && !each.live.front().between_runs &&
+           !each.live.front().run->recorded->whole_process;
+  };
+  std::map<const Site*, std::set<std::string_view>> tests;
+  for (const Judgement& judgement : judgements) {
+    if (!by_tests(judgement)) continue;
+    for (const Survivor& each : judgement.live) tests[each.origin->site].insert(each.run->name());
+  }
+  for (Judgement& judgement : judgements) {
+    if (!by_tests(judgement)) continue;
+    const bool many = tests[judgement.live.front().origin->site].size() >= tunables::kLeakingTests;
+    judgement.verdict = many ? Verdict::kLeak : Verdict::kLeftBehind;
+  }
+}
+
+// Moves the blocks that `is_late` picks into a judgement of their own.
+template <class Choice>
+void split_off_freed(Judgement& judgement, Choice is_late, std::vector<Judgement>& into) {
+  Judgement late{Verdict::kFreedLate, judgement.series, {}, {}, {}, judgement.trend};
+  std::erase_if(judgement.live, [&](const Survivor& survivor) {
+    if (!is_late(survivor)) return false;
+    late.gone.push_back(survivor);
+    late.most_gone += Amount::of(survivor.block);
+    return true;
+  });
+  if (!late.gone.empty()) into.push_back(late);
+}
+
+// Nobody marked this loop, so it may have made its pile for later work to use. With no temporaries
+// it may also be set-up, which the final clean-up releases.
+bool had_a_purpose(const Judgement& pile, const Fates& fates) {
+  const auto count = [&](Fate fate) {
+    return 2 * static_cast<size_t>(std::ranges::count(pile.live, fate, [&](const Survivor& each) { return fate_of(each, fates); }));
+  };
+  const bool may_be_setup = pile.verdict == Verdict::kUndecided || !pile.had_temporaries;
+  return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
+}
+
 }  // namespace
+
+std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates) {
+  std::vector<Judgement> settled;
+  for (Judgement& each : judgements) {
+    const bool by_tests = each.series->kind == Series::Kind::kTests;
+    if (each.verdict > Verdict::kUndecided) {
+      settled.push_back(std::move(each));
+      continue;
+    }
+    if (const RecordedRun& last = *each.trend.last_run->recorded; !by_tests && last.inferred) {
+      if (had_a_purpose(each, fates)) {
+        if (last.parent == 0 && !each.live.front().origin->site->is_object())
+          split_off_freed(each, [](const Survivor&) { return true; }, settled);
+        continue;
+      }
+    } else if (by_tests || each.verdict == Verdict::kUndecided) {
+      split_off_freed(each, [&](const Survivor& block) {
+        return block.run->recorded->test && !block.between_runs && fate_of(block, fates) == Fate::kLaterWork;
+      }, settled);
+    }
+    if (!each.live.empty()) settled.push_back(std::move(each));
+  }
+  count_tests_across_processes(settled);
+  return settled;
+}
 
 std::vector<Judgement> judge_site(const Site& site, SiteSeries& left, const Series& series,
                                   std::span<const Run* const> runs, size_t most_points) {

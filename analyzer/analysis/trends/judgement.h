@@ -1,4 +1,5 @@
-// Judges one site by what it left over a series of runs. docs/verdicts.md has the rules in words.
+// Decides every verdict: on a site when its series ends, and finally once the trace has ended.
+// docs/verdicts.md has the rules in words.
 #pragma once
 
 #include <array>
@@ -29,6 +30,7 @@ struct Judgement {
   Amount most_gone;
   Trend trend;
   bool aftermath = false;  // left by tests that were cut short for want of memory
+  bool had_temporaries = false;
 };
 
 // What one call path, or a whole site, left.
@@ -52,5 +54,11 @@ struct SiteSeries {
 // `runs` has the run of each step. A trend gets at most `most_points`.
 std::vector<Judgement> judge_site(const Site& site, SiteSeries& left, const Series& series,
                                   std::span<const Run* const> runs, size_t most_points);
+
+// What released a block after its series had been judged.
+enum class Fate { kKept, kCleanUp, kLaterWork };
+using Fates = HashMap<uint64_t, Fate>;  // by serial
+
+std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates);
 
 }  // namespace vramtrace

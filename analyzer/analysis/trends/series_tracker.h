@@ -15,6 +15,7 @@ class SeriesTracker {
   // Call after the run's survivors. Returns the judgements if it was the last run.
   std::vector<Judgement> run_ended(const Run& run);
   [[nodiscard]] bool is_over() const { return runs_.size() == series_.length; }
+  [[nodiscard]] const Run& last_run() const { return *runs_.back(); }
   [[nodiscard]] bool has_started() const { return !runs_.empty(); }
 
  private:

@@ -44,7 +44,7 @@ inline Trend trend_of(const Site& site, const History& history, std::span<const 
     const Step first = history.samples.front().step;
     const double rise =
         static_cast<double>(level_at(runs.size())) - static_cast<double>(level_at(first));
-    trend.per_run = rise / static_cast<double>(runs.size() - first);
+    trend.per_run = rise / static_cast<double>(runs.size() - first) / runs.front()->recorded->repetitions;
   }
   return trend;
 }

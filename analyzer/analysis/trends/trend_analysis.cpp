@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "analyzer/analysis/trends/tunables.h"
+
 namespace vramtrace {
 
-TrendAnalysis::TrendAnalysis(const RunTable& runs, SiteTable& sites)
-    : sites_(sites), series_(runs.series().begin(), runs.series().end()) {}
+TrendAnalysis::TrendAnalysis(const Ledger& ledger, const RunTable& runs, SiteTable& sites)
+    : ledger_(ledger), sites_(sites), series_(runs.series().begin(), runs.series().end()) {}
 
 void TrendAnalysis::run_ended(const Run& run, const Survivors& survivors) {
   if (!run.series) return;
@@ -19,43 +21,35 @@ void TrendAnalysis::run_ended(const Run& run, const Survivors& survivors) {
   if (run.level != run.series) tell_end(*run.level, run);
 }
 
-void TrendAnalysis::survivor_freed(const Block& block, bool as_garbage) {
+void TrendAnalysis::survivor_freed(const Block& block, Release release) {
   for (uint32_t level = 0; followers_.contains({block.serial, level}); ++level) {
     SeriesTracker& series = *followers_[{block.serial, level}];
     followers_.erase({block.serial, level});
     series.freed(block.serial);
-    const bool tests_go_on =
-        block.run && block.run->level && !series_[block.run->level->number].is_over();
-    if (series.is_over() && (as_garbage || tests_go_on)) freed_late_.insert(block.serial);
+    if (series.is_over()) note_fate(block, series.last_run(), release);
   }
 }
 
 // What a test left may go only after its series has been judged: if it was the last test and left
 // garbage, or if it was run twice in the middle of the suite.
-bool TrendAnalysis::was_freed_late(const Survivor& survivor) const {
-  return survivor.run->recorded->test && !survivor.between_runs &&
-         freed_late_.contains(survivor.block.serial);
+void TrendAnalysis::note_fate(const Block& block, const Run& last, Release release) {
+  const auto goes_on = [&](const Series* series) { return series && !series_[series->number].is_over(); };
+  if (!last.recorded->inferred) {
+    if (release == Release::kAsGarbage || (block.run && goes_on(block.run->level)))
+      fates_[block.serial] = Fate::kLaterWork;
+  } else if (release == Release::kByProgram || release == Release::kAsGarbage) {
+    freed_after_loops_[block.image].emplace_back(block.serial, ledger_.totals_so_far(*block.image).allocations);
+  }
 }
 
-std::vector<Judgement> TrendAnalysis::judgements() const {
-  std::vector<Judgement> result;
-  for (Judgement judgement : judgements_) {
-    const bool tests = judgement.series->kind == Series::Kind::kTests;
-    if (judgement.verdict == Verdict::kUndecided ||
-        (tests && judgement.verdict < Verdict::kUndecided)) {
-      Judgement late{Verdict::kFreedLate, judgement.series, {}, {}, {}, judgement.trend};
-      std::erase_if(judgement.live, [&](const Survivor& survivor) {
-        if (!was_freed_late(survivor)) return false;
-        late.gone.push_back(survivor);
-        late.most_gone += Amount::of(survivor.block);
-        return true;
-      });
-      if (!late.gone.empty()) result.push_back(late);
-      if (judgement.live.empty()) continue;
+std::vector<Judgement> TrendAnalysis::judgements() {
+  for (const auto& [image, freed] : freed_after_loops_) {
+    for (const auto& [serial, allocations] : freed) {
+      const bool work_went_on = ledger_.totals_so_far(*image).allocations >= allocations + tunables::kLaterAllocations;
+      fates_[serial] = work_went_on ? Fate::kLaterWork : Fate::kCleanUp;
     }
-    result.push_back(std::move(judgement));
   }
-  return result;
+  return settle(std::move(judgements_), fates_);
 }
 
 void TrendAnalysis::follow(SeriesTracker& series, const Run& run, const Block& block,

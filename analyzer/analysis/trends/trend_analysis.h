@@ -1,7 +1,6 @@
 // Watches the replay and collects the judgements of every series.
 #pragma once
 
-#include <unordered_set>
 #include <vector>
 
 #include "analyzer/analysis/trends/series_tracker.h"
@@ -11,25 +10,28 @@ namespace vramtrace {
 
 class TrendAnalysis : public LedgerObserver {
  public:
-  TrendAnalysis(const RunTable& runs, SiteTable& sites);
+  TrendAnalysis(const Ledger& ledger, const RunTable& runs, SiteTable& sites);
 
   void run_ended(const Run& run, const Survivors& survivors) override;
-  void survivor_freed(const Block& block, bool as_garbage) override;
+  void survivor_freed(const Block& block, Release release) override;
 
   // Call once the replay is over.
-  [[nodiscard]] std::vector<Judgement> judgements() const;
+  std::vector<Judgement> judgements();
 
  private:
   void follow(SeriesTracker& series, const Run& run, const Block& block, bool between_runs);
-  [[nodiscard]] bool was_freed_late(const Survivor& survivor) const;
+  void note_fate(const Block& block, const Run& last, Release release);
   void tell_end(const Series& series, const Run& run);
 
+  const Ledger& ledger_;
   SiteTable& sites_;
   std::vector<SeriesTracker> series_;
   // By the block's serial and a count from 0, as each level of nested runs can follow it.
   HashMap<std::pair<uint64_t, uint32_t>, SeriesTracker*> followers_;
   std::vector<Judgement> judgements_;
-  std::unordered_set<uint64_t> freed_late_;  // blocks of tests, freed after they were judged
+  Fates fates_;
+  // Blocks freed after their loop, by process: each serial, and the allocations until then.
+  std::map<const ProcessImage*, std::vector<std::pair<uint64_t, uint64_t>>> freed_after_loops_;
 };
 
 }  // namespace vramtrace

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <ranges>
 
-#include "analyzer/analysis/sites/globs.h"
+#include "analyzer/symbols/globs.h"
 #include "analyzer/util/names.h"
 #include "analyzer/util/user_error.h"
 

@@ -1,6 +1,6 @@
 #include "analyzer/reports/html/lanes.h"
 
-#include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/symbols/user_code.h"
 #include "analyzer/ledger/block_watcher.h"
 
 namespace vramtrace {

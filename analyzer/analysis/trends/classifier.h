@@ -1,4 +1,4 @@
-// The verdict on one site over repetitions of the same work.
+// The verdict on one site over repetitions of the same work: is its floor still rising?
 #pragma once
 
 #include <span>
@@ -9,6 +9,6 @@
 namespace vramtrace {
 
 // `runs` has the run of each step.
-Verdict judge_repetitions(const History& history, std::span<const Run* const> runs);
+Verdict classify(const History& history, std::span<const Run* const> runs);
 
 }  // namespace vramtrace

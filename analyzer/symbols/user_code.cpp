@@ -1,9 +1,9 @@
-#include "analyzer/analysis/sites/user_code.h"
+#include "analyzer/symbols/user_code.h"
 
 #include <algorithm>
 #include <initializer_list>
 
-#include "analyzer/analysis/sites/globs.h"
+#include "analyzer/symbols/globs.h"
 #include "analyzer/util/names.h"
 
 namespace vramtrace {

@@ -1,0 +1,85 @@
+#include "analyzer/index/call_tree.h"
+
+#include <ranges>
+
+#include "analyzer/symbols/user_code.h"
+#include "analyzer/trace/limits.h"
+
+namespace vramtrace {
+namespace {
+
+bool is_in(const Frame& frame, std::string_view folder) {
+  return frame.file.find(folder) != std::string_view::npos;
+}
+
+bool is_in_backward(const Frame& frame) {
+  return frame.function.find("autograd::engine::") != std::string_view::npos ||
+         frame.function.starts_with("torch::autograd::Engine::") ||
+         (is_in(frame, "torch/autograd/") && frame.function.ends_with("backward"));
+}
+
+// `step` names `Trainer.step` and `solver::step` too.
+bool is_named(const Frame& frame, std::string_view name) {
+  if (!frame.function.ends_with(name)) return false;
+  const std::string_view scope = frame.function.substr(0, frame.function.size() - name.size());
+  return scope.empty() || scope.ends_with('.') || scope.ends_with("::");
+}
+
+// A network's parameters are made in a loop, and so are the streams and events of a handle.
+bool is_library_setup(const CallStack& stack, const Pool& pool) {
+  if (is_inside_nvidia_library(stack)) return true;
+  if (pool.kind == field::MemoryKind::MEMORY_OBJECT) {
+    return std::ranges::any_of(stack.frames, [](const Frame& frame) {
+      return frame.function.starts_with("c10::") || frame.function.starts_with("at::");
+    });
+  }
+  return std::ranges::any_of(stack.frames, [](auto& each) { return is_in(each, "torch/nn/"); }) &&
+         std::ranges::none_of(stack.frames, is_module_call);
+}
+
+}  // namespace
+
+bool is_module_call(const Frame& frame) {
+  return frame.function.ends_with("_call_impl") && is_in(frame, "torch/nn/");
+}
+
+// By line where there is one, since a compiler copies the calls of a loop that it unrolls.
+uint32_t CallTree::child_of(uint32_t parent, const Frame& frame) {
+  const std::hash<std::string_view> hash;
+  const bool has_line = !frame.file.empty();
+  const auto [child, is_new] =
+      children_.try_emplace({parent, hash(frame.function), hash(has_line ? frame.file : frame.module),
+                             has_line ? frame.line : frame.address},
+                            nodes.size());
+  if (is_new) nodes.push_back({parent, nodes[parent].depth + 1, frame});
+  return child->second;
+}
+
+uint32_t CallTree::place_of(const Event& event) {
+  const CallStack stack = call_stack(image_.definitions.stack(event.native_stack),
+                                     image_.definitions.stack(event.python_stack), symbolizer_);
+  std::span frames(stack.frames);
+  while (!function.empty() && !frames.empty() && !is_named(frames.back(), function))
+    frames = frames.first(frames.size() - 1);
+
+  std::vector<uint32_t> path{kRoot};
+  const auto descend = [&](const Frame& frame) { path.push_back(child_of(path.back(), frame)); };
+  if (!frames.empty()) descend({frames.back().function, "", 0, frames.back().module});
+  for (const Frame& frame : frames | std::views::reverse | std::views::take(limits::kFrames))
+    descend(frame);
+  descend({});  // so that no place lies above another
+
+  const auto [place, is_new] = by_leaf_.try_emplace({path.back(), event.pool}, places.size());
+  if (is_new) {
+    places.push_back({.path = std::move(path),
+                      .first_record = event.index,
+                      .is_python = event.python_stack != 0,
+                      // A snapshot has no frames for autograd's thread.
+                      .is_backward = stack.frames.empty() || std::ranges::any_of(frames, is_in_backward),
+                      .is_library_setup = is_library_setup(stack, *event.pool),
+                      .is_ignored = frames.empty()});
+  }
+  return place->second;
+}
+
+}  // namespace vramtrace

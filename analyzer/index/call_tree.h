@@ -1,0 +1,124 @@
+// The calling-context tree of one process's allocations, and the order in which they came.
+#pragma once
+
+#include <deque>
+
+#include "analyzer/symbols/call_stack.h"
+#include "analyzer/trace/events.h"
+#include "analyzer/util/hash_map.h"
+
+namespace vramtrace {
+
+using Position = uint32_t;  // among the allocations, from 0
+
+// Some allocations, and where the first and last of them are.
+struct Span {
+  Position first = UINT32_MAX;
+  Position last = 0;
+  uint64_t count = 0;
+
+  void add(const Span& other) {
+    *this = {std::min(first, other.first), std::max(last, other.last), count + other.count};
+  }
+  [[nodiscard]] bool contains(Position position) const {
+    return first <= position && position <= last;
+  }
+};
+
+inline bool is_shutdown(const Event& event) {
+  return event.type == Event::Type::kPhase &&
+         static_cast<field::PhaseKind>(event.address) == field::PhaseKind::PHASE_SHUTDOWN;
+}
+
+class CallTree {
+ public:
+  static constexpr uint32_t kRoot = 0;
+
+  // A line of a function, as reached by one chain of calls. The root's children are the threads.
+  struct Node {
+    uint32_t parent;
+    uint32_t depth;
+    Frame frame;
+  };
+
+  // A leaf: one whole stack.
+  struct Place {
+    std::vector<uint32_t> path;  // of nodes, by their depth
+    RecordIndex first_record;
+    Span made;
+    uint64_t freed = 0;            // by the program, and not by an interpreter's shutdown
+    uint64_t freed_meanwhile = 0;  // before its last allocation
+    bool is_python = false;
+    bool is_backward = false;
+    bool is_library_setup = false;
+    bool is_ignored = false;
+
+    // Its blocks come and go, as those of a loop's work do. The others pile up.
+    [[nodiscard]] bool has_turnover() const { return freed_meanwhile * 3 >= made.count; }
+  };
+
+  struct Allocation {
+    uint32_t place : 31;
+    bool follows_free : 1;
+  };
+
+  // With a `function`, the tree has only the stacks through it, and begins there.
+  CallTree(const ProcessImage& image, Symbolizer& symbolizer, std::string function)
+      : function(std::move(function)), image_(image), symbolizer_(symbolizer) {}
+
+  // Whether the event takes a Position.
+  static bool counts(const Event& event) {
+    return event.type == Event::Type::kAllocation && event.index != 0 && !event.preexisting &&
+           !event.pool->is_static && event.content == 0;
+  }
+
+  void see(const Event& event) {
+    if (counts(event)) return allocated(event);
+    if (event.type == Event::Type::kFree) return freed(event);
+    is_shutting_down_ |= is_shutdown(event);
+  }
+
+  const std::string function;
+  std::vector<Node> nodes{{}};
+  std::vector<Place> places;
+  std::deque<Allocation> allocations;
+
+ private:
+  void allocated(const Event& event) {
+    const auto [known, is_new] =
+        by_stacks_.try_emplace({event.native_stack, event.python_stack, event.pool});
+    if (is_new) known.value() = place_of(event);
+    Place& place = places[known->second];
+    place.made.add({position_, position_, 1});
+    place.freed_meanwhile = place.freed;
+    ++position_;
+    allocations.push_back({known->second, std::exchange(has_freed_, false)});
+    live_[event.address ^ event.space] = known->second;
+  }
+
+  void freed(const Event& event) {
+    const auto block = live_.find(event.address ^ event.space);
+    if (block == live_.end() || is_shutting_down_) return;
+    ++places[block->second].freed;
+    has_freed_ = true;
+    live_.erase(block);
+  }
+
+  uint32_t place_of(const Event& event);
+  uint32_t child_of(uint32_t parent, const Frame& frame);
+
+  const ProcessImage& image_;
+  Symbolizer& symbolizer_;
+  HashMap<std::tuple<uint32_t, uint32_t, const Pool*>, uint32_t> by_stacks_;
+  HashMap<std::pair<uint32_t, const Pool*>, uint32_t> by_leaf_;
+  HashMap<std::tuple<uint32_t, size_t, size_t, uint64_t>, uint32_t> children_;
+  HashMap<uint64_t, uint32_t> live_;  // the place of each block
+  Position position_ = 0;
+  bool has_freed_ = false;
+  bool is_shutting_down_ = false;
+};
+
+// Whether the frame is the one through which PyTorch calls a module.
+bool is_module_call(const Frame& frame);
+
+}  // namespace vramtrace
