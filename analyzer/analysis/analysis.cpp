@@ -54,6 +54,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
 
   Ledger ledger(trace, result.runs);
   TrendAnalysis trends(ledger, result.runs, sites);
+  LineRanks ranks(trace, result.runs, sites);
   FreeSites free_sites;
   HolderTable holders(ledger);
   OutOfMemoryAnalysis failures(ledger,
@@ -63,15 +64,15 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   InventedSizes invented(trace, sites);
   Census census(ledger, sites);
   std::optional<Window> window;
-  std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders, &failures,
-                                         &hidden_pools, &contexts,   &invented};
+  std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders,  &failures,
+                                         &hidden_pools, &contexts,   &invented, &ranks};
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
   ledger.replay(consumers);
 
   std::vector<Finding>& findings = result.findings =
-      merge_into_findings(trends.judgements(), sites);
+      merge_into_findings(trends.judgements(), ranks);
   free_sites.explain(findings, sites);
   for (Finding& finding : findings) finding.holdings = holders.holdings_of(blocks_of(finding));
   result.out_of_memory = failures.explain(findings, sites, holders);
@@ -79,7 +80,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
     result.diff = window->diff(sites);
     window->narrow(findings);
   }
-  result.census = census.entries;
+  result.census = census.entries(ranks);
   result.totals = ledger.totals();
   result.stray_contexts = contexts.find(result.totals, sites);
   summarize(result);

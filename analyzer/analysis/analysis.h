@@ -22,7 +22,7 @@ struct Analysis {
   // What the rest points into.
   const IndexedTrace trace;
   RunTable runs{trace};
-  mutable SiteTable sites{trace, trace.symbolizer};  // it works out a block's origin when first asked
+  mutable SiteTable sites{trace.symbolizer};  // it works out a block's origin when first asked
   const Peers peers{trace};
 
   std::optional<int> command_status;  // unknown without `vramtrace record`

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "analyzer/analysis/sites/sites.h"
+#include "analyzer/analysis/sites/line_ranks.h"
 #include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {
@@ -25,19 +25,22 @@ class Census : public LedgerObserver {
       while (owner->runs.empty() && owner->parent) owner = owner->parent;
       if (owner != run.image || block.pool->kind == field::MemoryKind::MEMORY_OBJECT) return;
       const Origin& origin = sites_.origin_of(block);
-      const auto [place, is_new] = places_.try_emplace(origin.site, entries.size());
-      if (is_new)
-        entries.push_back(
-            {&origin, origin.site->cause ? 0 : sites_.rank_in_function(origin.user_frame)});
-      entries[place->second].amount += Amount::of(block);
+      const auto [place, is_new] = places_.try_emplace(origin.site, entries_.size());
+      if (is_new) entries_.push_back({&origin});
+      entries_[place->second].amount += Amount::of(block);
     });
   }
 
-  std::vector<Entry> entries;
+  std::vector<Entry> entries(LineRanks& ranks) {
+    for (Entry& each : entries_)
+      each.rank = each.origin->site->cause ? 0 : ranks.rank_of(each.origin->user_frame);
+    return std::move(entries_);
+  }
 
  private:
   const Ledger& ledger_;
   SiteTable& sites_;
+  std::vector<Entry> entries_;
   std::map<const ProcessImage*, size_t> ended_;
   std::map<const Site*, size_t> places_;
 };

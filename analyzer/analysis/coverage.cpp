@@ -7,9 +7,9 @@
 #include <set>
 
 #include "analyzer/analysis/peers.h"
-#include "analyzer/symbols/user_code.h"
 #include "analyzer/index/process_tree.h"
 #include "analyzer/index/ranks.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 namespace {
@@ -90,16 +90,19 @@ void check_runs(const IndexedTrace& trace, const RunTable& runs, Notices& notice
   const RunChoice& choice = trace.run_choice;
   if (choice.kind == RunChoice::Kind::kNone) return;
   if (choice.kind == RunChoice::Kind::kStack && runs.runs().empty()) {
-    notices.gap("unmatched-runs",
-                fmt::format("--runs stack:{} never matched. It takes a function, as reports name it, "
-                            "that allocates in at least three passes of a loop.", choice.function));
+    notices.gap(
+        "unmatched-runs",
+        fmt::format("--runs stack:{} never matched. It takes a function, as reports name it, "
+                    "that allocates in at least three passes of a loop.",
+                    choice.function));
   } else if (check_specs_matched(trace, runs, notices) && runs.runs().empty()) {
     const bool imported = !trace.images.front()->final_states.empty();
     notices.gap(
         "no-runs",
         fmt::format("No runs were marked or could be inferred, so there is nothing to compare. {}",
-                    imported ? "One step cannot be judged: record four or more."
-                             : "One step cannot be judged: repeat the work, or use --runs process."));
+                    imported
+                        ? "One step cannot be judged: record four or more."
+                        : "One step cannot be judged: repeat the work, or use --runs process."));
   }
   const auto unfinished = [](const Run& run) { return !run.finished(); };
   const auto first = std::ranges::find_if(runs.runs(), unfinished);
@@ -200,8 +203,8 @@ std::string why_no_activity(const Trace& trace, bool was_refused) {
 
 bool used_gpu(const Totals& process) { return process.allocations > 0 || process.objects_made > 1; }
 
-Notices check_coverage(const IndexedTrace& trace, const RunTable& runs, const std::vector<Totals>& totals,
-                       bool allow_no_gpu) {
+Notices check_coverage(const IndexedTrace& trace, const RunTable& runs,
+                       const std::vector<Totals>& totals, bool allow_no_gpu) {
   Notices notices = trace.notices;
   const bool was_refused = check_simulator(trace, notices);
   check_launches(trace, notices);

@@ -18,14 +18,14 @@ uint64_t stable_hash(std::string_view text) {
   return hash;
 }
 
-void assign_ids(std::vector<Finding>& findings, SiteTable& sites) {
+void assign_ids(std::vector<Finding>& findings, LineRanks& ranks) {
   std::ranges::sort(findings, {}, [](const Finding& finding) {
     return std::tie(finding.site().line, finding.origin->user_frame.file);
   });
   std::map<std::string, int> namesakes;  // as in two files with the same name
   for (Finding& finding : findings) {
     const Site& site = finding.site();
-    const size_t rank = site.cause ? 0 : sites.rank_in_function(finding.origin->user_frame);
+    const size_t rank = site.cause ? 0 : ranks.rank_of(finding.origin->user_frame);
     finding.rank_in_function = rank;
     const std::string name =
         fmt::format("{} {} {}{}", site.stable_name, rank, name_of(finding.verdict),
@@ -94,7 +94,7 @@ std::set<uint32_t> Finding::ranks() const {
   return ranks;
 }
 
-std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, SiteTable& sites) {
+std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, LineRanks& ranks) {
   std::ranges::stable_sort(judgements, {}, precedence);
   std::unordered_set<uint64_t> counted;
   std::map<std::tuple<size_t, Verdict, bool>, Finding> merged;
@@ -133,7 +133,7 @@ std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, Site
     finding.trend = trends[{&finding, finding.series}];
     findings.push_back(std::move(finding));
   }
-  assign_ids(findings, sites);
+  assign_ids(findings, ranks);
   std::ranges::sort(findings, [](const Finding& a, const Finding& b) {
     return std::tie(a.verdict, b.amount, a.id) < std::tie(b.verdict, a.amount, b.id);
   });

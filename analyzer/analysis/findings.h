@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analyzer/analysis/holders.h"
+#include "analyzer/analysis/sites/line_ranks.h"
 #include "analyzer/analysis/trends/judgement.h"
 
 namespace vramtrace {
@@ -51,6 +52,6 @@ struct Finding {
 std::string amount_text(const Site& site, Amount amount);  // "8 bytes in 2 blocks", "3 streams"
 
 // The gravest and largest first.
-std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, SiteTable& sites);
+std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, LineRanks& ranks);
 
 }  // namespace vramtrace

@@ -6,18 +6,18 @@
 #include <vector>
 
 #include "analyzer/analysis/findings.h"
-#include "analyzer/symbols/user_code.h"
 #include "analyzer/ledger/ledger.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 
 class FreeSites : public LedgerObserver {
  public:
-  void freed_at(const Block& block, uint32_t native_stack, uint32_t python_stack) override {
+  void freed_at(const Block& block, const Event& free, Release) override {
     constexpr size_t kMostExamples = 20'000;
     if (examples_.size() >= kMostExamples) return;
-    const Route route(block.pool, block.native_stack, block.python_stack, native_stack,
-                      python_stack);
+    const Route route(block.pool, block.native_stack, block.python_stack, free.native_stack,
+                      free.python_stack);
     if (places_.try_emplace(route, examples_.size()).second) examples_.emplace_back(route, block);
   }
 

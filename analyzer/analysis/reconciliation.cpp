@@ -101,7 +101,8 @@ std::optional<uint64_t> runs_that_still_fit(const Finding& finding,
     const uint64_t needed = use->peak_bytes + use->static_bytes + std::max<int64_t>(rest, 0);
     const uint64_t room =
         account.device()->total_bytes - std::min(needed, account.device()->total_bytes);
-    return static_cast<uint64_t>(std::min(static_cast<double>(room) / finding.trend.per_run, 1e18));
+    return static_cast<uint64_t>(
+        std::min(finding.trend.runs_to_gain(static_cast<double>(room)), 1e18));
   }
   return std::nullopt;
 }

@@ -89,8 +89,9 @@ void add_traces_argument(CLI::App& command, std::vector<std::string>& traces) {
 }
 
 void add_run_choice_option(CLI::App& command, RunChoice& choice) {
-  on_option(command, "--runs", "SPEC", [&](Text spec) { choice = RunChoice::parse(spec); },
-            "Other runs than those recorded: stack:FUNCTION, process or none");
+  on_option(
+      command, "--runs", "SPEC", [&](Text spec) { choice = RunChoice::parse(spec); },
+      "Other runs than those recorded: stack:FUNCTION, process or none");
 }
 
 void add_report_options(CLI::App& command, ReportRequest& request) {

@@ -53,7 +53,8 @@ void add_run_command(CLI::App& program, Invocation& invocation) {
   const CLI::Option* after_summary = command.add_flag("--after-summary")->group("");
   command.callback([options, request, after_summary, &invocation] {
     if (request->options.runs.kind != RunChoice::Kind::kAsRecorded) {
-      if (options->run_specs.size() > 1) throw UserError("--runs stack:FUNCTION or none goes with no other --runs");
+      if (options->run_specs.size() > 1)
+        throw UserError("--runs stack:FUNCTION or none goes with no other --runs");
       options->run_specs.clear();
     }
     check_not_read(request->output, request->inputs);

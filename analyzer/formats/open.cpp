@@ -16,12 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A process that was killed, or met a full disk, just as it made its file.
-bool is_blank(const fs::path& file) {
-  std::array<char, 1> first{};
-  return Source(file).read(0, first) == 0 || first[0] == 0;
-}
-
 void add_file(Trace& trace, const fs::path& file) {
   if (is_pack(file)) {
     add_pack(trace, file);
@@ -74,6 +68,11 @@ void drop_copies(Trace& trace) {
 
 }  // namespace
 
+bool is_blank(const fs::path& file) {
+  std::array<char, 1> first{};
+  return Source(file).read(0, first) == 0 || first[0] == 0;
+}
+
 std::vector<fs::path> trace_files_in(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code error;
@@ -85,7 +84,7 @@ std::vector<fs::path> trace_files_in(const fs::path& folder) {
     }
   }
   if (error) throw UserError("cannot read {}: {}", folder.string(), error.message());
-  std::ranges::sort(files);
+  std::ranges::sort(files, {}, &fs::path::native);
   return files;
 }
 

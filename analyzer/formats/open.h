@@ -13,4 +13,7 @@ Trace open_trace(const std::vector<std::filesystem::path>& paths);
 // The files of a trace that are directly in `folder`, sorted.
 std::vector<std::filesystem::path> trace_files_in(const std::filesystem::path& folder);
 
+// A process that was killed, or met a full disk, just as it made its file.
+bool is_blank(const std::filesystem::path& file);
+
 }  // namespace vramtrace

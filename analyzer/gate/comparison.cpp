@@ -96,7 +96,9 @@ Comparison::Comparison(const Report& a, const Report& b)
       b(b),
       sites(compare_sites(a, b)),
       tests(compare_tests(a, b)),
-      same_order(std::ranges::equal(a.runs.runs(), b.runs.runs(), [](const Run& x, const Run& y) { return x.recorded->inferred ? y.recorded->inferred : x.name() == y.name(); })) {
+      same_order(std::ranges::equal(a.runs.runs(), b.runs.runs(), [](const Run& x, const Run& y) {
+        return x.recorded->inferred ? y.recorded->inferred : x.name() == y.name();
+      })) {
   find_suspects(b, a, true, suspects);
   find_suspects(a, b, false, suspects);
 }

@@ -20,23 +20,22 @@ struct Identity {
 // ranks below it, so equal amounts are paired first.
 inline std::vector<std::optional<size_t>> counterparts(const std::vector<Identity>& before,
                                                        const std::vector<Identity>& after) {
-  std::multimap<std::string_view, size_t> unpaired;
-  for (size_t place = 0; place < before.size(); ++place)
-    unpaired.emplace(before[place].name, place);
-
   std::vector<std::optional<size_t>> found(after.size());
-  for (const auto& [by_rank, by_amount] : {std::pair(true, true), {false, true}, {true, false}}) {
+  std::vector<bool> is_paired(before.size());
+  for (const auto& way : {std::pair(true, true), {false, true}, {true, false}}) {
+    const auto key_of = [&](const Identity& each) {
+      return std::tuple(std::string_view(each.name), way.first ? each.rank : 0,
+                        way.second ? each.amount : Amount());
+    };
+    std::multimap<std::tuple<std::string_view, size_t, Amount>, size_t> unpaired;
+    for (size_t place = 0; place < before.size(); ++place) {
+      if (!is_paired[place]) unpaired.emplace(key_of(before[place]), place);
+    }
     for (size_t place = 0; place < after.size(); ++place) {
-      const Identity& sought = after[place];
-      for (auto [each, end] = unpaired.equal_range(sought.name); each != end && !found[place];
-           ++each) {
-        const Identity& other = before[each->second];
-        if ((by_rank && other.rank != sought.rank) || (by_amount && other.amount != sought.amount))
-          continue;
-        found[place] = each->second;
-        unpaired.erase(each);
-        break;
-      }
+      const auto other = unpaired.lower_bound(key_of(after[place]));
+      if (found[place] || other == unpaired.end() || other->first != key_of(after[place])) continue;
+      is_paired[*(found[place] = other->second)] = true;
+      unpaired.erase(other);
     }
   }
   return found;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/gate/pattern.h"
+#include "analyzer/gate/rule_index.h"
 #include "analyzer/util/names.h"
 #include "analyzer/util/quantities.h"
 #include "analyzer/util/text_file.h"
@@ -123,11 +124,11 @@ std::vector<Suppression> read_suppressions(const std::filesystem::path& file) {
 }
 
 void suppress(std::vector<Suppression>& suppressions, std::vector<Finding>& findings) {
+  const RuleIndex index(suppressions, findings);
   for (Suppression& rule : suppressions) {
     std::vector<std::pair<Finding*, std::vector<Survivor*>>> covered;
-    for (Finding& finding : findings) {
-      if (!finding.needs_attention()) continue;
-      covered.emplace_back(&finding, covered_blocks(rule, finding));
+    for (Finding* finding : index.candidates_for(rule)) {
+      covered.emplace_back(finding, covered_blocks(rule, *finding));
       for (const Survivor* each : covered.back().second) rule.matched += Amount::of(each->block);
     }
     if (rule.is_over_its_cap()) continue;

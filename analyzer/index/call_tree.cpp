@@ -47,17 +47,27 @@ bool is_module_call(const Frame& frame) {
 uint32_t CallTree::child_of(uint32_t parent, const Frame& frame) {
   const std::hash<std::string_view> hash;
   const bool has_line = !frame.file.empty();
-  const auto [child, is_new] =
-      children_.try_emplace({parent, hash(frame.function), hash(has_line ? frame.file : frame.module),
-                             has_line ? frame.line : frame.address},
-                            nodes.size());
+  const auto [child, is_new] = children_.try_emplace(
+      {parent, hash(frame.function), hash(has_line ? frame.file : frame.module),
+       has_line ? frame.line : frame.address},
+      nodes.size());
   if (is_new) nodes.push_back({parent, nodes[parent].depth + 1, frame});
   return child->second;
 }
 
-uint32_t CallTree::place_of(const Event& event) {
-  const CallStack stack = call_stack(image_.definitions.stack(event.native_stack),
-                                     image_.definitions.stack(event.python_stack), symbolizer_);
+bool CallTree::precedes(std::span<const uint32_t> one, std::span<const uint32_t> other) const {
+  const auto [ours, theirs] = std::ranges::mismatch(one, other);
+  if (ours == one.end() || theirs == other.end()) return false;
+  const Frame &a = nodes[*ours].frame, &b = nodes[*theirs].frame;
+  return a.function == b.function && a.file == b.file && a.line < b.line;
+}
+
+CallStack CallTree::stack_of(const Event& event) {
+  return call_stack(image_.definitions.stack(event.native_stack),
+                    image_.definitions.stack(event.python_stack), symbolizer_);
+}
+
+std::vector<uint32_t> CallTree::path_of(const CallStack& stack) {
   std::span frames(stack.frames);
   while (!function.empty() && !frames.empty() && !is_named(frames.back(), function))
     frames = frames.first(frames.size() - 1);
@@ -68,17 +78,23 @@ uint32_t CallTree::place_of(const Event& event) {
   for (const Frame& frame : frames | std::views::reverse | std::views::take(limits::kFrames))
     descend(frame);
   descend({});  // so that no place lies above another
+  return path;
+}
 
+uint32_t CallTree::place_of(const Event& event) {
+  const CallStack stack = stack_of(event);
+  const std::vector<uint32_t> path = path_of(stack);
   const auto [place, is_new] = by_leaf_.try_emplace({path.back(), event.pool}, places.size());
-  if (is_new) {
-    places.push_back({.path = std::move(path),
-                      .first_record = event.index,
-                      .is_python = event.python_stack != 0,
-                      // A snapshot has no frames for autograd's thread.
-                      .is_backward = stack.frames.empty() || std::ranges::any_of(frames, is_in_backward),
-                      .is_library_setup = is_library_setup(stack, *event.pool),
-                      .is_ignored = frames.empty()});
-  }
+  if (!is_new) return place->second;
+  // A snapshot has no frames for autograd's thread.
+  const bool is_backward =
+      stack.frames.empty() || std::ranges::any_of(stack.frames, is_in_backward);
+  places.push_back({.path = path,
+                    .first_record = event.index,
+                    .is_python = event.python_stack != 0,
+                    .is_backward = is_backward,
+                    .is_library_setup = is_library_setup(stack, *event.pool),
+                    .is_ignored = path.size() == 2});
   return place->second;
 }
 

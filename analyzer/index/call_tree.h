@@ -45,6 +45,7 @@ class CallTree {
   struct Place {
     std::vector<uint32_t> path;  // of nodes, by their depth
     RecordIndex first_record;
+    std::vector<uint32_t> release_path;  // of the first free of its blocks that has a stack
     Span made;
     uint64_t freed = 0;            // by the program, and not by an interpreter's shutdown
     uint64_t freed_meanwhile = 0;  // before its last allocation
@@ -78,6 +79,9 @@ class CallTree {
     is_shutting_down_ |= is_shutdown(event);
   }
 
+  // Whether the one path leaves the other at an earlier line of the same function.
+  [[nodiscard]] bool precedes(std::span<const uint32_t> one, std::span<const uint32_t> other) const;
+
   const std::string function;
   std::vector<Node> nodes{{}};
   std::vector<Place> places;
@@ -99,11 +103,16 @@ class CallTree {
   void freed(const Event& event) {
     const auto block = live_.find(event.address ^ event.space);
     if (block == live_.end() || is_shutting_down_) return;
-    ++places[block->second].freed;
+    Place& place = places[block->second];
+    ++place.freed;
+    if ((event.native_stack | event.python_stack) != 0 && place.release_path.empty())
+      place.release_path = path_of(stack_of(event));
     has_freed_ = true;
     live_.erase(block);
   }
 
+  CallStack stack_of(const Event& event);
+  std::vector<uint32_t> path_of(const CallStack& stack);
   uint32_t place_of(const Event& event);
   uint32_t child_of(uint32_t parent, const Frame& frame);
 

@@ -62,7 +62,8 @@ void make_one_test(ProcessImage& image, Amendments& boundaries) {
                         .begin_time = image.start_time,
                         .end_time = image.exited ? std::optional(image.last_time) : std::nullopt,
                         .ran_out_of_memory = !image.file.fatal_failures.empty()});
-  boundaries.by_place.emplace_back(1, Event{.type = Event::Type::kRunBegin, .image = &image, .address = 1});
+  boundaries.by_place.emplace_back(
+      1, Event{.type = Event::Type::kRunBegin, .image = &image, .address = 1});
 }
 
 ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
@@ -74,8 +75,9 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
     image.has_recorded_runs = false;
   }
   std::erase(image.run_specs, format::kFallbackSpec);
-  const bool infers = choice.kind == Kind::kStack || (choice.kind == Kind::kAsRecorded &&
-                      image.run_specs.empty() && !has_runs(image, is_marked));
+  const bool infers =
+      choice.kind == Kind::kStack ||
+      (choice.kind == Kind::kAsRecorded && image.run_specs.empty() && !has_runs(image, is_marked));
   const auto is_one_test = [&] {
     return std::ranges::any_of(image.runs, &RecordedRun::whole_process);
   };

@@ -51,6 +51,37 @@ class LastPass {
   size_t fewest_left_ = SIZE_MAX;
 };
 
+// A pass may begin by freeing what the last one made, on a line above its first allocation.
+class OpeningFrees {
+ public:
+  OpeningFrees(const Loop& loop, const CallTree& tree) : tree_(tree) {
+    const std::vector<uint32_t>& first = tree.places[tree.allocations[loop.cuts[1]].place].path;
+    for (const CallTree::Place* place : places_in(loop, tree)) {
+      if (place->has_turnover() && tree.precedes(place->release_path, first)) places_.insert(place);
+    }
+  }
+
+  [[nodiscard]] bool can_occur() const { return !places_.empty(); }
+
+  void see(const Event& event, bool is_allocation, Position position) {
+    if (is_allocation) {
+      if (places_.contains(&tree_.places[tree_.allocations[position].place]))
+        live_.emplace(event.space, event.address);
+      first.reset();
+    } else if (event.type == Event::Type::kFree && live_.erase({event.space, event.address}) &&
+               !first) {
+      first = {event.index, event.time};
+    }
+  }
+
+  std::optional<Mark> first;  // since the last allocation
+
+ private:
+  const CallTree& tree_;
+  std::set<const CallTree::Place*> places_;
+  std::set<std::pair<uint32_t, uint64_t>> live_;
+};
+
 // The moments at which a loop's passes begin. Of a very long loop, only every so many.
 class Stops {
  public:
@@ -63,7 +94,9 @@ class Stops {
   explicit Stops(std::span<const Position> cuts)
       : cuts_(cuts), each_(cuts.size() / limits::kRepetitions + 1) {}
 
-  bool is_due(Position position) const { return passes < cuts_.size() && cuts_[passes] == position; }
+  bool is_due(Position position) const {
+    return passes < cuts_.size() && cuts_[passes] == position;
+  }
 
   void add(Mark mark) {
     if (passes > 0) longest_time_ = std::max(longest_time_, mark.time - last_time_);
@@ -87,16 +120,20 @@ class Stops {
 // Follows the events through one loop.
 class LoopWalk {
  public:
-  explicit LoopWalk(const Loop& loop)
+  LoopWalk(const Loop& loop, const CallTree& tree)
       : loop(loop),
         outer(loop.cuts),
-        inner(loop.nested.empty() ? std::span<const Position>() : loop.nested[0].cuts) {}
+        inner(loop.nested.empty() ? std::span<const Position>() : loop.nested[0].cuts),
+        opening_(loop, tree) {}
 
-  // `position` is that of the next allocation, which may be this event. False once the loop is over.
+  // `position` is that of the next allocation, which may be this event. False once the loop is
+  // over.
   bool see(const Event& event, bool is_allocation, Position position) {
-    if (is_allocation && inner.is_due(position)) inner.add({event.index, event.time});
     const bool begins_pass = is_allocation && outer.is_due(position);
-    if (begins_pass) outer.add({event.index, event.time});
+    if (begins_pass) outer.add(opening_.first.value_or(Mark{event.index, event.time}));
+    if (is_allocation && inner.is_due(position))
+      inner.add(opening_.first.value_or(Mark{event.index, event.time}));
+    if (opening_.can_occur()) opening_.see(event, is_allocation, position);
     if (outer.passes == 0 || outer.passes + LastPass::kModels < loop.cuts.size()) return true;
     if (begins_pass) last_.begin_pass();
     return see_near_end(event, is_allocation, position > loop.span.last);
@@ -119,14 +156,16 @@ class LoopWalk {
   [[gnu::noinline]] bool see_near_end(const Event& event, bool is_allocation, bool is_past) {
     if (is_past && (is_allocation || is_shutdown(event))) return false;
     const bool is_free = event.type == Event::Type::kFree && event.index != 0;
-    is_cleaning_up_ |= is_past && is_free && !last_.may_release(event);
+    is_cleaning_up_ |= is_past && is_free && (opening_.first || !last_.may_release(event));
     ran_out = event.type == Event::Type::kAllocationFailure && outer.passes == loop.cuts.size() &&
               event.image->file.fatal_failures.contains(RecordIndex{event.index});
     if (is_allocation || is_free) last_.see(event);
-    if (is_allocation || (is_free && !is_cleaning_up_) || ran_out) end_ = {event.index + 1, event.time};
+    if (is_allocation || (is_free && !is_cleaning_up_) || ran_out)
+      end_ = {event.index + 1, event.time};
     return !ran_out;
   }
 
+  OpeningFrees opening_;
   LastPass last_;
   Mark end_{};
   bool is_cleaning_up_ = false;
@@ -176,7 +215,8 @@ class RunWriter {
   }
 
   void add_boundary(Event::Type type, Mark mark, uint32_t id) {
-    boundaries_.by_place.emplace_back(mark.index, Event{.type = type, .image = &image_, .address = id});
+    boundaries_.by_place.emplace_back(mark.index,
+                                      Event{.type = type, .image = &image_, .address = id});
   }
 
   ProcessImage& image_;
@@ -190,7 +230,9 @@ void infer_runs(ProcessImage& image, const CallTree& tree, const Amendments& rec
                 Amendments& boundaries) {
   const std::vector<Loop> loops = find_loops(tree);
   if (loops.empty()) return;
-  std::vector<LoopWalk> walks(loops.begin(), loops.end());
+  std::vector<LoopWalk> walks;
+  walks.reserve(loops.size());
+  for (const Loop& loop : loops) walks.emplace_back(loop, tree);
   auto walk = walks.begin();
   Position position = 0;
   ImageEvents(image, recorded).for_each([&](const Event& event) {

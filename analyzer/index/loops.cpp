@@ -61,20 +61,11 @@ class LayerCheck {
   uint64_t in_backward_ = 0;
 };
 
-// The places that begin within the loop and recur.
-std::vector<const Place*> places_in(const Loop& loop, const CallTree& tree) {
-  std::vector<const Place*> places;
-  const auto start = [](const Place& place) { return place.made.first; };
-  for (auto place = std::ranges::lower_bound(tree.places, loop.span.first, {}, start);
-       place != tree.places.end() && place->made.first <= loop.span.last; ++place) {
-    if (place->made.count > 1 && !place->is_ignored) places.push_back(&*place);
-  }
-  return places;
-}
-
 // A loop is found by its busiest part. What else recurs, just before or after that, is its own too.
 void widen(Loop& loop, const CallTree& tree, Span room) {
-  const auto place_at = [&](Position position) { return &tree.places[tree.allocations[position].place]; };
+  const auto place_at = [&](Position position) {
+    return &tree.places[tree.allocations[position].place];
+  };
   std::set<const Place*> leading;
   for (Position start = loop.cuts.front();
        start > room.first && place_at(start - 1)->made.last > loop.cuts.front(); --start)
@@ -90,7 +81,8 @@ void widen(Loop& loop, const CallTree& tree, Span room) {
 }
 
 // Loading weights is a loop too. It leaves a pile, which the work that follows then uses.
-bool is_setup(const Loop& loop, uint64_t later_work, const CallTree& tree, const LayerCheck& layers) {
+bool is_setup(const Loop& loop, uint64_t later_work, const CallTree& tree,
+              const LayerCheck& layers) {
   const std::vector<const Place*> places = places_in(loop, tree);
   const auto busy = std::ranges::count_if(places, &Place::has_turnover);
   const bool is_users = ownership_of(tree.nodes[loop.anchor].frame) == Ownership::kUser;
@@ -111,6 +103,16 @@ bool is_setup(const Loop& loop, uint64_t later_work, const CallTree& tree, const
 
 }  // namespace
 
+std::vector<const Place*> places_in(const Loop& loop, const CallTree& tree) {
+  std::vector<const Place*> places;
+  const auto start = [](const Place& place) { return place.made.first; };
+  for (auto place = std::ranges::lower_bound(tree.places, loop.span.first, {}, start);
+       place != tree.places.end() && place->made.first <= loop.span.last; ++place) {
+    if (place->made.count > 1 && !place->is_ignored) places.push_back(&*place);
+  }
+  return places;
+}
+
 std::vector<Loop> find_loops(const CallTree& tree) {
   if (tree.allocations.empty()) return {};
   const Position end = tree.allocations.size();
@@ -120,7 +122,8 @@ std::vector<Loop> find_loops(const CallTree& tree) {
     return is_named ? !is_nested : layers.allows(loop, is_nested);
   };
 
-  // A line that only keeps must not set the pace, or each miss of a cache would be a pass that leaks.
+  // A line that only keeps must not set the pace, or each miss of a cache would be a pass that
+  // leaks.
   std::vector<Loop> loops = find_recurrence(
       tree, [&](const Place& place) { return is_named || place.has_turnover(); }, is_allowed);
   Position done = 0;
@@ -162,7 +165,8 @@ std::string name_of(const Loop& loop, const CallTree& tree) {
       stack.frames, [](const Frame& each) { return ownership_of(each) != Ownership::kPlatform; });
   const Frame& frame = above_platform == stack.frames.end() ? stack.frames.back() : *above_platform;
   if (!frame.file.empty()) return fmt::format("loop at {}:{}", base_name(frame.file), frame.line);
-  return fmt::format("loop in {}", frame.function.empty() ? base_name(frame.module) : frame.function);
+  return fmt::format("loop in {}",
+                     frame.function.empty() ? base_name(frame.module) : frame.function);
 }
 
 }  // namespace vramtrace

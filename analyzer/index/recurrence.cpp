@@ -83,9 +83,9 @@ class Search {
       size_t count = 1;
       while (count < rest.size() && spans_[rest[count]].first < span.last)
         span.add(spans_[rest[count++]]);
-      std::ranges::move(count == 1 ? in(rest.front(), is_nested)
-                                   : among(rest.first(count), span, is_nested),
-                        std::back_inserter(loops));
+      std::ranges::move(
+          count == 1 ? in(rest.front(), is_nested) : among(rest.first(count), span, is_nested),
+          std::back_inserter(loops));
       rest = rest.subspan(count);
     }
     return loops;
@@ -169,7 +169,9 @@ class Search {
         sibling = found == numbers.end() ? kElsewhere : found->second;
       }
       follows_free |= next->follows_free;
-      if (sibling != kElsewhere) visit(position, sibling, CallTree::Allocation{next->place, std::exchange(follows_free, false)});
+      if (sibling != kElsewhere)
+        visit(position, sibling,
+              CallTree::Allocation{next->place, std::exchange(follows_free, false)});
     }
   }
 

@@ -55,16 +55,25 @@ void let_go_of(const std::vector<int>& streams) {
 }
 
 // The command's own result matters more than anything that goes wrong here.
-void complete(const TraceFolder& folder, Recording& recording) {
+void complete(const TraceFolder& folder, Recording& recording, bool is_one_of_many) {
   try {
     fs::create_directories(folder.path());  // a clean-up step may have taken it
     std::set<std::string> files(recording.files.begin(), recording.files.end());
-    for (const fs::path& file : trace_files_in(folder.path())) {
-      if (file.extension() == format::kTraceExtension) files.insert(file.filename());
+    // Not every process can tell us of its file. But among launches, each saves only its own.
+    if (!is_one_of_many || files.empty()) {
+      for (const fs::path& file : trace_files_in(folder.path())) {
+        if (file.extension() == format::kTraceExtension && !folder.had(file))
+          files.insert(file.filename());
+      }
     }
     recording.files.assign(files.begin(), files.end());
     write_recording(folder.recording_path(), recording);  // first, in case we are interrupted
-    const Trace trace = open_trace({folder.path()});
+    std::vector<fs::path> paths;
+    for (const std::string& name : files) {
+      if (fs::exists(folder.path() / name) && !is_blank(folder.path() / name))
+        paths.push_back(folder.path() / name);
+    }
+    const Trace trace = open_trace(paths);
     std::map<std::string, uint64_t> records;
     for (const auto& image : trace.images)
       records[image->file.source.path().filename()] = image->file.records;
@@ -148,7 +157,7 @@ Recorded record(const RecordOptions& options) {
   });
   folder.keep();
   recording = watch.finish(command, ending);
-  complete(folder, recording);
+  complete(folder, recording, options.append);
   return {folder.path(), ending, watch.was_asked_for_summary()};
 }
 

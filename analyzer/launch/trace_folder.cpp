@@ -59,9 +59,11 @@ TraceFolder::TraceFolder(const std::optional<fs::path>& wanted, bool append,
     throw Unwritable("cannot write to {}: {}", path_.string(), strerror(errno));
   }
   // Launches take numbers in turn, so two that start together cannot both think they are first.
-  const bool was_empty = trace_files_in(path_).empty();
-  for (int launch = 1; recording_path_.empty(); ++launch) {
-    if (!append && (!was_empty || launch > 1)) {
+  earlier_files_ = trace_files_in(path_);
+  const auto earlier =
+      std::ranges::count(earlier_files_, format::kRecordingExtension, &fs::path::extension);
+  for (auto launch = earlier + 1; recording_path_.empty(); ++launch) {
+    if (!append && (!earlier_files_.empty() || launch > 1)) {
       throw UserError("{} already holds a trace: choose another folder, or add to it with --append",
                       path_.string());
     }

@@ -1,6 +1,7 @@
 // Claims a folder for a recording, never at the cost of a trace that is already there.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -25,12 +26,17 @@ class TraceFolder {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const std::filesystem::path& recording_path() const { return recording_path_; }
 
+  [[nodiscard]] bool had(const std::filesystem::path& file) const {
+    return std::ranges::count(earlier_files_, file.native(), &std::filesystem::path::native) > 0;
+  }
+
  private:
   void give_up();
   [[nodiscard]] std::string spare_room_path() const { return recording_path_.string() + ".room"; }
 
   std::filesystem::path path_;
   std::filesystem::path recording_path_;
+  std::vector<std::filesystem::path> earlier_files_;
   bool made_folder_ = false;
   bool kept_ = false;
 };

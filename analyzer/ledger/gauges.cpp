@@ -7,12 +7,17 @@
 
 namespace vramtrace {
 
+uint64_t Gauges::Device::driver_reserve() const {
+  uint64_t bytes = 0;
+  for (const auto& [pool, reserve] : driver_pools.empty() ? pools_by_activity : driver_pools)
+    bytes += reserve;
+  return bytes;
+}
+
 DeviceUse Gauges::Device::now() const {
   DeviceUse figures = use;
-  figures.reserve_bytes = std::max<int64_t>(0, static_cast<int64_t>(segment_slack));
-  for (const auto& [pool, reserve] : driver_pools.empty() ? pools_by_activity : driver_pools) {
-    figures.reserve_bytes += reserve;
-  }
+  figures.reserve_bytes =
+      std::max<int64_t>(0, static_cast<int64_t>(segment_slack)) + driver_reserve();
   return figures;
 }
 
@@ -30,7 +35,19 @@ void Gauges::measured(const proto::Usage& usage) {
   } else if (usage.scope() == USAGE_OF_POOL || usage.scope() == USAGE_OF_POOL_BY_ACTIVITY) {
     auto& pools = usage.scope() == USAGE_OF_POOL ? device.driver_pools : device.pools_by_activity;
     pools[usage.pool_handle()] = usage.bytes() - std::min(usage.bytes(), usage.pool_used_bytes());
+    if (last_inferred_ && open_runs_.empty()) add_late_reserve(device, usage);
   }
+}
+
+// The tracer knows of no inferred run, so it asks for a pool's size only when that goes.
+void Gauges::add_late_reserve(Device& device, const proto::Usage& usage) {
+  uint64_t& size = device.pool_sizes[usage.pool_handle()];
+  size = std::max(size, usage.bytes());
+  uint64_t total = 0;
+  for (const auto& [pool, bytes] : device.pool_sizes) total += bytes;
+  const auto use = std::ranges::find(last_inferred_->devices, usage.device(), &DeviceUse::device);
+  if (use != last_inferred_->devices.end() && total > device.known_at_last_run)
+    use->reserve_bytes += total - std::exchange(device.known_at_last_run, total);
 }
 
 void Gauges::run_began(Run& run) {
@@ -51,7 +68,11 @@ void Gauges::run_ended(Run& run) {
     const uint64_t peak = run.devices[place].peak_bytes;
     run.devices[place] = devices_[place].now();
     run.devices[place].peak_bytes = peak;
+    Device& device = devices_[place];
+    device.known_at_last_run = device.stream_ordered_bytes + device.driver_reserve();
+    device.pool_sizes.clear();
   }
+  if (run.recorded->inferred) last_inferred_ = &run;
   std::ranges::sort(run.devices, {}, &DeviceUse::device);
 }
 

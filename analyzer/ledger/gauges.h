@@ -37,10 +37,15 @@ class Gauges {
     DeviceUse use;               // without its reserve
     uint64_t segment_slack = 0;  // wraps below zero if a pool's segments were not seen
     uint64_t recent_peak = 0;
+    uint64_t stream_ordered_bytes = 0;
+    uint64_t known_at_last_run =
+        0;  // of the driver's pools: what was in use, or counted as reserve
+    std::map<uint64_t, uint64_t> pool_sizes;
     std::map<uint64_t, uint64_t> statics;
     std::map<uint64_t, uint64_t> driver_pools;  // the reserve of each
     std::map<uint64_t, uint64_t> pools_by_activity;
 
+    [[nodiscard]] uint64_t driver_reserve() const;
     [[nodiscard]] DeviceUse now() const;
   };
 
@@ -55,6 +60,7 @@ class Gauges {
     Device& device = devices_[place_of(pool.device)];
     const bool pooled = pool.layer != field::Layer::LAYER_DRIVER;
     if (pooled != is_segment) device.segment_slack += is_segment ? bytes : -bytes;
+    if (!pooled && pool.owner == 0 && !pool.by_handle) device.stream_ordered_bytes += bytes;
     if (is_segment) return;
     (pooled ? device.use.pooled_bytes : device.use.direct_bytes) += bytes;
     if (Sign > 0) device.recent_peak = std::max(device.recent_peak, device.use.live_bytes());
@@ -64,6 +70,7 @@ class Gauges {
     }
   }
   void change_off_device(const Block& block, int sign);
+  void add_late_reserve(Device& device, const proto::Usage& usage);
   void pass_peaks_to_runs();
   size_t place_of(uint32_t device) {
     return !devices_.empty() && devices_.front().use.device == device ? 0 : find_place(device);
@@ -73,6 +80,7 @@ class Gauges {
   Gauges* parent_ = nullptr;
   std::vector<Device> devices_;  // each open run has its figures in the same places
   std::vector<Run*> open_runs_;
+  Run* last_inferred_ = nullptr;
   std::vector<Measurement> measurements_;
   uint64_t live_bytes_ = 0;
   uint64_t recent_peak_ = 0;  // since a run last began or ended

@@ -199,13 +199,15 @@ void Ledger::free(Process& process, const Event& event) {
 
 void Ledger::drop_name(Process& process, Names::iterator named, const Event& free) {
   const BlockStore::Place place = named->second.place;
+  const Release release = process.collecting         ? Release::kAsGarbage
+                          : process.is_shutting_down ? Release::kByShutdown
+                                                     : Release::kByProgram;
   if (free.native_stack != 0 || free.python_stack != 0) {
-    for (LedgerObserver* observer : observers_) {
-      observer->freed_at(blocks_[place].block, free.native_stack, free.python_stack);
-    }
+    for (LedgerObserver* observer : observers_)
+      observer->freed_at(blocks_[place].block, Event(free), release);
   }
   if (--named.value().references == 0) process.forget(named);
-  drop_references(process, place, 1, process.collecting ? Release::kAsGarbage : process.is_shutting_down ? Release::kByShutdown : Release::kByProgram);
+  drop_references(process, place, 1, release);
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
@@ -305,7 +307,8 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
   std::map<BlockStore::Place, uint32_t> left;  // in an order that no address decides
   for (const auto& [name, named] : std::exchange(process.names, {}))
     left[named.place] += named.references;
-  for (const auto& [place, references] : left) drop_references(process, place, references, Release::kUnseen);
+  for (const auto& [place, references] : left)
+    drop_references(process, place, references, Release::kUnseen);
   process.index.reset();
 }
 

@@ -29,7 +29,7 @@ class LedgerObserver {
   // Only for a block that was once among the survivors.
   virtual void survivor_freed(const Block&, Release) {}
   // Only for the frees that have stacks.
-  virtual void freed_at(const Block&, uint32_t /*native_stack*/, uint32_t /*python_stack*/) {}
+  virtual void freed_at(const Block&, const Event& /*free*/, Release) {}
   // Only for a refused request that made a test or the process fail.
   virtual void ran_out(const AllocationFailure&, const Event&) {}
   virtual void search_changed(const ProcessImage&, const proto::HolderSearch&) {}

@@ -22,8 +22,8 @@ struct Series {
 
   size_t number;
   Kind kind;
-  std::string name;     // of the repeated work
-  uint32_t length = 0;  // how many of its runs ended
+  std::string name;          // of the repeated work
+  uint32_t length = 0;       // how many of its runs ended
   uint64_t repetitions = 0;  // that they stand for
 };
 

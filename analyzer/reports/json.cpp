@@ -131,6 +131,18 @@ Json run_json(const Run& run) {
           {"devices", list_of(run.devices, use_json)}};
 }
 
+// One by one, since as a tree they would take ten times the memory.
+std::string with_runs(const std::string& report, const std::vector<Run>& runs) {
+  constexpr std::string_view kList = "\n  \"runs\": [";
+  const size_t inside = report.find(kList) + kList.size();
+  std::string text = report.substr(0, inside);
+  for (const Run& run : runs) {
+    text += &run == runs.data() ? "\n    " : ",\n    ";
+    text += run_json(run).dump(-1, ' ', true, Json::error_handler_t::replace);
+  }
+  return text.append(runs.empty() ? "" : "\n  ").append(report, inside);
+}
+
 Json run_names(const Finding& finding) {
   Json names = Json::array();
   std::unordered_set<std::string_view> seen;
@@ -339,7 +351,7 @@ std::string render_json(const Report& report) {
       {"command_status", or_null(report.command_status)},
       {"coverage", coverage_json(report)},
       {"processes", list_of(report.trace.images, process_json)},
-      {"runs", list_of(report.runs.runs(), run_json)},
+      {"runs", Json::array()},
       {"findings",
        list_of(report.findings, [&](const Finding& each) { return finding_json(report, each); })},
       {"out_of_memory", list_of(report.out_of_memory, out_of_memory_json)},
@@ -359,7 +371,7 @@ std::string render_json(const Report& report) {
                        {"changes", list_of(report.diff->changes, change_json)}};
   }
   // All ASCII, since 8-bit controls and direction marks would otherwise reach a terminal.
-  return as_text(json);
+  return with_runs(as_text(json), report.runs.runs());
 }
 
 }  // namespace vramtrace

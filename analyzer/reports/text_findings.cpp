@@ -88,13 +88,15 @@ class FindingsText : TextPage {
     std::vector<Group> groups;
     for (const Finding& finding : report_.findings) {
       if (finding.excuse) continue;
-      const auto same = std::ranges::find_if(groups, [&](const Group& group) {
-        const Finding& other = *group.front();
-        return !stands_alone(finding) && !stands_alone(other) && other.verdict == finding.verdict &&
-               other.site().explanation == finding.site().explanation &&
-               other.site().kind == finding.site().kind &&
-               other.site().object == finding.site().object;
-      });
+      const auto same = stands_alone(finding)
+                            ? groups.end()
+                            : std::ranges::find_if(groups, [&](const Group& group) {
+                                const Finding& other = *group.front();
+                                return !stands_alone(other) && other.verdict == finding.verdict &&
+                                       other.site().explanation == finding.site().explanation &&
+                                       other.site().kind == finding.site().kind &&
+                                       other.site().object == finding.site().object;
+                              });
       (same == groups.end() ? groups.emplace_back() : *same).push_back(&finding);
     }
 

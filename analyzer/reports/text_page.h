@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "analyzer/symbols/user_code.h"
 #include "analyzer/reports/wording.h"
+#include "analyzer/symbols/user_code.h"
 #include "analyzer/util/names.h"
 
 namespace vramtrace {

@@ -75,7 +75,8 @@ bool ImageEvents::decode(const Record& record) {
   };
   event_.body = record.body;
   const bool is_of_run = record.type == field::Record::run_begin ||
-                         record.type == field::Record::run_resume || record.type == field::Record::run_end;
+                         record.type == field::Record::run_resume ||
+                         record.type == field::Record::run_end;
   if (is_of_run && !image_.has_recorded_runs) return false;
   switch (record.type) {
     case field::Record::allocation: decode_allocation(); return true;

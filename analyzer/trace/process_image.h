@@ -97,7 +97,7 @@ struct ProcessImage {
   uint32_t exit_status = 0;
 
   std::vector<RecordedRun> runs;
-  bool has_recorded_runs = true;  // false if others were chosen in their place
+  bool has_recorded_runs = true;        // false if others were chosen in their place
   std::vector<std::string> seen_names;  // that a --runs pattern did not match
   SimulatorLimits simulator;
   std::vector<SourceStatus> statuses;

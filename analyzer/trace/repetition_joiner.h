@@ -32,9 +32,9 @@ class RepetitionJoiner {
 
  private:
   static bool is_repetition(const RecordedRun& a, const RecordedRun& b) {
-    return a.end_time && *a.end_time <= b.begin_time && !a.test && !b.test && !a.ran_out_of_memory &&
-           !b.ran_out_of_memory && a.parent == b.parent && a.spec == b.spec &&
-           (!a.spec.empty() || a.name == b.name);
+    return a.end_time && *a.end_time <= b.begin_time && !a.test && !b.test &&
+           !a.ran_out_of_memory && !b.ran_out_of_memory && a.parent == b.parent &&
+           a.spec == b.spec && (!a.spec.empty() || a.name == b.name);
   }
 
   static void join(RecordedRun& earlier, const RecordedRun& later) {

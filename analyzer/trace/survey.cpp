@@ -229,7 +229,8 @@ class Surveyor {
     RecordedRun& run = image_.runs[open.mapped()];
     run.end_time = record.time;
     if (run.test) failures_.test_boundary();
-    &run == &image_.runs.back() ? joiner_.last_ended(image_.runs) : joiner_.other_ended(image_.runs);
+    &run == &image_.runs.back() ? joiner_.last_ended(image_.runs)
+                                : joiner_.other_ended(image_.runs);
   }
 
   void add(const proto::Retraction& retraction, const Record&) {

@@ -3,8 +3,8 @@
 
 #include <random>
 
+#include "analyzer/analysis/trends/classifier.h"
 #include "analyzer/analysis/trends/late_peak.h"
-#include "analyzer/analysis/trends/rules.h"
 
 namespace vramtrace {
 namespace {
@@ -49,7 +49,7 @@ Verdict thinned_verdict(Size size, Kept kept) {
   }
   EXPECT_LE(history.samples.size(), 64);
   EXPECT_LE(history.lifetimes.size(), 150);
-  return judge_repetitions(history, std::vector(kSteps, &run));
+  return classify(history, std::vector(kSteps, &run));
 }
 
 TEST(History, IsJudgedAlikeWhenThinnedOut) {
@@ -83,7 +83,7 @@ TEST(History, ACacheThatEvictsAtRandomIsNoLeak) {
       if (leaks && step % 10 == 0) history.survived(step, {8, 1});
       history.sample(step, 1000);
     }
-    EXPECT_EQ(judge_repetitions(history, std::vector(300, &run)) == Verdict::kLeak, leaks);
+    EXPECT_EQ(classify(history, std::vector(300, &run)) == Verdict::kLeak, leaks);
   }
 }
 

@@ -40,7 +40,9 @@ inline void trim(Blocks& blocks, size_t most = 0) {
 inline double uniform(double low = 0, double high = 1) {
   return low + (high - low) * (static_cast<double>(source()) + 0.5) / 4294967296.0;
 }
-inline int between(int low, int high) { return low + static_cast<int>(source() % (high - low + 1)); }
+inline int between(int low, int high) {
+  return low + static_cast<int>(source() % (high - low + 1));
+}
 inline bool chance(double probability) { return uniform() < probability; }
 inline double exponential(double mean) { return -mean * std::log(uniform()); }
 inline int zipf(int keys) { return static_cast<int>(std::pow(keys, uniform())); }

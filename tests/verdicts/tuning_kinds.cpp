@@ -57,8 +57,8 @@ Step cache() {
 
 // Blocks that are made at some rate, and each live for some time. With `loss`, about that many are
 // never freed, and they come from the same line.
-Step population(const std::function<int(int run)>& arrivals, const std::function<int(int run)>& life,
-                double loss = 0) {
+Step population(const std::function<int(int run)>& arrivals,
+                const std::function<int(int run)>& life, double loss = 0) {
   return [=, due = std::multimap<int, void*>()](int run) mutable {
     for (; !due.empty() && due.begin()->first <= run; due.erase(due.begin()))
       release(due.begin()->second);
@@ -118,8 +118,8 @@ Step buffer(const std::function<double(int run)>& need, double factor) {
   return replaced([=, room = 0.0](int run) mutable {
     const double bytes = need(run);
     if (bytes <= room) return 0.0;
-    return room = factor > 1 ? std::pow(factor, std::ceil(std::log(bytes) / std::log(factor)))
-                             : bytes;
+    return room =
+               factor > 1 ? std::pow(factor, std::ceil(std::log(bytes) / std::log(factor))) : bytes;
   });
 }
 
@@ -198,7 +198,8 @@ Kinds leaking_kinds() {
   const std::map<std::string, Step (*)()> makers = {
       {"every-run", [] { return kept([each = between(1, 3)](int) { return each; }); }},
       {"periodic", [] { return kept([gap = share(0, 0.15)](int run) { return run % gap == 0; }); }},
-      {"rare-error", [] { return kept([all = uniform(8, 20)](int) { return chance(all / runs); }); }},
+      {"rare-error",
+       [] { return kept([all = uniform(8, 20)](int) { return chance(all / runs); }); }},
       {"late-start", [] { return kept([at = share(0.3, 0.8)](int run) { return run > at; }); }},
       {"after-filling",
        [] {
@@ -216,13 +217,17 @@ Kinds leaking_kinds() {
        [] { return queue([](int) { return between(1, 4); }, [](int) { return between(0, 3); }); }},
       {"emptied-once",
        [] { return queue([](int) { return 3; }, [](int run) { return run == 3 ? 99 : 2; }); }},
-      {"growing", [] { return replaced([from = between(0, 9999)](int run) { return from + run; }); }},
+      {"growing",
+       [] { return replaced([from = between(0, 9999)](int run) { return from + run; }); }},
       {"growing-window", [] { return replaced([](int run) { return run * 512; }, between(2, 8)); }},
       {"growing-unevenly",
        [] { return replaced([size = 1.0](int) mutable { return size += exponential(999); }); }},
-      {"growing-noisily", [] { return replaced([](int run) { return run * uniform(800, 1200); }); }},
-      {"growing-faster", [] { return replaced([](int run) { return std::pow(1e6, 1. * run / runs); }); }},
-      {"vector", [] { return buffer([each = uniform(8, 999)](int run) { return run * each; }, 2); }},
+      {"growing-noisily",
+       [] { return replaced([](int run) { return run * uniform(800, 1200); }); }},
+      {"growing-faster",
+       [] { return replaced([](int run) { return std::pow(1e6, 1. * run / runs); }); }},
+      {"vector",
+       [] { return buffer([each = uniform(8, 999)](int run) { return run * each; }, 2); }},
       {"vector-by-half",
        [] { return buffer([each = uniform(8, 999)](int run) { return run * each; }, 1.5); }},
   };

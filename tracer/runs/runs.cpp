@@ -93,6 +93,7 @@ RunHandle begin_python_run(std::string_view name, std::string_view spec, size_t 
 }
 
 RunHandle begin_test(std::string_view name, bool is_slow) {
+  ++tests_begun;
   return begin({name, {}, true, is_slow});
 }
 

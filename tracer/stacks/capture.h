@@ -1,6 +1,7 @@
 // The calling thread's native and Python stacks, as ids in the trace.
 #pragma once
 
+#include <atomic>
 #include <set>
 
 #include "tracer/core/recorder.h"
@@ -11,7 +12,9 @@ namespace vramtrace {
 StackIds capture_stacks();
 
 // For a free, whose stacks only serve as examples: those of a thread's first calls, then of a few.
+// Each test starts afresh, so that which lines are seen does not depend on the tests' order.
 StackIds sample_stacks();
+inline constinit std::atomic<uint64_t> tests_begun = 0;
 
 // Until it is replaced, `listener` is called before each of this thread's captures. It may be null.
 void call_before_captures(void (*listener)());

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analyzer/symbols/globs.h"
 #include "analyzer/analysis/sites/opaque_pools.h"
+#include "analyzer/symbols/globs.h"
 #include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {

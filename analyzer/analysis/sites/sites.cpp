@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "analyzer/symbols/user_code.h"
 #include "analyzer/trace/limits.h"
 #include "analyzer/util/names.h"
@@ -77,7 +79,7 @@ Origin SiteTable::trace_origin(const Block& block) {
             is_inside_nvidia_library(origin.stack)};
   site.explanation = site.cause ? site.cause : likely_cause_of(origin.stack, pool);
   std::string key;
-  if (site.cause && site.cause->is_cache()) {
+  if (site.is_cache()) {
     key = site.stable_name = site.cause->id + (origin.stack.handed_over ? " on a worker" : "");
   } else {
     site.stable_name = fmt::format("{} {}", base_name(file_or_module(frame)), frame.function);
@@ -90,26 +92,6 @@ Origin SiteTable::trace_origin(const Block& block) {
   site.stable_name += what;
   origin.site = &sites_.try_emplace(key + what, std::move(site)).first->second;
   return origin;
-}
-
-size_t SiteTable::rank_in_function(const Frame& frame) {
-  if (lines_.empty()) index_lines();
-  const auto function = lines_.find({frame.file, frame.function});
-  if (function == lines_.end()) return 0;
-  return std::distance(function->second.begin(), function->second.lower_bound(frame.line));
-}
-
-void SiteTable::index_lines() {
-  for (const auto& image : trace_.images) {
-    for (const auto& [id, frame] : image->definitions.python_frames) {
-      lines_[{frame.file, frame.function}].insert(frame.line);
-    }
-  }
-  for (const NativeFrame& native : distinct_native_frames(trace_)) {
-    for (const SourceFrame& frame : symbolizer_.frames_at(native)) {
-      lines_[{frame.file, frame.function}].insert(frame.line);
-    }
-  }
 }
 
 }  // namespace vramtrace

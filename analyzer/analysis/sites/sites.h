@@ -2,8 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
-#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -28,6 +26,7 @@ struct Site {
   const KnownCause* explanation;  // `cause`, or else a likely one
 
   [[nodiscard]] bool is_object() const { return kind == field::MemoryKind::MEMORY_OBJECT; }
+  [[nodiscard]] bool is_cache() const { return cause && cause->is_cache(); }
   [[nodiscard]] bool is_opaque_pool() const { return cause && cause->is_opaque_pool; }
 };
 
@@ -42,7 +41,7 @@ struct Origin {
 
 class SiteTable {
  public:
-  SiteTable(const Trace& trace, Symbolizer& symbolizer) : trace_(trace), symbolizer_(symbolizer) {}
+  explicit SiteTable(Symbolizer& symbolizer) : symbolizer_(symbolizer) {}
 
   const Origin& origin_of(const Block& block);
 
@@ -53,19 +52,10 @@ class SiteTable {
     return origin_of(block);
   }
 
-  // How many earlier lines of the frame's function led to any allocation. Unlike a line number,
-  // this stays the same when code is moved, or a leak on another line is mended.
-  size_t rank_in_function(const Frame& frame);
-
  private:
   Origin trace_origin(const Block& block);
 
-  void index_lines();
-
-  const Trace& trace_;
   Symbolizer& symbolizer_;
-  std::map<std::pair<std::string_view, std::string_view>, std::set<uint32_t>>
-      lines_;  // by file and function
   std::deque<Origin> origins_;
   HashMap<std::tuple<const Pool*, uint32_t, uint32_t>, const Origin*> by_stacks_;
   HashMap<size_t, const Origin*> by_frames_;  // ranks run the same code

@@ -57,7 +57,8 @@ Course course_of(const Staircase& stairs, Step newest) {
   const Step last_rise = stairs.rises.back().step, pause = stairs.end - last_rise;
   const bool is_due = pause < 2 || pause < gaps_between(rises).second;
   const auto unsure_if = [&](bool may_go_on) {
-    const bool stands_out = stairs.deepest_drop == 0 || stairs.gain_after(0.5) > stairs.deepest_drop;
+    const bool stands_out =
+        stairs.deepest_drop == 0 || stairs.gain_after(0.5) > stairs.deepest_drop;
     return may_go_on && stands_out ? Course::kUnsure : Course::kLevel;
   };
   if (rises.size() < kFewestRises) return unsure_if(is_due);
@@ -70,17 +71,26 @@ Course course_of(const Staircase& stairs, Step newest) {
   return stairs.end - rises.front().step < brief ? unsure_if(true) : Course::kRising;
 }
 
-// A full cache keeps meeting one ceiling, while lasting entries take the place of passing ones.
+// A full cache meets one ceiling in most quarters, while lasting entries take the place of passing
+// ones.
 bool has_ceiling(const History& history, Step last) {
   double smallest = INFINITY;
   for (const auto& [step, left] : history.cohorts)
-    smallest = std::min(smallest, static_cast<double>(left.bytes) / static_cast<double>(left.blocks));
+    smallest =
+        std::min(smallest, static_cast<double>(left.bytes) / static_cast<double>(left.blocks));
   const auto is_flat = [&](Measure measure, double margin) {
-    const auto [a, b, c, d] = quarters_of(history, last, measure);
-    const auto [low, high] = std::minmax({std::max(a.most, b.most), c.most, d.most});
-    return high - low < margin;
+    auto quarters = quarters_of(history, last, measure);
+    std::ranges::sort(quarters, {}, &Quarter::most);
+    return quarters[3].most - quarters[1].most < margin;
   };
   return is_flat(&Amount::blocks, 1) || is_flat(&Amount::bytes, smallest);
+}
+
+// Too noisy or too short for three rises, but higher in each quarter, and now at its highest.
+Course climbs(const History& history, Step last) {
+  const auto [a, b, c, d] = quarters_of(history, last, &Amount::blocks);
+  const bool is_highest = static_cast<double>(history.live.blocks) > std::max({a.most, b.most, c.most});
+  return is_highest && a.mean < b.mean && b.mean < c.mean && c.mean < d.mean ? Course::kUnsure : Course::kLevel;
 }
 
 // Stuck blocks raise the level, so theirs is an old story if it has not gone up lately as they did.
@@ -125,22 +135,25 @@ bool grows_with_input(const History& history, std::span<const Run* const> runs) 
 }  // namespace
 
 Verdict classify(const History& history, std::span<const Run* const> runs) {
-  const Step last = runs.size(), newest = history.cohorts.empty() ? 0 : history.cohorts.rbegin()->first;
+  const Step last = runs.size(),
+             newest = history.cohorts.empty() ? 0 : history.cohorts.rbegin()->first;
   const Staircase level = floor_of(history, last, &Amount::blocks);
   const Course of_level = course_of(level, newest);
   const bool rose_often = after_warm_up(level).size() >= kFewestRises;
   if (history.lifetimes.empty()) {
-    if (of_level != Course::kLevel) return of_level == Course::kRising ? Verdict::kLeak : Verdict::kUndecided;
+    if (of_level != Course::kLevel)
+      return of_level == Course::kRising ? Verdict::kLeak : Verdict::kUndecided;
     return rose_often ? Verdict::kBoundedCache : Verdict::kOneTime;
   }
 
   const Staircase stuck = stuck_blocks_of(history, last);
   const bool are_many_stuck = stuck.rises.size() > 1 && shows_in_level(stuck, history, level);
-  Course course = std::max(rose_often ? of_level : Course::kLevel,
+  Course course = std::max(rose_often ? of_level : climbs(history, last),
                            are_many_stuck ? course_of(stuck, 0) : Course::kLevel);
   if (course != Course::kLevel && has_ceiling(history, last)) course = Course::kLevel;
   if (course == Course::kRising) return Verdict::kLeak;
-  if (is_growing(history, last, newest) && !grows_with_input(history, runs)) return Verdict::kGrowing;
+  if (is_growing(history, last, newest) && !grows_with_input(history, runs))
+    return Verdict::kGrowing;
   if (course == Course::kUnsure) return Verdict::kUndecided;
   if (history.most_cohorts <= 1) return Verdict::kRolling;
   return history.pile_dropped ? Verdict::kFreedLate : Verdict::kBoundedCache;

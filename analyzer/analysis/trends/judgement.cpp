@@ -81,7 +81,8 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
     judgements.push_back({verdict, &series, std::move(path.live), values_of(path.gone),
                           late ? path.history.most_live : Amount(),
                           trend_of(site, path.history, runs, most_points)});
-    judgements.back().had_temporaries = verdict <= Verdict::kUndecided &&
+    judgements.back().had_temporaries =
+        verdict <= Verdict::kUndecided &&
         (!path.history.lifetimes.empty() ||
          std::ranges::any_of(runs, [](const Run* run) { return run->temporary_bytes > 0; }));
   };
@@ -104,7 +105,11 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
   std::vector<Judgement> judgements;
   PathSeries& whole = left.whole;
   if (!whole.gone.empty() && !site.is_object() && !site.cause) {
-    judgements.push_back({Verdict::kFreedLate, &series, {}, values_of(whole.gone), left.late_peak.most(),
+    judgements.push_back({Verdict::kFreedLate,
+                          &series,
+                          {},
+                          values_of(whole.gone),
+                          left.late_peak.most(),
                           trend_of(site, whole.history, runs, most_points)});
   }
 
@@ -122,7 +127,8 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
       verdict = Verdict::kOneTime;
     }
     const Survivor& first = survivors.front();
-    if (site.is_object() && verdict != Verdict::kLeak && !is_forgotten_object(site, survivors)) return;
+    if (site.is_object() && verdict != Verdict::kLeak && !is_forgotten_object(site, survivors))
+      return;
     // Whether a suite's fixture is still there at the end depends on which suite came last.
     if (verdict != Verdict::kLeak && first.between_runs && first.block.shared == 0 &&
         first.run->recorded->test)
@@ -177,7 +183,8 @@ void split_off_freed(Judgement& judgement, Choice is_late, std::vector<Judgement
 // it may also be set-up, which the final clean-up releases.
 bool had_a_purpose(const Judgement& pile, const Fates& fates) {
   const auto count = [&](Fate fate) {
-    return 2 * static_cast<size_t>(std::ranges::count(pile.live, fate, [&](const Survivor& each) { return fate_of(each, fates); }));
+    return 2 * static_cast<size_t>(std::ranges::count(
+                   pile.live, fate, [&](const Survivor& each) { return fate_of(each, fates); }));
   };
   const bool may_be_setup = pile.verdict == Verdict::kUndecided || !pile.had_temporaries;
   return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
@@ -200,9 +207,13 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
         continue;
       }
     } else if (by_tests || each.verdict == Verdict::kUndecided) {
-      split_off_freed(each, [&](const Survivor& block) {
-        return block.run->recorded->test && !block.between_runs && fate_of(block, fates) == Fate::kLaterWork;
-      }, settled);
+      split_off_freed(
+          each,
+          [&](const Survivor& block) {
+            return block.run->recorded->test && !block.between_runs &&
+                   fate_of(block, fates) == Fate::kLaterWork;
+          },
+          settled);
     }
     if (!each.live.empty()) settled.push_back(std::move(each));
   }

@@ -15,7 +15,8 @@ void measure_noise(const History& history, Measure measure, Staircase& stairs) {
   for (const History::Sample& sample : history.samples | std::views::reverse) {
     const Step start = std::clamp<Step>(tunables::kWarmUpRuns, sample.step, end);
     floor = std::min(floor, sample.least.*measure);
-    if (sample.most.*measure > floor) heights.emplace_back(sample.most.*measure - floor, end - start);
+    if (sample.most.*measure > floor)
+      heights.emplace_back(sample.most.*measure - floor, end - start);
     end = start;
   }
   std::ranges::sort(heights, std::greater());

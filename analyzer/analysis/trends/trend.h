@@ -19,6 +19,9 @@ struct Trend {
   double per_run = 0;            // the mean rise since it first had any
   const Run* last_run = nullptr;
 
+  // How many more runs it takes to gain that much, if it goes on as it has lately.
+  [[nodiscard]] double runs_to_gain(double bytes) const;
+
   // For two trends over the same runs.
   Trend& operator+=(const Trend& other) {
     points.resize(other.points.size());
@@ -44,7 +47,8 @@ inline Trend trend_of(const Site& site, const History& history, std::span<const 
     const Step first = history.samples.front().step;
     const double rise =
         static_cast<double>(level_at(runs.size())) - static_cast<double>(level_at(first));
-    trend.per_run = rise / static_cast<double>(runs.size() - first) / runs.front()->recorded->repetitions;
+    trend.per_run =
+        rise / static_cast<double>(runs.size() - first) / runs.front()->recorded->repetitions;
   }
   return trend;
 }

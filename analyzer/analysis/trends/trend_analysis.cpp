@@ -33,19 +33,23 @@ void TrendAnalysis::survivor_freed(const Block& block, Release release) {
 // What a test left may go only after its series has been judged: if it was the last test and left
 // garbage, or if it was run twice in the middle of the suite.
 void TrendAnalysis::note_fate(const Block& block, const Run& last, Release release) {
-  const auto goes_on = [&](const Series* series) { return series && !series_[series->number].is_over(); };
+  const auto goes_on = [&](const Series* series) {
+    return series && !series_[series->number].is_over();
+  };
   if (!last.recorded->inferred) {
     if (release == Release::kAsGarbage || (block.run && goes_on(block.run->level)))
       fates_[block.serial] = Fate::kLaterWork;
   } else if (release == Release::kByProgram || release == Release::kAsGarbage) {
-    freed_after_loops_[block.image].emplace_back(block.serial, ledger_.totals_so_far(*block.image).allocations);
+    freed_after_loops_[block.image].emplace_back(block.serial,
+                                                 ledger_.totals_so_far(*block.image).allocations);
   }
 }
 
 std::vector<Judgement> TrendAnalysis::judgements() {
   for (const auto& [image, freed] : freed_after_loops_) {
     for (const auto& [serial, allocations] : freed) {
-      const bool work_went_on = ledger_.totals_so_far(*image).allocations >= allocations + tunables::kLaterAllocations;
+      const bool work_went_on =
+          ledger_.totals_so_far(*image).allocations >= allocations + tunables::kLaterAllocations;
       fates_[serial] = work_went_on ? Fate::kLaterWork : Fate::kCleanUp;
     }
   }

@@ -1,7 +1,7 @@
 #include "analyzer/reports/html/lanes.h"
 
-#include "analyzer/symbols/user_code.h"
 #include "analyzer/ledger/block_watcher.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 

@@ -148,6 +148,8 @@ void watch_pool(CUmemoryPool pool, CUdevice device) {
 
 std::optional<CUdevice> forget_pool(CUmemoryPool pool) {
   auto& measurements = per_process<Measurements>();
+  if (const auto no_capture = hold_off_captures(); no_capture && !measurements.exiting)
+    measure_pools(measurements);  // for inferred runs, this is the only time
   const std::lock_guard lock(measurements.mutex);
   const auto node = measurements.pools.extract(pool);
   if (!node) return std::nullopt;
