@@ -69,7 +69,10 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
-  ledger.replay(consumers);
+  ResidentWatcher residents(sites);
+  ledger.replay(consumers, result.runs.runs().empty() ? &residents : nullptr);
+  result.at_peak = residents.at_peak();
+  result.at_end = residents.at_end();
 
   std::vector<Finding>& findings = result.findings =
       merge_into_findings(trends.judgements(), ranks);

@@ -4,6 +4,7 @@
 #include "analyzer/analysis/census.h"
 #include "analyzer/analysis/out_of_memory.h"
 #include "analyzer/analysis/peers.h"
+#include "analyzer/analysis/residents.h"
 #include "analyzer/analysis/stray_contexts.h"
 #include "analyzer/analysis/window.h"
 
@@ -42,6 +43,7 @@ struct Analysis {
   std::vector<OutOfMemory> out_of_memory;  // those that made a test or a process fail
   std::optional<StateDiff> diff;
   std::vector<Census::Entry> census;
+  Residents at_peak, at_end;  // only where there are no runs
 
   // Over all processes and devices, at the end of each one's last run.
   [[nodiscard]] uint64_t total(uint64_t DeviceUse::* figure) const;

@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "analyzer/cli/commands.h"
-#include "analyzer/formats/marks.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/launch/trace_folder.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <map>
 
+#include "analyzer/reports/formats.h"
 #include "analyzer/reports/html/source_lines.h"
 #include "analyzer/util/output_file.h"
 #include "analyzer/util/terminal.h"
@@ -56,13 +57,10 @@ CLI::Option* add_output_option(CLI::App& command, std::optional<std::filesystem:
 }
 
 std::string format_named_by(const std::filesystem::path& output) {
-  static const std::map<std::string, std::string> formats = {{".htm", "html"},
-                                                             {".html", "html"},
-                                                             {".json", "json"},
-                                                             {".md", "markdown"},
-                                                             {".xml", "junit"}};
-  const auto found = formats.find(CLI::detail::to_lower(output.extension()));
-  return found == formats.end() ? "text" : found->second;
+  for (const auto& [name, format] : report_formats()) {
+    if (std::ranges::count(format.endings, CLI::detail::to_lower(output.extension())) > 0) return name;
+  }
+  return "text";
 }
 
 void check_not_read(const std::optional<std::filesystem::path>& output,

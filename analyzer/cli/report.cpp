@@ -31,13 +31,13 @@ std::set<Verdict> parse_fail_on(const std::vector<std::string>& lists) {
 
 std::string format_names(std::string_view separator) {
   std::vector<std::string> names;
-  for (const auto& [name, render] : report_formats()) names.push_back(name);
+  for (const auto& [name, format] : report_formats()) names.push_back(name);
   return fmt::format("{}", fmt::join(names, separator));
 }
 
 Renderer parse_format(const std::string& name) {
   const auto formats = report_formats();
-  if (formats.contains(name)) return formats.at(name);
+  if (formats.contains(name)) return formats.at(name).render;
   throw UserError("--format: '{}' is not one of {}", name, format_names(", "));
 }
 

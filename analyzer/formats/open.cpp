@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "analyzer/formats/marks.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/formats/pack/pack.h"
 #include "analyzer/formats/pytorch/imports.h"
 #include "analyzer/util/user_error.h"

@@ -1,6 +1,8 @@
-// Sees every block of memory come and go, in a replay of its own: what a picture or an export
-// says of a block depends on the findings, which the first replay gives only at its end.
+// Sees every block of memory come and go. A picture or an export takes a replay of its own, since
+// what it says of a block depends on the findings, which the first gives only at its end.
 #pragma once
+
+#include <array>
 
 #include "analyzer/ledger/ledger.h"
 
@@ -16,7 +18,7 @@ class BlockWatcher : public LedgerObserver {
   // The runs that it is shown are not a report's own, but have the same ids.
   void watch(const IndexedTrace& trace) {
     RunTable runs(trace);
-    Ledger(trace, runs).replay(*this);
+    Ledger(trace, runs).replay(std::array<LedgerObserver*, 1>{this}, this);
   }
 
   uint64_t now = 0;  // the time of the event that is being replayed

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "analyzer/ledger/block_watcher.h"
@@ -312,8 +311,9 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
   process.index.reset();
 }
 
-void Ledger::replay(std::span<LedgerObserver* const> observers) {
+void Ledger::replay(std::span<LedgerObserver* const> observers, BlockWatcher* watcher) {
   observers_ = observers;
+  watcher_ = watcher;
   std::ranges::copy_if(observers, std::back_inserter(allocation_observers_),
                        &LedgerObserver::wants_allocations);
   Progress progress("replaying", records_in(trace_));
@@ -325,11 +325,6 @@ void Ledger::replay(std::span<LedgerObserver* const> observers) {
     if (event.type == Event::Type::kAllocation) return allocate(process, event);
     event.type == Event::Type::kFree ? free(process, event) : apply(process, event);
   });
-}
-
-void Ledger::replay(BlockWatcher& watcher) {
-  watcher_ = &watcher;
-  replay(std::array<LedgerObserver*, 1>{&watcher});
 }
 
 void Ledger::report_damage(const Event& event) {

@@ -54,8 +54,7 @@ class Ledger {
   Ledger(const IndexedTrace& trace, RunTable& runs);
   Ledger(const Ledger&) = delete;
 
-  void replay(std::span<LedgerObserver* const> observers);
-  void replay(BlockWatcher& watcher);
+  void replay(std::span<LedgerObserver* const> observers, BlockWatcher* watcher);  // it may be null
 
   void for_each_live_block(const std::function<void(const Block&)>& visit) const;
   [[nodiscard]] Snapshot snapshot(const ProcessImage& image, uint32_t device,

@@ -20,12 +20,17 @@ void export_perfetto(const Report& report, OutputFile& output);
 
 using Renderer = std::string (*)(const Report&);
 
-inline std::map<std::string, Renderer> report_formats() {
-  return {{"text", render_text},
-          {"json", render_json},
-          {"html", render_html},
-          {"junit", render_junit},
-          {"markdown", render_markdown}};
+struct Format {
+  Renderer render;
+  std::vector<std::string> endings;  // of the files that are in it unless --format says otherwise
+};
+
+inline std::map<std::string, Format> report_formats() {
+  return {{"text", {render_text}},
+          {"json", {render_json, {".json"}}},
+          {"html", {render_html, {".htm", ".html"}}},
+          {"junit", {render_junit, {".xml"}}},
+          {"markdown", {render_markdown, {".md"}}}};
 }
 
 }  // namespace vramtrace

@@ -278,6 +278,13 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"holder_details", list_of(finding.holdings, holding_json)}};
 }
 
+Json residents_json(const Residents& residents) {
+  const auto share_json = [](const Residents::Share& share) {
+    return Json{{"site", site_json(share.origin->user_frame)}, {"bytes", share.amount.bytes}, {"blocks", share.amount.blocks}};
+  };
+  return {{"bytes", residents.bytes}, {"sites", list_of(residents.shares, share_json)}};
+}
+
 Json boundary_json(Boundary boundary) {
   return {{"run", boundary.run}, {"at", boundary.at_begin ? "begin" : "end"}};
 }
@@ -365,6 +372,10 @@ std::string render_json(const Report& report) {
       {"stray_contexts", list_of(report.stray_contexts, stray_context_json)},
       {"final_state", final_states_json(report.trace)},
       {"warnings", report.warnings}};
+  if (report.runs.runs().empty()) {
+    json["peak"] = residents_json(report.at_peak);
+    json["end"] = residents_json(report.at_end);
+  }
   if (report.diff) {
     json["between"] = {{"from", boundary_json(report.diff->from)},
                        {"to", boundary_json(report.diff->to)},

@@ -25,6 +25,8 @@ class TextReport : TextPage {
     text_ += findings_text(report_) + gate_text(report_);
     if (!report_.leading_failure()) text_ += out_of_memory_text(report_);
     if (report_.budget_results.empty()) write_runs();
+    write_residents("peak", report_.at_peak);
+    write_residents("end", report_.at_end);
     write_notices();
     write_summary();
     return text_;
@@ -78,6 +80,8 @@ class TextReport : TextPage {
         std::ranges::count(report_.notices.gaps, "tracing-stopped", &Gap::kind) > 0;
     if (!report_.saw_gpu_use)
       return stopped ? "nothing could be traced" : "no GPU allocation was seen";
+    if (report_.runs.runs().empty() && report_.notices.gaps.size() == 1 && report_.notices.gaps[0].kind == "no-runs")
+      return "nothing repeats, so there is nothing to compare";
     if (!report_.notices.gaps.empty()) return "something may have been missed";
     if (report_.result == Result::kInconclusive) return "too early to tell after " + runs_text();
     if (!findings.empty() && findings.front().verdict < Verdict::kUndecided) {
@@ -104,6 +108,16 @@ class TextReport : TextPage {
     }
     if (shown.size() < runs.size())
       line("  All {} runs are in --format json.", number_text(runs.size()));
+  }
+
+  void write_residents(std::string_view moment, const Residents& residents) {
+    constexpr size_t kMost = 6;
+    if (residents.shares.empty()) return;
+    line("");
+    line("Live at the {}: {}", moment, size_text(residents.bytes));
+    for (const auto& [origin, amount] : first_of(residents.shares, kMost))
+      line("   {:>10}  {}", size_text(amount.bytes), site_text(*origin));
+    if (residents.shares.size() > kMost) line("    and {}", count_text(residents.shares.size() - kMost, "more site"));
   }
 
   void write_diff(const StateDiff& diff) {

@@ -24,9 +24,9 @@ def test_a_forgotten_free_is_shown_beside_the_usual_one(vramtrace):
     assert f"api_cases.cpp:{usual}" in vramtrace("report", outcome.trace).stdout
 
 
-def test_a_loop_that_only_sets_up_is_no_iteration(vramtrace):
+def test_a_loop_that_may_only_set_up_warns(vramtrace):
     outcome = vramtrace.run(CASES, "only_sets_up")
-    assert (outcome.status, outcome.gaps) == (3, ["no-runs"])
+    assert (outcome.status, outcome.verdicts) == (0, [("freed-late", 1000)])
 
 
 @pytest.mark.usefixtures("gpu_module")

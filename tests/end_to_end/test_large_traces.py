@@ -49,5 +49,5 @@ def test_progress_is_shown_on_a_terminal_and_then_erased(vramtrace, endless_sear
     shown = os.read(screen, 1 << 16).decode()
     os.close(screen)
     os.close(terminal)
-    assert "\rvramtrace: replaying 7" in shown  # the searches are the last quarter of the events
+    assert "\rvramtrace: replaying 5" in shown  # the searches are the second half of the events
     assert "%\x1b[K\r\x1b[Kvramtrace: the trace has" in shown

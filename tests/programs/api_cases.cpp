@@ -189,6 +189,8 @@ void only_sets_up() {
   for (void* block : weights) OK(cudaFree(block));
 }
 
+void allocates_once() { OK(cudaFree(allocate(100))); }
+
 void churns() {
   repeat([](int) {
     for (int count = 0; count < 2000; ++count) OK(cudaFree(allocate(8)));
@@ -273,7 +275,7 @@ int main(int, char** argv) {
                                                    CASE(abandons_a_capture),
                                                    CASE(keeps_physical_memory),
                                                    CASE(iterates_unmarked),
-                                                   CASE(only_sets_up),
+                                                   CASE(only_sets_up), CASE(allocates_once),
                                                    CASE(forks_first),
                                                    CASE(forks_later),
                                                    CASE(has_its_own_cupti),

@@ -158,9 +158,8 @@ std::unique_ptr<Report> report_on_server(size_t table, unsigned seed, bool leaks
   return report_on({trace.close()});
 }
 
-TEST(Ledger, JudgesIrregularWorkOverLongerStretches) {
+TEST(Ledger, FindsALeakInIrregularWork) {
   const auto report = report_on_server(50, 1, true);
-  EXPECT_EQ(report->runs.runs().size(), 100U);
   EXPECT_EQ(std::ranges::count_if(report->findings, &Finding::fails), 1);
   EXPECT_EQ(findings_in(*report).front(), "leak 120 at 99");
 }

@@ -1,4 +1,4 @@
-// CUDA's runtimes find the driver with dlsym, so we answer for the names that we hook.
+// Runtimes find their drivers and plug-ins with dlsym, so we answer for the names that we hook.
 #include <dlfcn.h>
 
 #include "tracer/core/detour.h"
@@ -9,7 +9,11 @@
 #include "tracer/sources/cuda/cupti/other_clients.h"
 #include "tracer/sources/cuda/cupti/session.h"
 #include "tracer/sources/cuda/interposition.h"
-#include "tracer/sources/devices/lookup.h"
+#include "tracer/sources/devices/plug_in.h"
+#include "tracer/sources/devices/untraced.h"
+#include "tracer/sources/level_zero/start.h"
+#include "tracer/sources/opencl/layer.h"
+#include "tracer/sources/sycl/subscriber.h"
 
 namespace vramtrace::cuda {
 namespace {
@@ -41,15 +45,29 @@ void* find_dlclose(void* handle, const char* name) {
   return library.starts_with("libc.so") || library.starts_with("libdl.so") ? our_dlclose() : found;
 }
 
+// These are not exported, as they would displace those of the user's own plug-ins.
+void* plug_in_entry_point(const char* name) {
+  void* of_layer = opencl::entry_point(name);
+  return of_layer ? of_layer : sycl::entry_point(name);
+}
+
+void* find_entry_point(void* library, const char* name) {
+  bool is_us = false;
+  guarded([&] { is_us = library == open_library(devices::our_path()); });
+  return is_us ? plug_in_entry_point(name) : next_dlsym()(library, name);
+}
+
 // What dlsym finds depends on who calls it, so every other look-up must reach it by a jump.
 void* choose_dlsym(const Call& call) {
-  if (void* stand_in = devices::stand_in_for_dlsym(call)) return stand_in;
   const void* handle = call.argument<void*>(0);
   const auto* name = call.argument<const char*>(1);
-  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && name && is_named(name, "dlclose")) {
-    return reinterpret_cast<void*>(find_dlclose);
-  }
-  const bool ours = handle != RTLD_NEXT && (wrap_for(name) || is_for_cupti_client(name));
+  if (!name || handle == RTLD_NEXT) return reinterpret_cast<void*>(next_dlsym());
+  if (has_prefix(name, "hip")) devices::notice_untraced_runtimes();
+  if (is_named(name, "zeInit") || is_named(name, "zeInitDrivers"))
+    return reinterpret_cast<void*>(level_zero::answer_dlsym);
+  if (handle != RTLD_DEFAULT && plug_in_entry_point(name)) return reinterpret_cast<void*>(find_entry_point);
+  if (handle != RTLD_DEFAULT && is_named(name, "dlclose")) return reinterpret_cast<void*>(find_dlclose);
+  const bool ours = wrap_for(name) || is_for_cupti_client(name);
   return reinterpret_cast<void*>(ours ? hooking_dlsym : next_dlsym());
 }
 

@@ -45,6 +45,9 @@ void* load_libunwind() {
     std::mutex mutex;
     bool is_done = false;
   };
+#ifdef VRAMTRACE_LIBLZMA
+  open_library(our_directory() + "/" VRAMTRACE_LIBLZMA);  // then the loader knows it by its name
+#endif
   const std::string path = our_directory() + "/" VRAMTRACE_LIBUNWIND;
   void* library = open_library(path);
   if (!library) throw std::runtime_error("cannot load " + path + ", which is part of vramtrace");

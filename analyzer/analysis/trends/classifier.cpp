@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "analyzer/analysis/trends/rises.h"
 #include "analyzer/analysis/trends/tunables.h"
@@ -100,22 +101,44 @@ bool shows_in_level(const Staircase& stuck, const History& history, const Stairc
   return quarters[3].mean - quarters[2].mean + level.noise >= expected / 4;
 }
 
-// Sizes that are drawn at random set records too. So they must rise often, or by much.
+// As a vector's room does: seldom, but by a like factor each time, and as the runs double.
+bool multiplies(const Staircase& sizes) {
+  if (sizes.rises.size() <= kFewestRises || sizes.deepest_drop > 0) return false;
+  std::vector<double> factors;
+  for (double level = sizes.gain_after(0); const auto& rise : sizes.rises | std::views::reverse | std::views::take(kFewestRises)) {
+    factors.push_back(level / (level - rise.amount));
+    level -= rise.amount;
+  }
+  const auto level_at = [&](double share) { return sizes.gain_after(0) - sizes.gain_after(share); };
+  return std::ranges::max(factors) <= kEachDoubling * std::ranges::min(factors) &&
+         std::ranges::all_of(std::array{1.0, 0.5, 0.25}, [&](double share) {
+           return level_at(share) > 0 && level_at(share) >= kEachDoubling * level_at(share / 2);
+         });
+}
+
+// The same number of blocks, ever larger. Sizes that are drawn at random set records too, so they
+// must rise often, or by much.
 bool is_growing(const History& history, Step last, Step newest) {
+  const auto bytes = quarters_of(history, last, &Amount::bytes);
+  const auto blocks = quarters_of(history, last, &Amount::blocks);
+  if (blocks[3].mean > kEachQuarter * blocks[1].mean &&
+      bytes[3].mean * blocks[1].mean <= kEachQuarter * bytes[1].mean * blocks[3].mean)
+    return false;
   const Staircase sizes = floor_of(history, last, &Amount::bytes);
-  if (sizes.rises_after(0.25) >= kFewestSizeRises && course_of(sizes, newest) == Course::kRising)
+  const Rises lately = Rises(sizes.rises).last(sizes.rises_after(0.5));
+  // One change of size takes as long to pass through a queue as its blocks live.
+  if (sizes.rises_after(0.25) >= kFewestSizeRises && !lately.empty() &&
+      lately.back().step - lately.front().step >= history.usual_lifetime() &&
+      course_of(sizes, newest) == Course::kRising)
     return true;
   if (sizes.noise > 0) {
-    const auto quarters = quarters_of(history, last, &Amount::bytes);
-    return std::ranges::adjacent_find(quarters, [](Quarter before, Quarter after) {
-             return after.mean <= kEachQuarter * before.mean || before.mean == 0;
-           }) == quarters.end();
+    const auto stalls = [](Quarter before, Quarter after) {
+      return before.mean == 0 || after.mean <= kEachQuarter * before.mean;
+    };
+    return std::ranges::adjacent_find(bytes, stalls) == bytes.end() && bytes[3].least > bytes[1].mean &&
+           bytes[3].mean > bytes[1].most && history.lifetimes.back().first <= std::max(1.0, kBrief * last);
   }
-  const auto level = [&](double share) { return sizes.gain_after(0) - sizes.gain_after(share); };
-  return sizes.rises.size() > kFewestRises &&
-         std::ranges::all_of(std::array{1.0, 0.5, 0.25}, [&](double share) {
-           return level(share) > 0 && level(share) >= kEachDoubling * level(share / 2);
-         });
+  return multiplies(sizes);
 }
 
 // Ever larger inputs make every buffer grow, and that is no fault of this one.

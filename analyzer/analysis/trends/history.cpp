@@ -61,6 +61,15 @@ void History::thin_out() {
   changes_per_sample_ *= 2;
 }
 
+uint32_t History::usual_lifetime() const {
+  uint64_t all = 0, shorter = 0;
+  for (const auto& [lifetime, blocks] : lifetimes) all += blocks;
+  for (const auto& [lifetime, blocks] : lifetimes) {
+    if ((shorter += blocks) * 2 >= all) return lifetime;
+  }
+  return 0;
+}
+
 Amount History::live_at(Step step) const {
   const auto after = std::ranges::upper_bound(samples, step, {}, &Sample::step);
   return after == samples.begin() ? Amount() : std::prev(after)->live;

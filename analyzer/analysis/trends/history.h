@@ -37,6 +37,7 @@ struct History {
   void sample(Step step, size_t most_samples);
 
   [[nodiscard]] Amount live_at(Step step) const;
+  [[nodiscard]] uint32_t usual_lifetime() const;  // the median
 
  private:
   void thin_out();

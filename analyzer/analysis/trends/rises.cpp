@@ -42,6 +42,9 @@ size_t Staircase::rises_after(double share) const {
 Staircase floor_of(const History& history, Step last, Measure measure) {
   Staircase stairs{.end = last};
   measure_noise(history, measure, stairs);
+  // Blocks that come and go by chance swing by the root of their number, however slowly.
+  const double by_chance = static_cast<double>(history.live.*measure) / std::sqrt(std::max<double>(1, static_cast<double>(history.live.blocks)));
+  stairs.noise = std::clamp(tunables::kSwing * by_chance, stairs.noise, 2 * stairs.noise);
   uint64_t floor = history.live.*measure, tread = floor;
   for (size_t place = history.samples.size(); place-- > 0;) {
     floor = std::min(floor, place > 0 ? history.samples[place - 1].least.*measure : 0);
@@ -72,6 +75,7 @@ std::array<Quarter, 4> quarters_of(const History& history, Step last, Measure me
       const Step start = std::clamp(sample.step, first, end);
       if (start == end) continue;
       quarter.mean += static_cast<double>(sample.live.*measure) * (end - start) / (after - first);
+      quarter.least = std::min(quarter.least, static_cast<double>(sample.least.*measure));
       quarter.most = std::max(quarter.most, static_cast<double>(sample.most.*measure));
       end = start;
     }

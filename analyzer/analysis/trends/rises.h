@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "analyzer/analysis/trends/history.h"
 
@@ -32,6 +33,7 @@ Staircase floor_of(const History& history, Step last, Measure measure);
 Staircase stuck_blocks_of(const History& history, Step last);
 
 struct Quarter {
+  double least = INFINITY;
   double mean = 0;
   double most = 0;
 };

@@ -7,7 +7,7 @@
 #include <memory>
 #include <protozero/pbf_message.hpp>
 
-#include "analyzer/formats/marks.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/formats/pack/columns.h"
 #include "analyzer/formats/pack/pack.h"
 #include "analyzer/util/progress.h"

@@ -3,7 +3,7 @@
 #include <memory>
 #include <protozero/varint.hpp>
 
-#include "analyzer/formats/marks.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/formats/pack/columns.h"
 #include "analyzer/formats/pack/pack.h"
 #include "analyzer/util/progress.h"

@@ -6,7 +6,7 @@
 
 #include "tracer/core/loader.h"
 #include "tracer/core/true_environment.h"
-#include "tracer/sources/devices/lookup.h"
+#include "tracer/sources/devices/plug_in.h"
 #include "tracer/sources/opencl/memory.h"
 
 namespace vramtrace::opencl {

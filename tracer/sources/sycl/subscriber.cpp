@@ -5,7 +5,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/true_environment.h"
-#include "tracer/sources/devices/lookup.h"
+#include "tracer/sources/devices/plug_in.h"
 #include "tracer/sources/sycl/calls.h"
 
 namespace vramtrace::sycl {

@@ -1,4 +1,4 @@
-#include "analyzer/formats/marks.h"
+#include "analyzer/trace/marks.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
