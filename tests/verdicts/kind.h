@@ -62,4 +62,5 @@ struct Kind {
 using Kinds = std::map<std::string, Kind>;
 
 Kinds tuning_kinds();
+Kinds application_kinds();
 Kinds held_out_kinds();

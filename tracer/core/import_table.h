@@ -39,6 +39,9 @@ struct Library {
 // All but the tracer itself.
 std::vector<Library> loaded_libraries();
 
+// Whether any of them exports or imports it. Unlike dlsym, this waits for no constructor.
+bool any_library_names(std::string_view symbol);
+
 using Wanted = bool (*)(std::string_view symbol);
 // The library must stay loaded meanwhile.
 std::vector<Import> imports_of(const Library& library, Wanted wanted);

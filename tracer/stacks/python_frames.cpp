@@ -5,6 +5,7 @@
 #include <cstring>
 #include <optional>
 
+#include "tracer/core/import_table.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/recorder.h"
 #include "tracer/stacks/code_deaths.h"
@@ -198,7 +199,12 @@ std::vector<const void*> python_frame_addresses() {
 }
 
 bool notice_new_python() {
-  if (known_interpreter != &no_interpreter || !find_global("Py_GetVersion")) return false;
+  static constinit std::atomic<uint64_t> loads_without_python = UINT64_MAX;
+  if (known_interpreter != &no_interpreter) return false;
+  const uint64_t loads = count_libraries(&dl_phdr_info::dlpi_adds);
+  if (loads == loads_without_python) return false;
+  if (!any_library_names("Py_GetVersion")) return loads_without_python = loads, false;
+  if (!find_global("Py_GetVersion")) return false;
   const auto* found = new Interpreter(find_interpreter());
   if (found->layout) code_deaths::watch(found->code_type);  // before any frame is read
   const Interpreter* none = &no_interpreter;

@@ -126,8 +126,9 @@ bool is_growing(const History& history, Step last, Step newest) {
     return false;
   const Staircase sizes = floor_of(history, last, &Amount::bytes);
   const Rises lately = Rises(sizes.rises).last(sizes.rises_after(0.5));
-  // One change of size takes as long to pass through a queue as its blocks live.
+  // One change of size is no trend, even if it takes its blocks' lifetime to pass through a queue.
   if (sizes.rises_after(0.25) >= kFewestSizeRises && !lately.empty() &&
+ std::ranges::max(lately, {}, &Staircase::Rise::amount).amount * 2 < sizes.gain_after(0.5) &&
       lately.back().step - lately.front().step >= history.usual_lifetime() &&
       course_of(sizes, newest) == Course::kRising)
     return true;
@@ -136,7 +137,7 @@ bool is_growing(const History& history, Step last, Step newest) {
       return before.mean == 0 || after.mean <= kEachQuarter * before.mean;
     };
     return std::ranges::adjacent_find(bytes, stalls) == bytes.end() && bytes[3].least > bytes[1].mean &&
-           bytes[3].mean > bytes[1].most && history.lifetimes.back().first <= std::max(1.0, kBrief * last);
+           bytes[3].mean > bytes[1].most && history.lifetimes.back().first <= std::max(1.0, kBrief * last / 2);
   }
   return multiplies(sizes);
 }
