@@ -2,8 +2,8 @@
 #include <fstream>
 
 #include "analyzer/cli/commands.h"
-#include "analyzer/trace/marks.h"
 #include "analyzer/launch/trace_folder.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 

@@ -58,7 +58,8 @@ CLI::Option* add_output_option(CLI::App& command, std::optional<std::filesystem:
 
 std::string format_named_by(const std::filesystem::path& output) {
   for (const auto& [name, format] : report_formats()) {
-    if (std::ranges::count(format.endings, CLI::detail::to_lower(output.extension())) > 0) return name;
+    if (std::ranges::count(format.endings, CLI::detail::to_lower(output.extension())) > 0)
+      return name;
   }
   return "text";
 }

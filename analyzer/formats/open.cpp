@@ -5,9 +5,9 @@
 #include <set>
 #include <tuple>
 
-#include "analyzer/trace/marks.h"
 #include "analyzer/formats/pack/pack.h"
 #include "analyzer/formats/pytorch/imports.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
 

@@ -82,6 +82,13 @@ std::vector<uint32_t> CallTree::path_of(const CallStack& stack) {
 }
 
 uint32_t CallTree::place_of(const Event& event) {
+  const auto [known, is_new] =
+      by_stacks_.try_emplace({event.native_stack, event.python_stack, event.pool});
+  if (is_new) known.value() = find_place(event);
+  return known->second;
+}
+
+uint32_t CallTree::find_place(const Event& event) {
   const CallStack stack = stack_of(event);
   const std::vector<uint32_t> path = path_of(stack);
   const auto [place, is_new] = by_leaf_.try_emplace({path.back(), event.pool}, places.size());
@@ -91,6 +98,7 @@ uint32_t CallTree::place_of(const Event& event) {
       stack.frames.empty() || std::ranges::any_of(stack.frames, is_in_backward);
   places.push_back({.path = path,
                     .first_record = event.index,
+                    .made = {.first = position_},
                     .is_python = event.python_stack != 0,
                     .is_backward = is_backward,
                     .is_library_setup = is_library_setup(stack, *event.pool),

@@ -1,6 +1,7 @@
 // The calling-context tree of one process's allocations, and the order in which they came.
 #pragma once
 
+#include <array>
 #include <deque>
 
 #include "analyzer/symbols/call_stack.h"
@@ -65,7 +66,9 @@ class CallTree {
 
   // With a `function`, the tree has only the stacks through it, and begins there.
   CallTree(const ProcessImage& image, Symbolizer& symbolizer, std::string function)
-      : function(std::move(function)), image_(image), symbolizer_(symbolizer) {}
+      : function(std::move(function)), image_(image), symbolizer_(symbolizer) {
+    live_.max_load_factor(0.2);  // a collision is a branch mispredicted
+  }
 
   // Whether the event takes a Position.
   static bool counts(const Event& event) {
@@ -88,16 +91,23 @@ class CallTree {
   std::deque<Allocation> allocations;
 
  private:
+  struct Stacks {
+    uint32_t native, python;
+    const Pool* pool;
+    uint32_t place;
+  };
+
   void allocated(const Event& event) {
-    const auto [known, is_new] =
-        by_stacks_.try_emplace({event.native_stack, event.python_stack, event.pool});
-    if (is_new) known.value() = place_of(event);
-    Place& place = places[known->second];
-    place.made.add({position_, position_, 1});
+    Stacks& recent = recent_[(event.native_stack + event.python_stack * 61) % recent_.size()];
+    if (recent.native != event.native_stack || recent.python != event.python_stack ||
+        recent.pool != event.pool)
+      recent = {event.native_stack, event.python_stack, event.pool, place_of(Event(event))};
+    Place& place = places[recent.place];
+    place.made.last = position_++;
+    ++place.made.count;
     place.freed_meanwhile = place.freed;
-    ++position_;
-    allocations.push_back({known->second, std::exchange(has_freed_, false)});
-    live_[event.address ^ event.space] = known->second;
+    allocations.push_back({recent.place, std::exchange(has_freed_, false)});
+    live_[event.address ^ event.space] = recent.place;
   }
 
   void freed(const Event& event) {
@@ -106,18 +116,20 @@ class CallTree {
     Place& place = places[block->second];
     ++place.freed;
     if ((event.native_stack | event.python_stack) != 0 && place.release_path.empty())
-      place.release_path = path_of(stack_of(event));
+      place.release_path = path_of(stack_of(Event(event)));
     has_freed_ = true;
     live_.erase(block);
   }
 
   CallStack stack_of(const Event& event);
   std::vector<uint32_t> path_of(const CallStack& stack);
-  uint32_t place_of(const Event& event);
+  [[gnu::noinline]] uint32_t place_of(const Event& event);
+  uint32_t find_place(const Event& event);
   uint32_t child_of(uint32_t parent, const Frame& frame);
 
   const ProcessImage& image_;
   Symbolizer& symbolizer_;
+  std::array<Stacks, 2048> recent_{};
   HashMap<std::tuple<uint32_t, uint32_t, const Pool*>, uint32_t> by_stacks_;
   HashMap<std::pair<uint32_t, const Pool*>, uint32_t> by_leaf_;
   HashMap<std::tuple<uint32_t, size_t, size_t, uint64_t>, uint32_t> children_;

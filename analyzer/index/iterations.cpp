@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "analyzer/index/loops.h"
 #include "analyzer/trace/limits.h"
 
@@ -45,7 +43,7 @@ class LastPass {
 
  private:
   bool has_begun_ = false;
-  std::set<std::pair<uint32_t, uint64_t>> own_;
+  HashSet<std::pair<uint32_t, uint64_t>> own_;
   size_t older_freed_ = 0;
   std::vector<size_t> older_freed_before_;
   size_t fewest_left_ = SIZE_MAX;
@@ -57,18 +55,20 @@ class OpeningFrees {
   OpeningFrees(const Loop& loop, const CallTree& tree) : tree_(tree) {
     const std::vector<uint32_t>& first = tree.places[tree.allocations[loop.cuts[1]].place].path;
     for (const CallTree::Place* place : places_in(loop, tree)) {
-      if (place->has_turnover() && tree.precedes(place->release_path, first)) places_.insert(place);
+      if (!place->has_turnover() || !tree.precedes(place->release_path, first)) continue;
+      is_freed_early_.resize(tree.places.size());
+      is_freed_early_[place - tree.places.data()] = true;
     }
   }
 
-  [[nodiscard]] bool can_occur() const { return !places_.empty(); }
+  [[nodiscard]] bool can_occur() const { return !is_freed_early_.empty(); }
 
   void see(const Event& event, bool is_allocation, Position position) {
     if (is_allocation) {
-      if (places_.contains(&tree_.places[tree_.allocations[position].place]))
-        live_.emplace(event.space, event.address);
+      if (is_freed_early_[tree_.allocations[position].place])
+        live_.insert(event.address ^ event.space);
       first.reset();
-    } else if (event.type == Event::Type::kFree && live_.erase({event.space, event.address}) &&
+    } else if (event.type == Event::Type::kFree && live_.erase(event.address ^ event.space) &&
                !first) {
       first = {event.index, event.time};
     }
@@ -78,8 +78,8 @@ class OpeningFrees {
 
  private:
   const CallTree& tree_;
-  std::set<const CallTree::Place*> places_;
-  std::set<std::pair<uint32_t, uint64_t>> live_;
+  std::vector<bool> is_freed_early_;  // of each place
+  HashSet<uint64_t> live_;
 };
 
 // The moments at which a loop's passes begin. Of a very long loop, only every so many.
@@ -92,7 +92,8 @@ class Stops {
   };
 
   explicit Stops(std::span<const Position> cuts)
-      : cuts_(cuts), each_(cuts.size() / limits::kRepetitions + 1) {}
+      : cuts_(cuts),
+        each_(cuts.size() > limits::kRepetitions ? cuts.size() / kOfLongLoop + 1 : 1) {}
 
   bool is_due(Position position) const {
     return passes < cuts_.size() && cuts_[passes] == position;
@@ -112,6 +113,8 @@ class Stops {
   uint32_t passes = 0;
 
  private:
+  static constexpr size_t kOfLongLoop = 1000;
+
   std::span<const Position> cuts_;
   size_t each_, until_next_ = 1;
   uint64_t last_time_ = 0, longest_time_ = 0;
@@ -153,7 +156,7 @@ class LoopWalk {
   bool ran_out = false;
 
  private:
-  [[gnu::noinline]] bool see_near_end(const Event& event, bool is_allocation, bool is_past) {
+  [[gnu::noinline]] bool see_near_end(const Event event, bool is_allocation, bool is_past) {
     if (is_past && (is_allocation || is_shutdown(event))) return false;
     const bool is_free = event.type == Event::Type::kFree && event.index != 0;
     is_cleaning_up_ |= is_past && is_free && (opening_.first || !last_.may_release(event));

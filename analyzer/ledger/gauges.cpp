@@ -35,7 +35,8 @@ void Gauges::measured(const proto::Usage& usage) {
   } else if (usage.scope() == USAGE_OF_POOL || usage.scope() == USAGE_OF_POOL_BY_ACTIVITY) {
     auto& pools = usage.scope() == USAGE_OF_POOL ? device.driver_pools : device.pools_by_activity;
     pools[usage.pool_handle()] = usage.bytes() - std::min(usage.bytes(), usage.pool_used_bytes());
-    if (last_inferred_ && open_runs_.empty() && usage.scope() == USAGE_OF_POOL) add_late_reserve(device, usage);
+    if (last_inferred_ && open_runs_.empty() && usage.scope() == USAGE_OF_POOL)
+      add_late_reserve(device, usage);
   }
 }
 

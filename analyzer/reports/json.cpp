@@ -280,7 +280,9 @@ Json finding_json(const Report& report, const Finding& finding) {
 
 Json residents_json(const Residents& residents) {
   const auto share_json = [](const Residents::Share& share) {
-    return Json{{"site", site_json(share.origin->user_frame)}, {"bytes", share.amount.bytes}, {"blocks", share.amount.blocks}};
+    return Json{{"site", site_json(share.origin->user_frame)},
+                {"bytes", share.amount.bytes},
+                {"blocks", share.amount.blocks}};
   };
   return {{"bytes", residents.bytes}, {"sites", list_of(residents.shares, share_json)}};
 }

@@ -80,7 +80,8 @@ class TextReport : TextPage {
         std::ranges::count(report_.notices.gaps, "tracing-stopped", &Gap::kind) > 0;
     if (!report_.saw_gpu_use)
       return stopped ? "nothing could be traced" : "no GPU allocation was seen";
-    if (report_.runs.runs().empty() && report_.notices.gaps.size() == 1 && report_.notices.gaps[0].kind == "no-runs")
+    if (report_.runs.runs().empty() && report_.notices.gaps.size() == 1 &&
+        report_.notices.gaps[0].kind == "no-runs")
       return "nothing repeats, so there is nothing to compare";
     if (!report_.notices.gaps.empty()) return "something may have been missed";
     if (report_.result == Result::kInconclusive) return "too early to tell after " + runs_text();
@@ -117,7 +118,8 @@ class TextReport : TextPage {
     line("Live at the {}: {}", moment, size_text(residents.bytes));
     for (const auto& [origin, amount] : first_of(residents.shares, kMost))
       line("   {:>10}  {}", size_text(amount.bytes), site_text(*origin));
-    if (residents.shares.size() > kMost) line("    and {}", count_text(residents.shares.size() - kMost, "more site"));
+    if (residents.shares.size() > kMost)
+      line("    and {}", count_text(residents.shares.size() - kMost, "more site"));
   }
 
   void write_diff(const StateDiff& diff) {

@@ -59,28 +59,29 @@ class RecordReader {
     constexpr size_t kMargin = 256;  // for a short record, and any numbers that run past it
     if (unread_.size() <= kMargin) return 0;
     const char *place = unread_.data(), *limit = &unread_[unread_.size() - kMargin];
-    Record last = record_;
+    // Not as a Record, whose copy would wait for the stores of its parts.
+    uint64_t index = record_.index, time = record_.time;
+    uint32_t thread = record_.thread;
     try {
       while (place < limit && *place == message_tag(field::Trace::records) && place[1] > 0) {
         const char *inside = place + 2, *end = inside + place[1];
-        Record record{.index = last.index + 1};
-        record.time = last.time + take_number(inside, field::Record::time_delta);
-        record.thread = take_number(inside, field::Record::thread, last.thread);
+        const uint64_t its_time = time + take_number(inside, field::Record::time_delta);
+        const uint32_t its_thread = take_number(inside, field::Record::thread, thread);
         const char tag = inside[0];
-        record.type = static_cast<field::Record>(tag / 8);
-        record.body = {inside + 2, static_cast<uint8_t>(inside[1])};
+        const std::string_view body(inside + 2, static_cast<uint8_t>(inside[1]));
         const bool is_event = tag == message_tag(field::Record::allocation) ||
                               tag == message_tag(field::Record::free);
-        if (!is_event || record.time < last.time || record.body.end() != end || !take(record))
+        if (!is_event || its_time < time || body.end() != end ||
+            !take(Record{index + 1, its_time, its_thread, false, static_cast<field::Record>(tag / 8), body}))
           break;
-        last = record;
+        ++index, time = its_time, thread = its_thread;
         place = end;
       }
     } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch): `next` will judge it
     }
-    record_.index = last.index;
-    record_.time = last.time;
-    record_.thread = last.thread;
+    record_.index = index;
+    record_.time = time;
+    record_.thread = thread;
     const size_t taken = place - unread_.data();
     unread_.remove_prefix(taken);
     return taken;

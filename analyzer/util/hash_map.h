@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tsl/robin_map.h>
+#include <tsl/robin_set.h>
 
 #include <cstdint>
 #include <tuple>
@@ -28,5 +29,7 @@ struct NumberHash {
 
 template <class Key, class Value>
 using HashMap = tsl::robin_map<Key, Value, NumberHash>;
+template <class Key>
+using HashSet = tsl::robin_set<Key, NumberHash>;
 
 }  // namespace vramtrace

@@ -68,7 +68,8 @@ Result report_on(const std::vector<std::string>& files, const ReportOptions& opt
   const auto made = make_report(std::move(trace), options);
   const Report& report = *made;
   for (const auto& [name, format] : report_formats()) {
-    require(format.render(report).find('\x1b') == std::string::npos, "no terminal escape gets through");
+    require(format.render(report).find('\x1b') == std::string::npos,
+            "no terminal escape gets through");
   }
   OutputFile nowhere("/dev/null", nullptr);
   export_csv(report, nowhere);

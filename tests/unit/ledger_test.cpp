@@ -130,7 +130,8 @@ TEST(Ledger, DiffsAnyTwoBoundaries) {
   }
   const std::string file = trace.close();
   const auto between = [&](const char* from, const char* to) {
-    return report_on({file}, {.analysis = {.between = {{Boundary::parse(from), Boundary::parse(to)}}}});
+    return report_on({file},
+                     {.analysis = {.between = {{Boundary::parse(from), Boundary::parse(to)}}}});
   };
   const auto report = between("2", "5");
   ASSERT_EQ(report->diff->changes.size(), 2U);

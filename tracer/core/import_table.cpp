@@ -118,7 +118,8 @@ bool any_library_names(std::string_view symbol) {
         library.dynamic = reinterpret_cast<const Elf64_Dyn*>(library.bias + segment.p_vaddr);
     }
     const auto& name = *static_cast<std::string_view*>(sought);
-    return library.dynamic && memmem(dynamic_table<char>(library, DT_STRTAB), dynamic_value(library, DT_STRSZ), name.data(), name.size());
+    return library.dynamic && memmem(dynamic_table<char>(library, DT_STRTAB),
+                                     dynamic_value(library, DT_STRSZ), name.data(), name.size());
   };
   return visit_libraries(names_it, &symbol) != 0;
 }

@@ -65,8 +65,10 @@ void* choose_dlsym(const Call& call) {
   if (has_prefix(name, "hip")) devices::notice_untraced_runtimes();
   if (is_named(name, "zeInit") || is_named(name, "zeInitDrivers"))
     return reinterpret_cast<void*>(level_zero::answer_dlsym);
-  if (handle != RTLD_DEFAULT && plug_in_entry_point(name)) return reinterpret_cast<void*>(find_entry_point);
-  if (handle != RTLD_DEFAULT && is_named(name, "dlclose")) return reinterpret_cast<void*>(find_dlclose);
+  if (handle != RTLD_DEFAULT && plug_in_entry_point(name))
+    return reinterpret_cast<void*>(find_entry_point);
+  if (handle != RTLD_DEFAULT && is_named(name, "dlclose"))
+    return reinterpret_cast<void*>(find_dlclose);
   const bool ours = wrap_for(name) || is_for_cupti_client(name);
   return reinterpret_cast<void*>(ours ? hooking_dlsym : next_dlsym());
 }

@@ -90,8 +90,10 @@ bool has_ceiling(const History& history, Step last) {
 // Too noisy or too short for three rises, but higher in each quarter, and now at its highest.
 Course climbs(const History& history, Step last) {
   const auto [a, b, c, d] = quarters_of(history, last, &Amount::blocks);
-  const bool is_highest = static_cast<double>(history.live.blocks) > std::max({a.most, b.most, c.most});
-  return is_highest && a.mean < b.mean && b.mean < c.mean && c.mean < d.mean ? Course::kUnsure : Course::kLevel;
+  const bool is_highest =
+      static_cast<double>(history.live.blocks) > std::max({a.most, b.most, c.most});
+  return is_highest && a.mean < b.mean && b.mean < c.mean && c.mean < d.mean ? Course::kUnsure
+                                                                             : Course::kLevel;
 }
 
 // Stuck blocks raise the level, so theirs is an old story if it has not gone up lately as they did.
@@ -105,7 +107,8 @@ bool shows_in_level(const Staircase& stuck, const History& history, const Stairc
 bool multiplies(const Staircase& sizes) {
   if (sizes.rises.size() <= kFewestRises || sizes.deepest_drop > 0) return false;
   std::vector<double> factors;
-  for (double level = sizes.gain_after(0); const auto& rise : sizes.rises | std::views::reverse | std::views::take(kFewestRises)) {
+  for (double level = sizes.gain_after(0);
+       const auto& rise : sizes.rises | std::views::reverse | std::views::take(kFewestRises)) {
     factors.push_back(level / (level - rise.amount));
     level -= rise.amount;
   }
@@ -126,9 +129,10 @@ bool is_growing(const History& history, Step last, Step newest) {
     return false;
   const Staircase sizes = floor_of(history, last, &Amount::bytes);
   const Rises lately = Rises(sizes.rises).last(sizes.rises_after(0.5));
-  // One change of size is no trend, even if it takes its blocks' lifetime to pass through a queue.
+  // A sum of random sizes wanders for as long as its blocks live.
+  if (sizes.noise > 0 && history.usual_lifetime() > std::max(1.0, kBrief * last)) return false;
+  // One change of size takes as long to pass through a queue as its blocks live.
   if (sizes.rises_after(0.25) >= kFewestSizeRises && !lately.empty() &&
- std::ranges::max(lately, {}, &Staircase::Rise::amount).amount * 2 < sizes.gain_after(0.5) &&
       lately.back().step - lately.front().step >= history.usual_lifetime() &&
       course_of(sizes, newest) == Course::kRising)
     return true;
@@ -136,8 +140,9 @@ bool is_growing(const History& history, Step last, Step newest) {
     const auto stalls = [](Quarter before, Quarter after) {
       return before.mean == 0 || after.mean <= kEachQuarter * before.mean;
     };
-    return std::ranges::adjacent_find(bytes, stalls) == bytes.end() && bytes[3].least > bytes[1].mean &&
-           bytes[3].mean > bytes[1].most && history.lifetimes.back().first <= std::max(1.0, kBrief * last / 2);
+    return std::ranges::adjacent_find(bytes, stalls) == bytes.end() &&
+           bytes[3].least > bytes[1].mean && bytes[3].mean > bytes[1].most &&
+           history.lifetimes.back().first <= std::max(1.0, kBrief * last / 2);
   }
   return multiplies(sizes);
 }

@@ -43,7 +43,8 @@ Staircase floor_of(const History& history, Step last, Measure measure) {
   Staircase stairs{.end = last};
   measure_noise(history, measure, stairs);
   // Blocks that come and go by chance swing by the root of their number, however slowly.
-  const double by_chance = static_cast<double>(history.live.*measure) / std::sqrt(std::max<double>(1, static_cast<double>(history.live.blocks)));
+  const double by_chance = static_cast<double>(history.live.*measure) /
+                           std::sqrt(std::max<double>(1, static_cast<double>(history.live.blocks)));
   stairs.noise = std::clamp(tunables::kSwing * by_chance, stairs.noise, 2 * stairs.noise);
   uint64_t floor = history.live.*measure, tread = floor;
   for (size_t place = history.samples.size(); place-- > 0;) {

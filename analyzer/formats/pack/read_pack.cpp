@@ -7,9 +7,9 @@
 #include <memory>
 #include <protozero/pbf_message.hpp>
 
-#include "analyzer/trace/marks.h"
 #include "analyzer/formats/pack/columns.h"
 #include "analyzer/formats/pack/pack.h"
+#include "analyzer/trace/marks.h"
 #include "analyzer/util/progress.h"
 #include "analyzer/util/user_error.h"
 #include "proto/format.h"
