@@ -18,6 +18,12 @@ bool is_in_backward(const Frame& frame) {
          (is_in(frame, "torch/autograd/") && frame.function.ends_with("backward"));
 }
 
+// In a snapshot, autograd's thread has no frames, or begins inside PyTorch.
+bool is_backward(const CallStack& stack) {
+  return stack.frames.empty() || is_in(stack.frames.back(), "/torch/autograd/") ||
+         std::ranges::any_of(stack.frames, is_in_backward);
+}
+
 // `step` names `Trainer.step` and `solver::step` too.
 bool is_named(const Frame& frame, std::string_view name) {
   if (!frame.function.ends_with(name)) return false;
@@ -34,13 +40,14 @@ bool is_library_setup(const CallStack& stack, const Pool& pool) {
     });
   }
   return std::ranges::any_of(stack.frames, [](auto& each) { return is_in(each, "torch/nn/"); }) &&
-         std::ranges::none_of(stack.frames, is_module_call);
+         std::ranges::none_of(stack.frames, is_forward);
 }
 
 }  // namespace
 
-bool is_module_call(const Frame& frame) {
-  return frame.function.ends_with("_call_impl") && is_in(frame, "torch/nn/");
+bool is_forward(const Frame& frame) {
+  return frame.python && is_named(frame, "forward") && !is_in(frame, "/torch/_") &&
+         !is_in(frame, "<eval_with_key>");
 }
 
 // By line where there is one, since a compiler copies the calls of a loop that it unrolls.
@@ -93,14 +100,11 @@ uint32_t CallTree::find_place(const Event& event) {
   const std::vector<uint32_t> path = path_of(stack);
   const auto [place, is_new] = by_leaf_.try_emplace({path.back(), event.pool}, places.size());
   if (!is_new) return place->second;
-  // A snapshot has no frames for autograd's thread.
-  const bool is_backward =
-      stack.frames.empty() || std::ranges::any_of(stack.frames, is_in_backward);
   places.push_back({.path = path,
                     .first_record = event.index,
                     .made = {.first = position_},
                     .is_python = event.python_stack != 0,
-                    .is_backward = is_backward,
+                    .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
                     .is_ignored = path.size() == 2});
   return place->second;

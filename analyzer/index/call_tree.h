@@ -44,6 +44,9 @@ class CallTree {
 
   // A leaf: one whole stack.
   struct Place {
+    // If so many blocks show turnover, the rest are taken to be freed, which saves following them.
+    static constexpr uint64_t kFollowed = 256;
+
     std::vector<uint32_t> path;  // of nodes, by their depth
     RecordIndex first_record;
     std::vector<uint32_t> release_path;  // of the first free of its blocks that has a stack
@@ -79,6 +82,7 @@ class CallTree {
   void see(const Event& event) {
     if (counts(event)) return allocated(event);
     if (event.type == Event::Type::kFree) return freed(event);
+    preexisting += event.preexisting;
     is_shutting_down_ |= is_shutdown(event);
   }
 
@@ -89,6 +93,7 @@ class CallTree {
   std::vector<Node> nodes{{}};
   std::vector<Place> places;
   std::deque<Allocation> allocations;
+  uint64_t preexisting = 0;  // blocks that were live when an imported recording began
 
  private:
   struct Stacks {
@@ -107,17 +112,21 @@ class CallTree {
     ++place.made.count;
     place.freed_meanwhile = place.freed;
     allocations.push_back({recent.place, std::exchange(has_freed_, false)});
-    live_[event.address ^ event.space] = recent.place;
+    if (place.made.count > Place::kFollowed && place.has_turnover()) {
+      ++place.freed;
+    } else {
+      live_[event.address ^ event.space] = recent.place;
+    }
   }
 
   void freed(const Event& event) {
+    has_freed_ = true;
     const auto block = live_.find(event.address ^ event.space);
     if (block == live_.end() || is_shutting_down_) return;
     Place& place = places[block->second];
     ++place.freed;
     if ((event.native_stack | event.python_stack) != 0 && place.release_path.empty())
       place.release_path = path_of(stack_of(Event(event)));
-    has_freed_ = true;
     live_.erase(block);
   }
 
@@ -139,7 +148,7 @@ class CallTree {
   bool is_shutting_down_ = false;
 };
 
-// Whether the frame is the one through which PyTorch calls a module.
-bool is_module_call(const Frame& frame);
+// Of a module of PyTorch's, and not one that its compiler wrote.
+bool is_forward(const Frame& frame);
 
 }  // namespace vramtrace

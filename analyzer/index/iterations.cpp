@@ -74,6 +74,11 @@ class OpeningFrees {
     }
   }
 
+  void forget() {
+    if (!live_.empty()) live_.clear();
+    first.reset();
+  }
+
   std::optional<Mark> first;  // since the last allocation
 
  private:
@@ -98,6 +103,8 @@ class Stops {
   bool is_due(Position position) const {
     return passes < cuts_.size() && cuts_[passes] == position;
   }
+
+  [[nodiscard]] bool is_near_stop() const { return until_next_ <= LastPass::kModels; }
 
   void add(Mark mark) {
     if (passes > 0) longest_time_ = std::max(longest_time_, mark.time - last_time_);
@@ -136,8 +143,11 @@ class LoopWalk {
     if (begins_pass) outer.add(opening_.first.value_or(Mark{event.index, event.time}));
     if (is_allocation && inner.is_due(position))
       inner.add(opening_.first.value_or(Mark{event.index, event.time}));
-    if (opening_.can_occur()) opening_.see(event, is_allocation, position);
-    if (outer.passes == 0 || outer.passes + LastPass::kModels < loop.cuts.size()) return true;
+    const bool is_near_end = outer.passes + LastPass::kModels >= loop.cuts.size();
+    if (opening_.can_occur())
+      is_near_end || outer.is_near_stop() ? opening_.see(event, is_allocation, position)
+                                          : opening_.forget();
+    if (outer.passes == 0 || !is_near_end) return true;
     if (begins_pass) last_.begin_pass();
     return see_near_end(event, is_allocation, position > loop.span.last);
   }
@@ -181,9 +191,11 @@ class RunWriter {
 
   // A loop's spec is the same from one build to the next, as its name is not.
   void write(const LoopWalk& walk, const std::string& spec) {
-    const RecordedRun outer{.name = name_of(walk.loop, tree_), .spec = spec};
+    const RecordedRun outer{
+        .name = name_of(walk.loop, tree_), .spec = spec, .may_be_setup = walk.loop.may_be_setup};
     RecordedRun inner{.name = walk.loop.nested.empty() ? "" : name_of(walk.loop.nested[0], tree_),
-                      .spec = spec + ", nested"};
+                      .spec = spec + ", nested",
+                      .may_be_setup = walk.loop.may_be_setup};
     const auto &stops = walk.outer.all, &inner_stops = walk.inner.all;
     for (size_t next = 1, inner_next = 1; next < stops.size(); ++next) {
       const Mark end = stops[next].mark;

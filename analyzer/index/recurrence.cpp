@@ -9,11 +9,13 @@ namespace vramtrace {
 namespace {
 
 constexpr size_t kEnoughPasses = 20;  // to need no nested loop
+constexpr size_t kBusyShare =
+    16;  // no loop is sought in a child with less than this part of the work
 using Loops = std::vector<Loop>;
 using Nodes = std::span<const uint32_t>;
 
 bool is_finer(const Loop& inner, const Loop& outer) {
-  return inner.cuts.size() > outer.cuts.size() + outer.cuts.size() / 50 + 1;
+  return outnumbers(inner.cuts.size(), outer.cuts.size());
 }
 
 // A branch that is taken now and then recurs too, at uneven gaps. In a true outer loop most passes
@@ -104,8 +106,9 @@ class Search {
         turns[sibling].cuts.push_back(position);
     });
     std::vector<uint32_t> busy;
-    std::ranges::copy_if(siblings, std::back_inserter(busy),
-                         [&](uint32_t each) { return spans_[each].count * 16 >= span.count; });
+    std::ranges::copy_if(siblings, std::back_inserter(busy), [&](uint32_t each) {
+      return spans_[each].count * kBusyShare >= span.count;
+    });
     Loops found = choose(std::move(turns), busy, is_nested);
     return found.empty() ? in_each(busy, is_nested) : std::move(found);
   }

@@ -14,7 +14,11 @@ struct Loop {
   Span span;                   // of the allocations that it was found by
   std::vector<Position> cuts;  // where its passes begin
   std::vector<Loop> nested;    // the main loop inside it, if it has too few passes to show a trend
+  bool may_be_setup = false;
 };
+
+// By more than a first or last pass that differs.
+inline bool outnumbers(size_t passes, size_t others) { return passes > others + others / 50 + 1; }
 
 using PlaceChoice = std::function<bool(const CallTree::Place&)>;
 // Whether a loop may stand for the program's iterations, or be nested in them.

@@ -92,6 +92,8 @@ std::string advice_for(const Finding& finding) {
   const bool python = finding.origin->user_frame.python;
   switch (finding.verdict) {
     case Verdict::kLeak:
+      if (!python && !finding.freed_at.empty())
+        return "These blocks pile up. Release each before its run ends.";
       return python ? "Something keeps a reference to what this line makes. Drop it, or keep only "
                       "a copy\n"
                       "on the host, as PyTorch's .item() and .detach().cpu() make."

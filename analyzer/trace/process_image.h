@@ -51,6 +51,7 @@ struct RecordedRun {
   bool test = false;  // by a framework's word
   bool slow = false;  // by its author's
   bool inferred = false;
+  bool may_be_setup = false;       // of an inferred loop that a later one follows
   bool ran_out_of_memory = false;  // it was open when a fatal allocation failure came
 
   // In a very long row of repetitions, one run stands for several. See limits::kRepetitions.

@@ -72,7 +72,8 @@ class RecordReader {
         const bool is_event = tag == message_tag(field::Record::allocation) ||
                               tag == message_tag(field::Record::free);
         if (!is_event || its_time < time || body.end() != end ||
-            !take(Record{index + 1, its_time, its_thread, false, static_cast<field::Record>(tag / 8), body}))
+            !take(Record{index + 1, its_time, its_thread, false,
+                         static_cast<field::Record>(tag / 8), body}))
           break;
         ++index, time = its_time, thread = its_thread;
         place = end;

@@ -37,7 +37,8 @@ TEST(LatePeak, EqualsTheSumAtEveryStep) {
 template <class Size, class Kept>
 Verdict thinned_verdict(Size size, Kept kept) {
   constexpr Step kSteps = 20'000;
-  const vramtrace::Run run{};
+  const RecordedRun recorded{};
+  const vramtrace::Run run{.recorded = &recorded};
   History history;
   std::deque<std::pair<Step, Amount>> live;
   for (Step step = 1; step <= kSteps; ++step) {
@@ -68,7 +69,8 @@ TEST(History, IsJudgedAlikeWhenThinnedOut) {
 }
 
 TEST(History, ACacheThatEvictsAtRandomIsNoLeak) {
-  const vramtrace::Run run{};
+  const RecordedRun recorded{};
+  const vramtrace::Run run{.recorded = &recorded};
   for (const bool leaks : {false, true}) {
     std::mt19937 random(1);
     History history;

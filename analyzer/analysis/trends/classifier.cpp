@@ -80,25 +80,40 @@ bool has_ceiling(const History& history, Step last) {
     smallest =
         std::min(smallest, static_cast<double>(left.bytes) / static_cast<double>(left.blocks));
   const auto is_flat = [&](Measure measure, double margin) {
-    auto quarters = quarters_of(history, last, measure);
-    std::ranges::sort(quarters, {}, &Quarter::most);
+    auto quarters = stretches_of(history, last, measure);
+    std::ranges::sort(quarters, {}, &Stretch::most);
     return quarters[3].most - quarters[1].most < margin;
   };
   return is_flat(&Amount::blocks, 1) || is_flat(&Amount::bytes, smallest);
 }
 
-// Too noisy or too short for three rises, but higher in each quarter, and now at its highest.
-Course climbs(const History& history, Step last) {
-  const auto [a, b, c, d] = quarters_of(history, last, &Amount::blocks);
+// Under noise the floor has few rises. Then successive stretches tell: each quarter stands clear of
+// the one before, or each eighth has a higher trough, and the last gains are not much smaller.
+Course climb_of(const History& history, const Staircase& floor, Measure measure) {
+  const auto quarters = stretches_of(history, floor.end, measure);
+  const Stretch &a = quarters[0], &b = quarters[1], &c = quarters[2], &d = quarters[3];
+  if (floor.noise == 0 || !(a.mean < b.mean && b.mean < c.mean && c.mean < d.mean))
+    return Course::kLevel;
+  const bool is_clear = std::min(c.mean - b.mean, d.mean - c.mean) > kClearOfNoise * floor.noise &&
+                        d.least > b.mean && d.mean > b.most;
+  const auto eighths = stretches_of(history, floor.end, measure, 8);
+  const bool troughs_rise =
+      a.mean > 0 &&
+      std::ranges::adjacent_find(eighths, std::greater_equal(), &Stretch::least) == eighths.end();
+  const auto is_steady = [&](double Stretch::* figure) {
+    return 2 * (d.*figure - c.*figure) >= c.*figure - b.*figure;
+  };
+  if (floor.end >= 2 * eighths.size() &&
+      ((is_clear && is_steady(&Stretch::mean)) || (troughs_rise && is_steady(&Stretch::least))))
+    return Course::kRising;
   const bool is_highest =
-      static_cast<double>(history.live.blocks) > std::max({a.most, b.most, c.most});
-  return is_highest && a.mean < b.mean && b.mean < c.mean && c.mean < d.mean ? Course::kUnsure
-                                                                             : Course::kLevel;
+      static_cast<double>(history.live.*measure) > std::max({a.most, b.most, c.most});
+  return is_highest ? Course::kUnsure : Course::kLevel;
 }
 
 // Stuck blocks raise the level, so theirs is an old story if it has not gone up lately as they did.
 bool shows_in_level(const Staircase& stuck, const History& history, const Staircase& level) {
-  const auto quarters = quarters_of(history, level.end, &Amount::blocks);
+  const auto quarters = stretches_of(history, level.end, &Amount::blocks);
   const double expected = stuck.gain_after(0.5) * level.end / stuck.end;
   return quarters[3].mean - quarters[2].mean + level.noise >= expected / 4;
 }
@@ -122,8 +137,8 @@ bool multiplies(const Staircase& sizes) {
 // The same number of blocks, ever larger. Sizes that are drawn at random set records too, so they
 // must rise often, or by much.
 bool is_growing(const History& history, Step last, Step newest) {
-  const auto bytes = quarters_of(history, last, &Amount::bytes);
-  const auto blocks = quarters_of(history, last, &Amount::blocks);
+  const auto bytes = stretches_of(history, last, &Amount::bytes);
+  const auto blocks = stretches_of(history, last, &Amount::blocks);
   if (blocks[3].mean > kEachQuarter * blocks[1].mean &&
       bytes[3].mean * blocks[1].mean <= kEachQuarter * bytes[1].mean * blocks[3].mean)
     return false;
@@ -136,15 +151,8 @@ bool is_growing(const History& history, Step last, Step newest) {
       lately.back().step - lately.front().step >= history.usual_lifetime() &&
       course_of(sizes, newest) == Course::kRising)
     return true;
-  if (sizes.noise > 0) {
-    const auto stalls = [](Quarter before, Quarter after) {
-      return before.mean == 0 || after.mean <= kEachQuarter * before.mean;
-    };
-    return std::ranges::adjacent_find(bytes, stalls) == bytes.end() &&
-           bytes[3].least > bytes[1].mean && bytes[3].mean > bytes[1].most &&
-           history.lifetimes.back().first <= std::max(1.0, kBrief * last / 2);
-  }
-  return multiplies(sizes);
+  return multiplies(sizes) || (history.lifetimes.back().first <= last / 8 &&
+                               climb_of(history, sizes, &Amount::bytes) == Course::kRising);
 }
 
 // Ever larger inputs make every buffer grow, and that is no fault of this one.
@@ -156,7 +164,7 @@ bool grows_with_input(const History& history, std::span<const Run* const> runs) 
     std::ranges::sort(bytes);
     return std::pair(bytes[bytes.size() / 4], bytes[bytes.size() * 3 / 4]);
   };
-  const auto own = quarters_of(history, runs.size(), &Amount::bytes);
+  const auto own = stretches_of(history, runs.size(), &Amount::bytes);
   const double before = quartiles(runs.size() / 2).second, after = quartiles(runs.size()).first;
   return (after - before) * own[1].mean > kWithTemporaries * before * (own[3].mean - own[1].mean);
 }
@@ -166,9 +174,13 @@ bool grows_with_input(const History& history, std::span<const Run* const> runs) 
 Verdict classify(const History& history, std::span<const Run* const> runs) {
   const Step last = runs.size(),
              newest = history.cohorts.empty() ? 0 : history.cohorts.rbegin()->first;
-  const Staircase level = floor_of(history, last, &Amount::blocks);
-  const Course of_level = course_of(level, newest);
+  Staircase level = floor_of(history, last, &Amount::blocks);
   const bool rose_often = after_warm_up(level).size() >= kFewestRises;
+  // Where an inferred loop ends is not certain, so one rise just there is no reason for doubt.
+  if (runs.back()->recorded->inferred && last > kFewestRises && !rose_often &&
+      level.rises.size() > 1 && level.rises.back().step == last)
+    level.rises.pop_back();
+  const Course of_level = course_of(level, newest);
   if (history.lifetimes.empty()) {
     if (of_level != Course::kLevel)
       return of_level == Course::kRising ? Verdict::kLeak : Verdict::kUndecided;
@@ -177,8 +189,10 @@ Verdict classify(const History& history, std::span<const Run* const> runs) {
 
   const Staircase stuck = stuck_blocks_of(history, last);
   const bool are_many_stuck = stuck.rises.size() > 1 && shows_in_level(stuck, history, level);
-  Course course = std::max(rose_often ? of_level : climbs(history, last),
-                           are_many_stuck ? course_of(stuck, 0) : Course::kLevel);
+  const Course climb = climb_of(history, level, &Amount::blocks);
+  Course course = std::max({rose_often ? of_level : Course::kLevel,
+                            rose_often && climb == Course::kUnsure ? Course::kLevel : climb,
+                            are_many_stuck ? course_of(stuck, 0) : Course::kLevel});
   if (course != Course::kLevel && has_ceiling(history, last)) course = Course::kLevel;
   if (course == Course::kRising) return Verdict::kLeak;
   if (is_growing(history, last, newest) && !grows_with_input(history, runs))

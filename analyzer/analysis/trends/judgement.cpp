@@ -201,7 +201,7 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
       continue;
     }
     if (const RecordedRun& last = *each.trend.last_run->recorded; !by_tests && last.inferred) {
-      if (had_a_purpose(each, fates)) {
+      if (last.may_be_setup || had_a_purpose(each, fates)) {
         if (last.parent == 0 && !each.live.front().origin->site->is_object())
           split_off_freed(each, [](const Survivor&) { return true; }, settled);
         continue;

@@ -67,21 +67,22 @@ Staircase stuck_blocks_of(const History& history, Step last) {
   return stairs;
 }
 
-std::array<Quarter, 4> quarters_of(const History& history, Step last, Measure measure) {
-  std::array<Quarter, 4> quarters;
-  for (uint64_t number = 0; Quarter & quarter : quarters) {
-    const Step first = last * number / 4 + 1, after = last * ++number / 4 + 1;
+std::vector<Stretch> stretches_of(const History& history, Step last, Measure measure,
+                                  size_t count) {
+  std::vector<Stretch> stretches(count);
+  for (uint64_t number = 0; Stretch & stretch : stretches) {
+    const Step first = last * number / count + 1, after = last * ++number / count + 1;
     Step end = after;
     for (const History::Sample& sample : history.samples | std::views::reverse) {
       const Step start = std::clamp(sample.step, first, end);
       if (start == end) continue;
-      quarter.mean += static_cast<double>(sample.live.*measure) * (end - start) / (after - first);
-      quarter.least = std::min(quarter.least, static_cast<double>(sample.least.*measure));
-      quarter.most = std::max(quarter.most, static_cast<double>(sample.most.*measure));
+      stretch.mean += static_cast<double>(sample.live.*measure) * (end - start) / (after - first);
+      stretch.least = std::min(stretch.least, static_cast<double>(sample.least.*measure));
+      stretch.most = std::max(stretch.most, static_cast<double>(sample.most.*measure));
       end = start;
     }
   }
-  return quarters;
+  return stretches;
 }
 
 }  // namespace vramtrace

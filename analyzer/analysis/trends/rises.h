@@ -1,7 +1,6 @@
 // What a site's history says about its level: staircases that never go down, and plain summaries.
 #pragma once
 
-#include <array>
 #include <cmath>
 
 #include "analyzer/analysis/trends/history.h"
@@ -32,12 +31,14 @@ Staircase floor_of(const History& history, Step last, Measure measure);
 // The blocks that have far outlived all the freed ones. This shows a slow loss under a noisy level.
 Staircase stuck_blocks_of(const History& history, Step last);
 
-struct Quarter {
+struct Stretch {
   double least = INFINITY;
   double mean = 0;
   double most = 0;
 };
 
-std::array<Quarter, 4> quarters_of(const History& history, Step last, Measure measure);
+// The steps in so many equal parts.
+std::vector<Stretch> stretches_of(const History& history, Step last, Measure measure,
+                                  size_t count = 4);
 
 }  // namespace vramtrace

@@ -13,8 +13,9 @@ inline constexpr double kEachQuarter = 1.2;  // or, if it is noisy, by this in e
 inline constexpr double kBrief = 0.1;  // of the runs: too short to be noise, a leak or a level
 inline constexpr double kSwing =
     1.5;  // times the root of the live blocks, up to twice the noise seen
-inline constexpr double kQuietGaps = 2;       // a pause this many times the longest may be a stop,
-inline constexpr double kQuietChance = 0.01;  // if random rises would pause so long this seldom
+inline constexpr double kClearOfNoise = 0.75;  // times the noise, from each quarter to the next
+inline constexpr double kQuietGaps = 2;        // a pause this many times the longest may be a stop,
+inline constexpr double kQuietChance = 0.01;   // if random rises would pause so long this seldom
 inline constexpr double kSlowingSigmas =
     2.3;                                  // how much earlier than at a steady rate the rises are
 inline constexpr double kStuckAge = 1.5;  // times the longest life of a freed block
