@@ -46,6 +46,15 @@ enum class News : char {
   kUnfollowable = 'U',  // a program that cannot load the tracer is being started
   kPrivileged = 'P',    // so is one for which the loader ignores LD_PRELOAD
   kSummary = 'S',       // the command wants to report on itself, once the launcher has hung up
+  kPending = 'B',       // comes with a descriptor of the PendingEvents for that file
+};
+
+// On a network's disk, events are written in batches. Until then they lie in memory that the
+// launcher shares, so it can write them for a process that is killed.
+struct PendingEvents {
+  uint64_t offset;  // in the file
+  uint64_t size;
+  char bytes[16 << 10];
 };
 
 // The run spec for a process that is one run, unless it turns out to have others.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <cstring>
 #include <random>
 
 namespace vramtrace {
@@ -27,15 +28,28 @@ Inbox::~Inbox() {
   if (socket_ >= 0) close(socket_);
 }
 
-void Inbox::read(const std::function<void(format::News, const std::string&)>& take) const {
+void Inbox::read(const std::function<void(format::News, const std::string&, int)>& take) const {
   constexpr int kMillisecondsToSend = 1000;
   for (int line = 0; (line = accept4(socket_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0; close(line)) {
     pollfd sent{line, POLLIN};
     poll(&sent, 1, kMillisecondsToSend);
     std::string message(key_.size() + 1 + PATH_MAX, '\0');
-    message.resize(std::max<ssize_t>(0, recv(line, message.data(), message.size(), MSG_DONTWAIT)));
-    if (message.size() > key_.size() && message.starts_with(key_))
-      take(static_cast<format::News>(message[key_.size()]), message.substr(key_.size() + 1));
+    int descriptor = -1;
+    alignas(cmsghdr) char enclosure[CMSG_SPACE(sizeof descriptor)];
+    iovec text{message.data(), message.size()};
+    msghdr parts{.msg_iov = &text,
+                 .msg_iovlen = 1,
+                 .msg_control = enclosure,
+                 .msg_controllen = CMSG_LEN(sizeof descriptor)};
+    message.resize(std::max<ssize_t>(0, recvmsg(line, &parts, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)));
+    if (const cmsghdr* header = message.empty() ? nullptr : CMSG_FIRSTHDR(&parts))
+      memcpy(&descriptor, CMSG_DATA(header), sizeof descriptor);
+    if (message.size() > key_.size() && message.starts_with(key_)) {
+      take(static_cast<format::News>(message[key_.size()]), message.substr(key_.size() + 1),
+           descriptor);
+    } else {
+      close(descriptor);
+    }
   }
 }
 

@@ -18,8 +18,10 @@ class Inbox {
   // For format::kLauncherVariable. Empty where sockets are forbidden.
   [[nodiscard]] const std::string& key() const { return key_; }
 
-  // A sender that waits does so until `take` has returned.
-  void read(const std::function<void(format::News, const std::string& path)>& take) const;
+  // A sender that waits does so until `take` has returned. The descriptor is -1, or `take`'s to
+  // close.
+  void read(
+      const std::function<void(format::News, const std::string& path, int descriptor)>& take) const;
 
  private:
   std::string key_;

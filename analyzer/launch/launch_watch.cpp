@@ -21,7 +21,13 @@ std::string LaunchWatch::keys() const {
 }
 
 void LaunchWatch::look() {
-  inbox_.read([&](format::News news, const std::string& path) { take(news, path); });
+  inbox_.read([&](format::News news, const std::filesystem::path& path, int descriptor) {
+    if (news == format::News::kPending && descriptor >= 0 && files_.contains(path.filename()))
+      return pending_.keep(descriptor, folder_.path() / path.filename());
+    close(descriptor);
+    take(news, path);
+  });
+  pending_.save_those_of_the_dead();
   for (const std::string& process : descendants_.newly_untraced()) {
     untraced(process +
              " loaded a GPU's driver but not the tracer. Start it with LD_PRELOAD and the "

@@ -8,6 +8,7 @@
 #include "analyzer/launch/command.h"
 #include "analyzer/launch/descendants.h"
 #include "analyzer/launch/inbox.h"
+#include "analyzer/launch/pending_events.h"
 #include "analyzer/launch/trace_folder.h"
 
 namespace vramtrace {
@@ -34,6 +35,7 @@ class LaunchWatch {
   const TraceFolder& folder_;
   Recording recording_;
   Inbox inbox_;
+  PendingEventsKeeper pending_;
   Descendants descendants_;
   std::set<std::string> files_;
   Notices notices_;

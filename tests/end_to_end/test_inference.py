@@ -3,9 +3,11 @@
 import sys
 
 import pytest
-from harness import PROGRAMS, SOURCES, line_of
+from harness import PROGRAMS, SOURCES, line_of, simulator_only
 
 CASES = PROGRAMS / "api_cases"
+LOOPS = PROGRAMS / "unmarked"
+MIB = 1 << 20
 
 
 def test_a_clean_loop_passes(vramtrace):
@@ -24,9 +26,65 @@ def test_a_forgotten_free_is_shown_beside_the_usual_one(vramtrace):
     assert f"api_cases.cpp:{usual}" in vramtrace("report", outcome.trace).stdout
 
 
-def test_a_loop_that_may_only_set_up_warns(vramtrace):
-    outcome = vramtrace.run(CASES, "only_sets_up")
-    assert (outcome.status, outcome.verdicts) == (0, [("freed-late", 1000)])
+@pytest.mark.parametrize(
+    ("case", "passes", "status", "verdicts"),
+    [
+        ("piles_up", 50, 1, [("leak", 50 * MIB)]),
+        ("may_set_up", 50, 0, [("freed-late", 50 * MIB)]),
+        ("feeds_later_work", 100, 0, [("freed-late", 50 * MIB)]),
+        ("batches_with_streams", 6, 1, [("leak", 0)]),
+        ("only_events", 30, 1, [("leak", 0)]),
+        ("regrows_first", 40, 1, [("growing", 40 * MIB)]),
+        ("fills_a_cache", 100, 0, [("bounded-cache", 10 * MIB)]),
+        ("trains_in_epochs", 25, 0, []),
+    ],
+)
+def test_the_outermost_loop_is_judged(vramtrace, case, passes, status, verdicts):
+    outcome = vramtrace.run(LOOPS, case)
+    assert (len(outcome.run_names), outcome.status, outcome.verdicts) == (passes, status, verdicts)
+
+
+def test_runs_can_be_chosen_after_recording(vramtrace):
+    outcome = vramtrace.run(LOOPS, "trains_in_epochs")
+    line = line_of(SOURCES / "unmarked.cpp", "// each epoch begins here")
+    assert set(outcome.run_names) == {f"loop at unmarked.cpp:{line}"}
+    chosen = {spec: vramtrace.report(outcome.trace, "--runs", spec) for spec in ("stack:step", "process", "none", "stack:misspelt")}
+    assert [(len(each.run_names), each.gaps) for each in chosen.values()] == [(200, []), (1, []), (0, []), (0, ["unmatched-runs"])]
+    assert chosen["none"].report["peak"]["bytes"] == MIB + 4096 + 512
+    assert vramtrace.run(LOOPS, "trains_in_epochs", runs="stack:step").run_names == chosen["stack:step"].run_names
+    refused = vramtrace("report", outcome.trace, "--runs", "py:app:step")
+    assert (refused.returncode, "stack:FUNCTION, process or none" in refused.stderr) == (2, True)
+
+
+def test_a_process_lists_the_streams_that_it_never_destroyed(vramtrace):
+    recorded = vramtrace.run(LOOPS, "batches_with_streams", runs="process")
+    chosen = vramtrace.report(vramtrace.run(LOOPS, "batches_with_streams").trace, "--runs=process")
+    for outcome in recorded, chosen:
+        assert [(each["object"], each["blocks"], each["fails"]) for each in outcome.findings] == [("stream", 60, False)]
+
+
+@simulator_only
+def test_what_a_pool_keeps_is_reserve(vramtrace):
+    outcome = vramtrace.run(LOOPS, "keeps_a_pool")
+    assert (outcome.status, outcome.report["summary"]["pool_reserve_bytes"]) == (0, 512 * MIB)
+
+
+@pytest.mark.usefixtures("gpu_module")
+def test_a_loop_inside_an_installed_package_is_found(vramtrace):
+    trainer = """
+        from gpu import Block
+
+        def fit(on_step):
+            weights = Block(1000)
+            for _ in range(30):
+                batch = Block(100)
+                on_step()
+    """
+    fit = vramtrace.write("site-packages/unheard_of/fit.py", trainer)
+    script = "import gpu, unheard_of.fit\nkept = []\nunheard_of.fit.fit(lambda: kept.append(gpu.Block(4)))"
+    outcome = vramtrace.run(sys.executable, "-c", script, PYTHONPATH="site-packages")
+    assert outcome.run_names == [f"loop at unheard_of/fit.py:{line_of(fit, 'batch =')}"] * 30
+    assert outcome.verdicts[0] == ("leak", 120)
 
 
 @pytest.mark.usefixtures("gpu_module")
@@ -43,10 +101,21 @@ NETWORK = """
 """
 
 
-def test_layers_are_not_iterations(vramtrace, torch_python):
-    script = vramtrace.write("once.py", NETWORK + "    model(x).sum().backward()\n")
-    outcome = vramtrace.run(torch_python, script)
-    assert (outcome.status, outcome.gaps) == (3, ["no-runs"])
+ONE_STEP = """
+    torch.cuda.memory._record_memory_history()
+    model(x).sum().backward()
+    state = [(each.grad * 2).square() for each in model.parameters()]
+    torch.cuda.memory._dump_snapshot("step.pickle")
+    print(torch.cuda.memory_allocated())
+"""
+
+
+def test_layers_and_parameters_are_not_iterations(vramtrace, torch_python):
+    outcome = vramtrace.run(torch_python, vramtrace.write("once.py", NETWORK + ONE_STEP))
+    snapshot = vramtrace.report("step.pickle")
+    for each in outcome, snapshot:
+        assert (each.status, each.gaps, each.findings) == (3, ["no-runs"], [])
+    assert snapshot.report["end"]["bytes"] == int(outcome.stdout)
 
 
 def test_a_longer_clean_loop_does_not_hide_a_leaking_one(vramtrace, torch_python):

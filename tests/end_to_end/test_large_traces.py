@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+import sys
 
 import pytest
 
@@ -51,3 +52,18 @@ def test_progress_is_shown_on_a_terminal_and_then_erased(vramtrace, endless_sear
     os.close(terminal)
     assert "\rvramtrace: replaying 5" in shown  # the searches are the second half of the events
     assert "%\x1b[K\r\x1b[Kvramtrace: the trace has" in shown
+
+
+def test_a_very_long_row_of_repetitions_is_joined(vramtrace, gpu_module):
+    script = """
+        import gpu, vramtrace
+        kept = []
+        for number in range(70_000):
+            with vramtrace.run("step"):
+                if number % 100 == 0:
+                    kept.append(gpu.Block(100))
+    """
+    outcome = vramtrace.run(sys.executable, vramtrace.write("long.py", script))
+    repetitions = [run["repetitions"] for run in outcome.report["runs"]]
+    assert (len(repetitions), sum(repetitions), outcome.verdicts) == (35_000, 70_000, [("leak", 70_000)])
+    assert outcome.findings[0]["per_run"] == pytest.approx(1, rel=0.01)

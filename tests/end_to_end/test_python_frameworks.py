@@ -216,3 +216,29 @@ def test_python_tests_under_ctest(vramtrace):
     outcome = vramtrace.run("ctest")
     assert len(outcome.run_names) == 3
     assert outcome.verdicts == [("left-behind", 40), ("freed-late", 500)]
+
+
+def test_ids_depend_on_neither_the_collector_nor_what_other_tests_left(vramtrace, run_pytest):
+    suite = """
+        import gc
+        from gpu import Block
+        kept, shared = [], []
+
+        def test_litters():
+            cycle = [Block(16)]
+            cycle.append(cycle)
+            shared.append(Block(32))
+
+        def test_keeps():
+            gc.collect()
+            shared.clear()
+            kept.append(Block(100))
+            kept.append(Block(200))
+    """
+    vramtrace.write("test_ids.py", suite)
+    tests = ["test_ids.py::test_litters", "test_ids.py::test_keeps"]
+    first, second = (
+        {each["bytes"]: each["id"] for each in run_pytest(*order).findings if each["bytes"] >= 100}
+        for order in (tests, tests[::-1])
+    )
+    assert (sorted(first), first) == ([100, 200], second)

@@ -18,7 +18,7 @@ def assert_stopped(outcome, reason):
     assert reason in warning
 
 
-@pytest.mark.parametrize("faults", ["unmappable", "interrupted", "unmappable interrupted"])
+@pytest.mark.parametrize("faults", ["unmappable", "interrupted", "unmappable interrupted", "remote interrupted"])
 def test_an_awkward_filesystem_loses_nothing(vramtrace, faults):
     outcome = vramtrace.run(HOST, "churns", runs="process", LD_PRELOAD=BAD_DISK, BAD_DISK=faults)
     assert (outcome.status, outcome.stderr, outcome.counts) == (0, "", (20_000, 20_000))
@@ -30,6 +30,13 @@ def test_a_write_that_finds_no_space_stops_the_trace(vramtrace, faults):
     assert_stopped(outcome, "No space left")
     assert outcome.gaps == ["tracing-stopped", "unfinished-run"]
     assert outcome.counts[0] > 1000
+
+
+@pytest.mark.usefixtures("gpu_module")
+def test_a_kill_loses_nothing_on_a_networks_disk(vramtrace):
+    script = "import gpu, os\nfor _ in range(3000): gpu.Block(8)\nos.kill(os.getpid(), 9)"
+    outcome = vramtrace.run(sys.executable, "-c", script, LD_PRELOAD=BAD_DISK, BAD_DISK="remote")
+    assert (outcome.counts, outcome.gaps) == ((3000, 3000), ["killed"])
 
 
 def run_on_a_disk(vramtrace, disk, script, *options):

@@ -1,4 +1,4 @@
-# Programs that use the real test frameworks and NVTX. The tests skip one that was not built.
+# Programs that use the real test frameworks and NVTX. The tests of one that was not built fail.
 function(framework_program name)
   vramtrace_cuda_program(${name} ${name}.cpp)
   target_compile_options(${name} PRIVATE -O0 -g1)
@@ -17,14 +17,14 @@ if(Catch2_FOUND)
     target_compile_definitions(catch2_suite PRIVATE CATCH_CONFIG_MAIN)
   endif()
 else()
-  message(STATUS "Catch2 was not found, so its tests will be skipped")
+  message(STATUS "Catch2 was not found, so its tests will fail")
 endif()
 
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
   framework_program(benchmarks benchmark::benchmark)
 else()
-  message(STATUS "Google Benchmark was not found, so its tests will be skipped")
+  message(STATUS "Google Benchmark was not found, so its tests will fail")
 endif()
 
 framework_program(nvtx_ranges)

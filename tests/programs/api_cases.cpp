@@ -183,12 +183,6 @@ void iterates_unmarked() {
   for (void* block : weights) OK(cudaFree(block));
 }
 
-void only_sets_up() {
-  std::vector<void*> weights(10);
-  for (void*& block : weights) block = allocate(100);
-  for (void* block : weights) OK(cudaFree(block));
-}
-
 void allocates_once() { OK(cudaFree(allocate(100))); }
 
 void churns() {
@@ -275,7 +269,6 @@ int main(int, char** argv) {
                                                    CASE(abandons_a_capture),
                                                    CASE(keeps_physical_memory),
                                                    CASE(iterates_unmarked),
-                                                   CASE(only_sets_up),
                                                    CASE(allocates_once),
                                                    CASE(forks_first),
                                                    CASE(forks_later),

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <deque>
 #include <functional>
 
@@ -103,6 +104,44 @@ TEST(Verdicts, GrowthCanBeOccasionalOrStartWithAnotherCount) {
       buffers.push_back(trace.allocate(run, {7}));
   });
   EXPECT_EQ(findings, Lines{"growing 80 at 7"});
+}
+
+TEST(Verdicts, ARiseIsCalledLevelOnlyAfterALongPause) {
+  const auto until = [](int last) {
+    return keep_in_runs(100, [=](int run) { return run <= last; });
+  };
+  EXPECT_EQ(until(96), Lines{"leak 384 at 7"});
+  EXPECT_EQ(until(85), Lines{"undecided 340 at 7"});
+  EXPECT_EQ(until(75), Lines{"bounded-cache 300 at 7"});
+}
+
+TEST(Verdicts, ATemporaryInTheLastRunDoesNotHideAGrowingWindow) {
+  std::deque<uint64_t> kept;
+  const Lines findings = repeat(50, [&](TraceBuilder& trace, int run) {
+    kept.push_back(trace.allocate(run, {7}));
+    for (; kept.size() > 4; kept.pop_front()) trace.free(kept.front());
+    if (run == 50) trace.free(trace.allocate(4, {8}));
+  });
+  EXPECT_EQ(findings, Lines{"growing 194 at 7"});
+}
+
+TEST(Verdicts, AForecastFollowsTheShape) {
+  const auto runs_until = [](double bytes, double (*size)(double run)) {
+    TraceBuilder trace;
+    for (int run = 1, before = 0; run <= 100; ++run) {
+      trace.begin();
+      const int now = static_cast<int>(size(run));
+      trace.allocate(now - std::exchange(before, now), {7});
+      trace.end();
+    }
+    return report_on({trace.close()})->findings.at(0).trend.runs_to_gain(bytes - size(100));
+  };
+  EXPECT_NEAR(runs_until(9e4, [](double run) { return 100 * run; }), 800, 8);
+  EXPECT_NEAR(runs_until(9e6, [](double run) { return 100 * run * run; }), 200, 10);
+  EXPECT_NEAR(runs_until(3e5, [](double run) { return 1e4 * std::sqrt(run); }), 800, 40);
+  EXPECT_NEAR(
+      runs_until(100 * std::pow(1.1, 150), [](double run) { return 100 * std::pow(1.1, run); }), 50,
+      1);
 }
 
 TEST(Verdicts, ALevelThatKnowsBeatsOneThatCannot) {

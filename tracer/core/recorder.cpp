@@ -84,7 +84,7 @@ RecordIndex Recorder::append_event(field::Record type, uint64_t address, Fill&& 
   event.number(field::Free::address_delta,
                protozero::encode_zigzag64(static_cast<int64_t>(address - last_address_)));
   fill(event);
-  file_.append(event.close());
+  file_.append_event(event.close());
   last_time_ = time;
   last_thread_ = thread;
   last_address_ = address;

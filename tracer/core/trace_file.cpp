@@ -11,8 +11,8 @@
 #include <cerrno>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
-#include "proto/format.h"
 #include "tracer/core/folder.h"
 #include "tracer/core/launchers.h"
 #include "tracer/core/system.h"
@@ -93,6 +93,7 @@ void TraceFile::create(const std::string& directory, const std::string& stem, ui
       throw std::runtime_error("cannot create " + path.append(": ").append(reason));
     }
     mappable_ = !is_network_filesystem(file.number());
+    if (!mappable_ && file_size_limit() >= kSmallestStep) pending_ = share_pending_events(path);
     path_ = path;
     last_creator = getpid();
     return;
@@ -103,6 +104,16 @@ void TraceFile::append(std::string_view record) {
   const uint64_t needed = size_ + record.size() + (closed_ ? 0 : kLastWordsRoom);
   if (needed > capacity_) reserve(needed);
   store(record);
+}
+
+void TraceFile::append_event(std::string_view record) {
+  if (!pending_ || size_ + record.size() + kLastWordsRoom > capacity_ ||
+      pending_->size + record.size() > sizeof pending_->bytes)
+    return append(record);
+  if (pending_->size == 0) pending_->offset = size_;
+  memcpy(pending_->bytes + pending_->size, record.data(), record.size());
+  std::atomic_ref(pending_->size).store(pending_->size + record.size(), std::memory_order_release);
+  size_ += record.size();
 }
 
 void TraceFile::append_last_words(std::string_view record) noexcept {
@@ -119,6 +130,8 @@ void TraceFile::append_last_words(std::string_view record) noexcept {
 }
 
 void TraceFile::close() {
+  write_pending();
+  if (pending_) munmap(std::exchange(pending_, nullptr), sizeof *pending_);
   unmap();
   closed_ = true;
   mappable_ = false;
@@ -162,13 +175,23 @@ void TraceFile::store(std::string_view record) {
     memcpy(place + 1, record.data() + 1, record.size() - 1);
     std::atomic_ref(*place).store(record.front(), std::memory_order_release);
   } else {
-    const Descriptor file(path_, O_WRONLY);
-    if (!file || !file.write_at(size_ + 1, record.substr(1)) ||
-        !file.write_at(size_, record.substr(0, 1))) {
-      fail(errno);
-    }
+    write_pending();
+    write(size_, record);
   }
   size_ += record.size();
+}
+
+void TraceFile::write(uint64_t offset, std::string_view records) const {
+  const Descriptor file(path_, O_WRONLY);
+  if (!file || !file.write_at(offset + 1, records.substr(1)) ||
+      !file.write_at(offset, records.substr(0, 1)))
+    fail(errno);
+}
+
+void TraceFile::write_pending() {
+  if (!pending_ || pending_->size == 0) return;
+  write(pending_->offset, {pending_->bytes, pending_->size});
+  pending_->size = 0;
 }
 
 void TraceFile::unmap() {

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "proto/format.h"
+
 namespace vramtrace {
 
 // Failures throw std::runtime_error. Not thread safe.
@@ -18,6 +20,8 @@ class TraceFile {
 
   // The first byte of `record` is not zero and is stored last, so readers see all of it or none.
   void append(std::string_view record);
+  // The same, but where the file cannot be mapped it may reach readers only with the next `append`.
+  void append_event(std::string_view record);
 
   // Appends into room that `append` always leaves, so it works on a full disk, and gives back the
   // rest. Where it cannot, it cuts the last record short, which is a gap too.
@@ -32,6 +36,8 @@ class TraceFile {
  private:
   void reserve(uint64_t needed);
   void store(std::string_view record);
+  void write(uint64_t offset, std::string_view records) const;
+  void write_pending();
   void unmap();
   [[noreturn]] void fail(int error) const;
 
@@ -42,6 +48,7 @@ class TraceFile {
   uint64_t capacity_ = 0;
   char* window_ = nullptr;  // maps the file from window_start_ to capacity_
   uint64_t window_start_ = 0;
+  format::PendingEvents* pending_ = nullptr;
   bool mappable_ = true;
   bool closed_ = false;
 };

@@ -51,10 +51,13 @@ size_t LineRanks::rank_of(const Frame& frame) {
     return !use->may_move &&
            (use->is_free || !has_tests_ || !sites_.origin_of(use->block).site->is_cache());
   };
-  const Lines& lines = lines_[{frame.file, frame.function}];
-  return std::count_if(lines.begin(), lines.lower_bound(frame.line), [&](const auto& line) {
-    return line.second.empty() || std::ranges::any_of(line.second, stays);
-  });
+  const auto [counted, is_new] = counted_.try_emplace({frame.file, frame.function});
+  if (is_new) {
+    for (const auto& [line, uses] : lines_[counted->first]) {
+      if (uses.empty() || std::ranges::any_of(uses, stays)) counted->second.push_back(line);
+    }
+  }
+  return std::ranges::lower_bound(counted->second, frame.line) - counted->second.begin();
 }
 
 void LineRanks::index_lines() {

@@ -28,6 +28,7 @@ class LineRanks : public LedgerObserver {
     bool is_free;
     bool may_move;
   };
+  using Function = std::pair<std::string_view, std::string_view>;  // with its file
   using Lines = std::map<uint32_t, std::vector<const Use*>>;
 
   void note(const Event& event, Use use);
@@ -37,7 +38,8 @@ class LineRanks : public LedgerObserver {
   SiteTable& sites_;
   bool has_tests_, has_python_;
   HashMap<std::tuple<const Pool*, uint32_t, uint32_t, bool>, Use> uses_;
-  std::map<std::pair<std::string_view, std::string_view>, Lines> lines_;  // by file and function
+  std::map<Function, Lines> lines_;
+  std::map<Function, std::vector<uint32_t>> counted_;
 };
 
 }  // namespace vramtrace

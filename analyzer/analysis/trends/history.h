@@ -37,6 +37,7 @@ struct History {
   void sample(Step step, size_t most_samples);
 
   [[nodiscard]] Amount live_at(Step step) const;
+  [[nodiscard]] Step newest() const { return cohorts.empty() ? 0 : cohorts.rbegin()->first; }
   [[nodiscard]] uint32_t usual_lifetime() const;  // the median
 
  private:

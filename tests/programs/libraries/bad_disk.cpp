@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include <cerrno>
 #include <csignal>
@@ -27,6 +28,11 @@ extern "C" void* mmap(void* address, size_t size, int protection, int flags, int
     return reinterpret_cast<void*>(failure(ENODEV));
   }
   return real(address, size, protection, flags, file, offset);
+}
+
+extern "C" int fstatfs(int, struct statfs* disk) noexcept {
+  *disk = {.f_type = is("remote") ? 0x6969 /* NFS */ : 0};
+  return 0;
 }
 
 extern "C" long syscall(long number, ...) noexcept {
