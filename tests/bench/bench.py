@@ -287,8 +287,14 @@ def ranks():
 def iterations():
     record(WORKLOAD, "cuda", 4_000_000, 1, 2_000_000, options=["--cupti=off"], **NULL_DRIVER)
     for label, options in ("marked", []), ("inferred", ["--runs=stack:work"]):
-        text, json = (measure(VRAMTRACE, "report", "trace", *options, f"--format={each}") for each in ("text", "json"))
-        row(f"`report` on 2 million {label} iterations", f"text {text.memory / MIB:.0f} MiB, JSON {json.memory / MIB:.0f} MiB")
+        text, json = (
+            measure(VRAMTRACE, "report", "trace", *options, f"--format={each}")
+            for each in ("text", "json")
+        )
+        row(
+            f"`report` on 2 million {label} iterations",
+            f"text {text.memory / MIB:.0f} MiB, JSON {json.memory / MIB:.0f} MiB",
+        )
 
 
 def verdicts():
@@ -298,7 +304,20 @@ def verdicts():
 
 PARTS = {
     each.__name__: each
-    for each in (events, cupti, tensors, suite, analysis, size, page, startup, scale, ranks, iterations, verdicts)
+    for each in (
+        events,
+        cupti,
+        tensors,
+        suite,
+        analysis,
+        size,
+        page,
+        startup,
+        scale,
+        ranks,
+        iterations,
+        verdicts,
+    )
 }
 
 if __name__ == "__main__":

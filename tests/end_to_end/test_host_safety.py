@@ -298,15 +298,28 @@ def test_a_constructor_may_wait_for_an_allocating_thread_and_bring_its_own_lzma(
     host = """
         #include <dlfcn.h>
         int cudaMalloc(void**, unsigned long);
-        int main(void) { void* block; cudaMalloc(&block, 8); return !dlopen("./plug_in.so", RTLD_NOW); }
+        void* block;
+        int main(void) { return cudaMalloc(&block, 8) || !dlopen("./plug_in.so", RTLD_NOW); }
     """
     runtime = [f"-L{vramtrace.simulator}", "-lcudart", f"-Wl,-rpath-link,{vramtrace.simulator}"]
     for name, source, options in (
-        ("liblzma.so.5", "int only_in_ours(void) { return 4; }", ["-shared", "-Wl,-soname,liblzma.so.5"]),
+        (
+            "liblzma.so.5",
+            "int only_in_ours(void) { return 4; }",
+            ["-shared", "-Wl,-soname,liblzma.so.5"],
+        ),
         ("plug_in.so", plug_in, ["-shared", "./liblzma.so.5", "-Wl,-rpath,$ORIGIN", *runtime]),
         ("host", host, runtime),
     ):
-        built = execute("cc", "-fPIC", vramtrace.write("part.c", source), "-o", name, *options, cwd=vramtrace.folder)
+        built = execute(
+            "cc",
+            "-fPIC",
+            vramtrace.write("part.c", source),
+            "-o",
+            name,
+            *options,
+            cwd=vramtrace.folder,
+        )
         assert built.returncode == 0, built.stderr
     outcome = vramtrace.run("./host", runs="process")
     assert (outcome.report["command_status"], outcome.left_behind) == (0, 12)

@@ -48,10 +48,21 @@ def test_runs_can_be_chosen_after_recording(vramtrace):
     outcome = vramtrace.run(LOOPS, "trains_in_epochs")
     line = line_of(SOURCES / "unmarked.cpp", "// each epoch begins here")
     assert set(outcome.run_names) == {f"loop at unmarked.cpp:{line}"}
-    chosen = {spec: vramtrace.report(outcome.trace, "--runs", spec) for spec in ("stack:step", "process", "none", "stack:misspelt")}
-    assert [(len(each.run_names), each.gaps) for each in chosen.values()] == [(200, []), (1, []), (0, []), (0, ["unmatched-runs"])]
+    chosen = {
+        spec: vramtrace.report(outcome.trace, "--runs", spec)
+        for spec in ("stack:step", "process", "none", "stack:misspelt")
+    }
+    assert [(len(each.run_names), each.gaps) for each in chosen.values()] == [
+        (200, []),
+        (1, []),
+        (0, []),
+        (0, ["unmatched-runs"]),
+    ]
     assert chosen["none"].report["peak"]["bytes"] == MIB + 4096 + 512
-    assert vramtrace.run(LOOPS, "trains_in_epochs", runs="stack:step").run_names == chosen["stack:step"].run_names
+    assert (
+        vramtrace.run(LOOPS, "trains_in_epochs", runs="stack:step").run_names
+        == chosen["stack:step"].run_names
+    )
     refused = vramtrace("report", outcome.trace, "--runs", "py:app:step")
     assert (refused.returncode, "stack:FUNCTION, process or none" in refused.stderr) == (2, True)
 
@@ -60,7 +71,9 @@ def test_a_process_lists_the_streams_that_it_never_destroyed(vramtrace):
     recorded = vramtrace.run(LOOPS, "batches_with_streams", runs="process")
     chosen = vramtrace.report(vramtrace.run(LOOPS, "batches_with_streams").trace, "--runs=process")
     for outcome in recorded, chosen:
-        assert [(each["object"], each["blocks"], each["fails"]) for each in outcome.findings] == [("stream", 60, False)]
+        assert [(each["object"], each["blocks"], each["fails"]) for each in outcome.findings] == [
+            ("stream", 60, False)
+        ]
 
 
 @simulator_only
@@ -81,7 +94,8 @@ def test_a_loop_inside_an_installed_package_is_found(vramtrace):
                 on_step()
     """
     fit = vramtrace.write("site-packages/unheard_of/fit.py", trainer)
-    script = "import gpu, unheard_of.fit\nkept = []\nunheard_of.fit.fit(lambda: kept.append(gpu.Block(4)))"
+    script = "import gpu\nfrom unheard_of.fit import fit\nkept = []\n"
+    script += "fit(lambda: kept.append(gpu.Block(4)))"
     outcome = vramtrace.run(sys.executable, "-c", script, PYTHONPATH="site-packages")
     assert outcome.run_names == [f"loop at unheard_of/fit.py:{line_of(fit, 'batch =')}"] * 30
     assert outcome.verdicts[0] == ("leak", 120)

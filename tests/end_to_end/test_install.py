@@ -42,7 +42,17 @@ def assert_does_the_main_job(prefix, folder):
     assert product.run(CORNERS).verdicts == [("leak", 80)]
     assert (prefix / "include/vramtrace.h").exists()
     licences = " ".join(each.name.lower() for each in prefix.glob("share/vramtrace/licences/*"))
-    for bundled in "zstd protobuf protozero cli11 json robin dygraphs fmt unwind".split():
+    for bundled in [
+        "zstd",
+        "protobuf",
+        "protozero",
+        "cli11",
+        "json",
+        "robin",
+        "dygraphs",
+        "fmt",
+        "unwind",
+    ]:
         assert bundled in licences
     assert re.search("elfutils|libdw", licences)
 

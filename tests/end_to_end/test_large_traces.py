@@ -65,5 +65,9 @@ def test_a_very_long_row_of_repetitions_is_joined(vramtrace, gpu_module):
     """
     outcome = vramtrace.run(sys.executable, vramtrace.write("long.py", script))
     repetitions = [run["repetitions"] for run in outcome.report["runs"]]
-    assert (len(repetitions), sum(repetitions), outcome.verdicts) == (35_000, 70_000, [("leak", 70_000)])
+    assert (len(repetitions), sum(repetitions), outcome.verdicts) == (
+        35_000,
+        70_000,
+        [("leak", 70_000)],
+    )
     assert outcome.findings[0]["per_run"] == pytest.approx(1, rel=0.01)

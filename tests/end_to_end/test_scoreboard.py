@@ -7,7 +7,9 @@ from harness import BUILD, ROOT, if_present, simulator_only
 
 @simulator_only
 def test_programs_of_known_health_get_their_verdicts(vramtrace, monkeypatch):
-    monkeypatch.setattr(sys, "path", [str(if_present(ROOT / "tests/verdicts", "the checkout")), *sys.path])
+    monkeypatch.setattr(
+        sys, "path", [str(if_present(ROOT / "tests/verdicts", "the checkout")), *sys.path]
+    )
     import scoreboard
 
     program = BUILD / "tests/verdicts/verdict_program"

@@ -18,7 +18,9 @@ def assert_stopped(outcome, reason):
     assert reason in warning
 
 
-@pytest.mark.parametrize("faults", ["unmappable", "interrupted", "unmappable interrupted", "remote interrupted"])
+@pytest.mark.parametrize(
+    "faults", ["unmappable", "interrupted", "unmappable interrupted", "remote interrupted"]
+)
 def test_an_awkward_filesystem_loses_nothing(vramtrace, faults):
     outcome = vramtrace.run(HOST, "churns", runs="process", LD_PRELOAD=BAD_DISK, BAD_DISK=faults)
     assert (outcome.status, outcome.stderr, outcome.counts) == (0, "", (20_000, 20_000))

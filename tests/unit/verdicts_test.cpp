@@ -195,6 +195,15 @@ TEST(Verdicts, CallersOfOneWrapperDoNotShareTheBlame) {
   EXPECT_EQ(findings, (Lines{"leak 32 at 5", "one-time 1000 at 5"}));
 }
 
+TEST(Verdicts, CallersOfOneWrapperMayReplaceOneAnothersBlocks) {
+  std::vector<uint64_t> table;
+  const Lines findings = repeat(20, [&](TraceBuilder& trace, int run) {
+    while (table.size() < 30) table.push_back(trace.allocate(4, {5, 10}));
+    trace.free(std::exchange(table[run], trace.allocate(4, {5, 20})));
+  });
+  EXPECT_EQ(findings, Lines{"bounded-cache 120 at 5"});
+}
+
 TEST(Verdicts, RecursionDepthMakesNoNewSite) {
   const Lines findings = repeat(5, [](TraceBuilder& trace, int run) {
     std::vector<uint32_t> stack(run + 1, 9);

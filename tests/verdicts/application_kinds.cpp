@@ -1,6 +1,8 @@
 // Kinds that are modelled on real applications. The rules have been tried on these too.
 #include "tests/verdicts/kind.h"
 
+// Counts and sizes are small, and only model a program.
+// NOLINTBEGIN(bugprone-narrowing-conversions)
 namespace {
 
 constexpr double kKiB = 1024, kMiB = 1024 * kKiB;
@@ -303,6 +305,7 @@ Step retries() {
 }
 
 }  // namespace
+// NOLINTEND(bugprone-narrowing-conversions)
 
 Kinds application_kinds() {
   return {

@@ -4,6 +4,8 @@
 
 #include "tests/verdicts/kind.h"
 
+// Counts and sizes are small, and only model a program.
+// NOLINTBEGIN(bugprone-narrowing-conversions, bugprone-float-loop-counter)
 namespace {
 
 constexpr double kKiB = 1024, kMiB = 1024 * kKiB;
@@ -258,6 +260,7 @@ Step unreset_metric() {
 }
 
 }  // namespace
+// NOLINTEND(bugprone-narrowing-conversions, bugprone-float-loop-counter)
 
 Kinds pipeline_kinds() {
   return {

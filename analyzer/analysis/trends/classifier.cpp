@@ -11,8 +11,15 @@ namespace {
 
 using namespace tunables;
 
-// A full cache meets one ceiling in most quarters, while lasting entries take the place of passing
-// ones.
+// Stuck blocks raise the level, so theirs is an old story if it has not gone up lately as they did.
+bool shows_in_level(const Staircase& stuck, const History& history, const Staircase& level) {
+  const auto quarters = stretches_of(history, level.end, &Amount::blocks);
+  const double expected = stuck.gain_after(0.5) * level.end / stuck.end;
+  return quarters[3].mean - quarters[2].mean + level.noise >= expected / 4;
+}
+
+}  // namespace
+
 bool has_ceiling(const History& history, Step last) {
   double smallest = INFINITY;
   for (const auto& [step, left] : history.cohorts)
@@ -25,15 +32,6 @@ bool has_ceiling(const History& history, Step last) {
   };
   return is_flat(&Amount::blocks, 1) || is_flat(&Amount::bytes, smallest);
 }
-
-// Stuck blocks raise the level, so theirs is an old story if it has not gone up lately as they did.
-bool shows_in_level(const Staircase& stuck, const History& history, const Staircase& level) {
-  const auto quarters = stretches_of(history, level.end, &Amount::blocks);
-  const double expected = stuck.gain_after(0.5) * level.end / stuck.end;
-  return quarters[3].mean - quarters[2].mean + level.noise >= expected / 4;
-}
-
-}  // namespace
 
 Verdict classify(const History& history, std::span<const Run* const> runs) {
   const Step last = runs.size();

@@ -8,6 +8,10 @@
 
 namespace vramtrace {
 
+// A full cache meets one ceiling in most quarters, while lasting entries take the place of passing
+// ones.
+bool has_ceiling(const History& history, Step last);
+
 // `runs` has the run of each step.
 Verdict classify(const History& history, std::span<const Run* const> runs);
 

@@ -70,7 +70,7 @@ Course course_of(const Staircase& stairs, Step newest) {
 Course climb_of(const History& history, const Staircase& floor, Measure measure) {
   const auto quarters = stretches_of(history, floor.end, measure);
   const Stretch &a = quarters[0], &b = quarters[1], &c = quarters[2], &d = quarters[3];
-  if (floor.noise == 0 || !(a.mean < b.mean && b.mean < c.mean && c.mean < d.mean))
+  if (floor.noise == 0 || a.mean >= b.mean || b.mean >= c.mean || c.mean >= d.mean)
     return Course::kLevel;
   const bool is_clear = std::min(c.mean - b.mean, d.mean - c.mean) > kClearOfNoise * floor.noise &&
                         d.least > b.mean && d.mean > b.most;

@@ -88,9 +88,12 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
   };
 
   // A wrapper around the allocator makes one site of everything. If one of its callers is at
-  // fault, the others must neither hide that nor share the blame.
+  // fault, the others must neither hide that nor share the blame. But they may take one another's
+  // places under one ceiling.
   const bool split = std::ranges::any_of(left.paths, [&](const auto& each) {
-    return classify(each.second.history, runs) <= Verdict::kGrowing;
+    const Verdict verdict = classify(each.second.history, runs);
+    return verdict == Verdict::kGrowing ||
+           (verdict == Verdict::kLeak && !has_ceiling(left.whole.history, runs.size()));
   });
   if (!split) {
     add(left.whole);
