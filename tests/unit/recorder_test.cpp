@@ -15,6 +15,10 @@
 #include "tracer/core/settings.h"
 #include "tracer/stacks/capture.h"
 
+// TSan does not see the loader's own lock, under which that writes the names that we then read.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __tsan_default_suppressions() { return "race:ld-linux\n"; }
+
 namespace vramtrace {
 namespace {
 
