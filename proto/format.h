@@ -23,6 +23,9 @@ inline constexpr std::string_view kMarkExtension = ".vtmark";
 inline constexpr std::string_view kRefusedCallNote = "refused-call";
 inline constexpr std::string_view kRefusedStartNote = "refused-start";
 
+// A kind of Notice whose message is a cell's name, a space, and the file name that its code has.
+inline constexpr std::string_view kCellNote = "cell";
+
 // `vramtrace attach` has a new thread call this function of the tracer, with a private folder that
 // they share. The tracer records while the first file there is locked. It makes the second once it
 // has begun, and the third once it has let go. Those two are symbolic links, which come into being

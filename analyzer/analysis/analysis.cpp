@@ -6,6 +6,7 @@
 #include "analyzer/analysis/free_sites.h"
 #include "analyzer/analysis/hidden_pools.h"
 #include "analyzer/analysis/invented_sizes.h"
+#include "analyzer/analysis/outside_runs.h"
 #include "analyzer/analysis/trends/trend_analysis.h"
 
 namespace vramtrace {
@@ -20,10 +21,10 @@ std::optional<int> status_of(const Trace& trace) {
   return status;
 }
 
-std::vector<Block> blocks_of(const Finding& finding) {
-  std::vector<Block> blocks;
-  for (const Survivor& each : finding.blocks()) blocks.push_back(each.block);
-  return blocks;
+// Each cell replaces what some earlier one made. That matters only if it came too late.
+bool is_everyday_work(const Finding& finding) {
+  return finding.verdict == Verdict::kFreedLate && !finding.caused_out_of_memory &&
+         std::ranges::all_of(finding.gone, [](const Survivor& each) { return each.run->recorded->is_cell() && !each.retainers; });
 }
 
 void summarize(Analysis& result) {
@@ -56,7 +57,8 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   TrendAnalysis trends(ledger, result.runs, sites);
   LineRanks ranks(trace, result.runs, sites);
   FreeSites free_sites;
-  HolderTable holders(ledger);
+  HolderTable holders(ledger, result.retainers);
+  OutsideRuns outside(ledger, sites);
   OutOfMemoryAnalysis failures(ledger,
                                trace.recordings.empty() || result.command_status.value_or(0) != 0);
   HiddenPools hidden_pools(trace, trace.symbolizer);
@@ -65,7 +67,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   Census census(ledger, sites);
   std::optional<Window> window;
   std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders,  &failures,
-                                         &hidden_pools, &contexts,   &invented, &ranks};
+                                         &hidden_pools, &contexts,   &invented, &ranks, &outside};
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
@@ -74,11 +76,14 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   result.at_peak = residents.at_peak();
   result.at_end = residents.at_end();
 
-  std::vector<Finding>& findings = result.findings =
-      merge_into_findings(trends.judgements(), ranks);
+  std::vector<Judgement> judgements = trends.judgements(holders);
+  std::ranges::move(outside.judgements(), std::back_inserter(judgements));
+  std::vector<Finding>& findings = result.findings = merge_into_findings(std::move(judgements), ranks);
   free_sites.explain(findings, sites);
-  for (Finding& finding : findings) finding.holdings = holders.holdings_of(blocks_of(finding));
+  for (Finding& finding : holders.knows_any() ? std::span(findings) : std::span<Finding>())
+ finding.holdings = holders.holdings_of(blocks_of(finding.blocks()));
   result.out_of_memory = failures.explain(findings, sites, holders);
+  std::erase_if(findings, is_everyday_work);
   if (window) {
     result.diff = window->diff(sites);
     window->narrow(findings);

@@ -25,6 +25,7 @@ struct Analysis {
   RunTable runs{trace};
   mutable SiteTable sites{trace.symbolizer};  // it works out a block's origin when first asked
   const Peers peers{trace};
+  RetainerStore retainers;
 
   std::optional<int> command_status;  // unknown without `vramtrace record`
   bool simulated = false;

@@ -11,13 +11,6 @@
 namespace vramtrace {
 namespace {
 
-// FNV-1a. Unlike std::hash it will never change.
-uint64_t stable_hash(std::string_view text) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
-  return hash;
-}
-
 void assign_ids(std::vector<Finding>& findings, LineRanks& ranks) {
   std::ranges::sort(findings, {}, [](const Finding& finding) {
     return std::tie(finding.site().line, finding.origin->user_frame.file);
@@ -30,7 +23,7 @@ void assign_ids(std::vector<Finding>& findings, LineRanks& ranks) {
     const std::string name =
         fmt::format("{} {} {}{}", site.stable_name, rank, name_of(finding.verdict),
                     finding.aftermath ? " aftermath" : "");
-    finding.id = fmt::format("{:016x}", stable_hash(fmt::format("{} {}", name, ++namesakes[name])));
+    finding.id = stable_id(fmt::format("{} {}", name, ++namesakes[name]));
   }
 }
 
@@ -47,11 +40,15 @@ void choose_representatives(Finding& finding) {
   std::ranges::sort(finding.live, {}, [](const Survivor& each) { return each.block.serial; });
   std::map<const Origin*, Amount> by_origin;
   std::map<const Series*, Amount> by_series;
-  Amount most_of_origin, most_of_series;
+  std::map<const Retainers*, Amount> by_retainers;
+  Amount most_of_origin, most_of_series, most_retained;
   for (const Survivor& survivor : finding.blocks()) {
     const Amount block = Amount::of(survivor.block);
     if (const Amount sum = by_origin[survivor.origin] += block; sum > most_of_origin) {
       std::tie(finding.origin, most_of_origin) = std::pair(survivor.origin, sum);
+    }
+    if (const Amount sum = by_retainers[survivor.retainers] += block; sum > most_retained) {
+      std::tie(finding.retainers, most_retained) = std::pair(survivor.retainers, sum);
     }
     if (const Amount sum = by_series[survivor.run->series] += block; sum > most_of_series) {
       std::tie(finding.series, most_of_series) = std::pair(survivor.run->series, sum);
@@ -60,6 +57,13 @@ void choose_representatives(Finding& finding) {
 }
 
 }  // namespace
+
+// FNV-1a. Unlike std::hash it will never change.
+std::string stable_id(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
+}
 
 std::string amount_text(const Site& site, Amount amount) {
   if (site.is_object()) return count_text(amount.blocks, site.object);
@@ -113,8 +117,8 @@ std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, Line
     finding.verdict = judgement.verdict;
     Trend& trend = trends[{&finding, judgement.series}];
     // Across tests, each judgement has the trend of the whole site already.
-    judgement.series->kind == Series::Kind::kTests ? trend = judgement.trend
-                                                   : trend += judgement.trend;
+    if (judgement.trend.last_run)
+      judgement.series->kind == Series::Kind::kTests ? trend = judgement.trend : trend += judgement.trend;
     if (judgement.verdict == Verdict::kFreedLate) {
       // The series of one process peak at different times; those of several processes add up.
       Amount& most = most_gone[{&finding, any.run->image}];

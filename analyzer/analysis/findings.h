@@ -22,6 +22,7 @@ struct Excuse {
 
 struct Finding {
   std::string id;
+  std::string group;  // the same for the findings that have one holder
   size_t rank_in_function = 0;
   Verdict verdict;
   bool fails = false;         // the gate decides these two
@@ -34,6 +35,7 @@ struct Finding {
   std::vector<const Origin*> freed_at;  // where other blocks of the site were freed
   std::vector<Survivor> gone;           // see Judgement
   std::vector<Holding> holdings;
+  const Retainers* retainers = nullptr;  // of most of the bytes
   std::optional<Excuse> excuse;
   std::optional<Amount> in_baseline;  // only with a baseline; nothing at all if it is new
   bool aftermath = false;             // see Judgement
@@ -49,6 +51,7 @@ struct Finding {
   [[nodiscard]] std::set<uint32_t> ranks() const;
 };
 
+std::string stable_id(std::string_view text);
 std::string amount_text(const Site& site, Amount amount);  // "8 bytes in 2 blocks", "3 streams"
 
 // The gravest and largest first.

@@ -1,5 +1,7 @@
 #include "analyzer/analysis/holders.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -7,20 +9,21 @@ namespace vramtrace {
 namespace {
 
 constexpr size_t kMostUnfolded = 3;
+constexpr size_t kRunsOfPile = 3;
 
 // The holders that differ only in an index or key.
 class Family {
  public:
   void add(const proto::Holder& holder, const Block& block) {
     const auto [place, is_new] = places_.try_emplace(holder.path(), members_.size());
-    if (is_new) members_.push_back({holder.path(), holder.how(), 1});
+    if (is_new) members_.push_back({holder.path(), holder.how(), 1, {}, holder.retainer().name()});
     members_[place->second].amount += Amount::of(block);
     if (std::exchange(last_block_, block.serial) != block.serial) amount_ += Amount::of(block);
   }
 
   [[nodiscard]] std::vector<Holding> folded() const {
     if (members_.size() <= kMostUnfolded) return members_;
-    return {{members_.front().path, members_.front().how, members_.size(), amount_}};
+    return {{members_.front().path, members_.front().how, members_.size(), amount_, members_.front().retainer}};
   }
 
  private:
@@ -30,6 +33,12 @@ class Family {
   uint64_t last_block_ = 0;
 };
 
+bool is_garbage(const proto::Holder& holder) { return holder.retainer().is_garbage(); }
+
+std::string key_of(const proto::Retainer& retainer) {
+  return fmt::format("{}\n{}:{}\n", retainer.name(), retainer.file(), retainer.line());
+}
+
 }  // namespace
 
 void HolderTable::search_changed(const ProcessImage& image, const proto::HolderSearch& search) {
@@ -37,19 +46,24 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
   if (!search.end()) {
     ledger_.for_each_live_block([&](const Block& block) {
       // Not every search looks for the baseline, so what an earlier one found of that stands.
-      const bool sought = block.run || !holders_.contains(block.serial);
-      if (sought && block.image == &image && block.pool->space == search.space()) {
-        current.sought.push_back(block.serial);
-      }
+      const bool sought = block.run || !known_.contains(block.serial);
+      if (sought && block.image == &image && block.pool->space == search.space()) current.sought.push_back(block);
     });
     return;
   }
-  if (search.complete()) {
-    for (const uint64_t serial : current.sought) {
-      if (!settled_.contains(serial)) holders_[serial].clear();
-    }
+  for (const Block& block : search.complete() ? current.sought : std::vector<Block>()) {
+    if (!settled_.contains(block.serial)) current.found.try_emplace(block.serial, Searched{block});
   }
-  for (auto& [serial, found] : current.found) holders_[serial] = std::move(found);
+  const size_t number = ++searches_[&image];
+  for (auto& [serial, found] : current.found) {
+    const Block& block = found.block;
+    const auto [known, is_new] = known_.try_emplace(serial);
+    if (is_new) by_stacks_[{block.pool, block.native_stack, block.python_stack}].push_back(&known->second);
+    // What became garbage only once its holder was done with it was no garbage while it piled up.
+    const bool has_been_dropped = !found.holders.empty() && std::ranges::all_of(found.holders, is_garbage) &&
+        !std::ranges::all_of(known->second.holders, is_garbage) && !(block.run && block.run->recorded->test);
+    if (!has_been_dropped) known->second = {block, std::move(found.holders), number};
+  }
   under_way_.erase(&image);
 }
 
@@ -58,24 +72,105 @@ void HolderTable::held(const Block& block, const proto::Holder& holder) {
   if (settled_.contains(block.serial) && !current.follows_failure) return;
   const bool is_the_victims = block.run && block.run->recorded->test && !block.run->has_ended;
   if (current.follows_failure && !is_the_victims) settled_.insert(block.serial);
-  current.found[block.serial].push_back(holder);
+  current.found.try_emplace(block.serial, Searched{block}).first->second.holders.push_back(holder);
+}
+
+// If no search saw these blocks of a loop, those that the same stacks made in its other passes stand in.
+std::vector<const HolderTable::Searched*> HolderTable::evidence_on(std::span<const Block> blocks) const {
+  std::vector<const Searched*> evidence;
+  if (known_.empty()) return evidence;
+  std::set<Stacks> stacks;
+  for (const Block& block : blocks) {
+    if (const auto found = known_.find(block.serial); found != known_.end()) evidence.push_back(&found->second);
+    if (block.run && !block.run->recorded->test) stacks.emplace(block.pool, block.native_stack, block.python_stack);
+  }
+  if (!evidence.empty()) return evidence;
+  for (const Stacks& each : stacks) {
+    if (const auto peers = by_stacks_.find(each); peers != by_stacks_.end())
+      std::ranges::copy(peers->second, std::back_inserter(evidence));
+  }
+  std::ranges::sort(evidence, {}, [](const Searched* each) { return each->block.serial; });
+  return evidence;
+}
+
+std::vector<const proto::Retainer*> HolderTable::main_retainers(std::span<const Searched* const> evidence) {
+  struct Tally {
+    const proto::Retainer* latest = nullptr;
+    std::set<uint64_t> blocks;
+    std::map<size_t, std::set<const Run*>> runs;  // by search
+    bool has_pile = false;
+  };
+  std::map<std::string, Tally> tallies;
+  for (const Searched* searched : evidence) {
+    for (const proto::Holder& holder : searched->holders) {
+      if (holder.retainer().name().empty()) continue;
+      Tally& tally = tallies[key_of(holder.retainer())];
+      if (!tally.latest || holder.retainer().entries() > tally.latest->entries() || holder.retainer().has_graph())
+        tally.latest = &holder.retainer();
+      tally.blocks.insert(searched->block.serial);
+      std::set<const Run*>& runs = tally.runs[searched->search];
+      runs.insert(searched->block.run);
+      tally.has_pile |= runs.size() >= kRunsOfPile;
+    }
+  }
+  const auto is_live = [](const Tally& tally) { return tally.latest->kind() != proto::RETAINER_GARBAGE; };
+  const bool has_live_pile = std::ranges::any_of(tallies, [&](auto& each) { return each.second.has_pile && is_live(each.second); });
+  const bool has_garbage = std::ranges::any_of(tallies, [&](auto& each) { return !is_live(each.second); });
+  std::erase_if(tallies, [&](auto& each) { return is_live(each.second) != (has_live_pile || !has_garbage); });
+  size_t most = 0;
+  for (const auto& [key, tally] : tallies) most = std::max(most, tally.blocks.size());
+  std::vector<const proto::Retainer*> main;
+  for (const auto& [key, tally] : tallies) {
+    if (tally.has_pile || (!has_live_pile && 2 * tally.blocks.size() > most)) main.push_back(tally.latest);
+  }
+  return main;
+}
+
+const Retainers* HolderTable::stored(std::vector<const proto::Retainer*> retainers) {
+  if (retainers.empty()) return nullptr;
+  std::string key;
+  for (const proto::Retainer* each : retainers) key += key_of(*each);
+  Retainers& stored = store_[key];
+  stored.resize(retainers.size());
+  for (size_t place = 0; const proto::Retainer* each : retainers) {
+    Retainer& known = stored[place++];
+    known = {each->name(), static_cast<Retainer::Kind>(each->kind()), each->file(), each->line(),
+             std::max(known.entries, each->entries()), each->most_entries(), std::max(known.remark, each->remark()),
+             known.has_graph || each->has_graph(), known.is_scalar || each->is_scalar()};
+  }
+  return &stored;
+}
+
+const Retainers* HolderTable::retainers_of(const Block& block) {
+  const auto found = known_.find(block.serial);
+  return found == known_.end() ? nullptr : stored(main_retainers(std::array<const Searched*, 1>{&found->second}));
+}
+
+const Retainers* HolderTable::retainers_of_pile(std::span<const Block> blocks) {
+  return stored(main_retainers(evidence_on(blocks)));
 }
 
 std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) const {
-  std::map<std::pair<std::string_view, std::string_view>, Family> families;
+  const std::vector<const Searched*> evidence = evidence_on(blocks);
+  std::set<std::string_view> main;
+  for (const proto::Retainer* each : main_retainers(evidence)) main.insert(each->name());
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Family> families;
   Holding unreached;
-  for (const Block& block : blocks) {
-    const auto found = holders_.find(block.serial);
-    if (found == holders_.end()) continue;
-    if (found->second.empty()) unreached.amount += Amount::of(block);
-    for (const proto::Holder& holder : found->second) {
-      families[{holder.family(), holder.how()}].add(holder, block);
+  for (const Searched* searched : evidence) {
+    const Block& block = searched->block;
+    if (searched->holders.empty()) unreached.amount += Amount::of(block);
+    // A loop's variable has since moved on.
+    const bool is_dated = searched->search < searches_.at(block.image) && block.run && !block.run->recorded->test && !settled_.contains(block.serial);
+    for (const proto::Holder& holder : searched->holders) {
+      const std::string& retainer = holder.retainer().name();
+      if (!is_dated || main.empty() || main.contains(retainer)) families[{holder.family(), holder.how(), retainer}].add(holder, block);
     }
   }
   std::vector<Holding> holdings;
   for (const auto& [name, family] : families) {
     std::ranges::copy(family.folded(), std::back_inserter(holdings));
   }
+  for (Holding& each : holdings) each.is_sample = evidence.size() < blocks.size();
   if (unreached.amount.blocks > 0) {
     unreached.how = "only C++ code: no tensor in Python leads to it";
     holdings.push_back(unreached);

@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "analyzer/analysis/retainer.h"
 #include "analyzer/ledger/ledger.h"
 
 namespace vramtrace {
@@ -18,11 +19,13 @@ struct Holding {
   std::string how;
   uint64_t paths = 0;
   Amount amount;
+  std::string retainer;    // its name
+  bool is_sample = false;  // the search came before most of the blocks were made
 };
 
 class HolderTable : public LedgerObserver {
  public:
-  explicit HolderTable(const Ledger& ledger) : ledger_(ledger) {}
+  HolderTable(const Ledger& ledger, RetainerStore& store) : ledger_(ledger), store_(store) {}
 
   void ran_out(const AllocationFailure&, const Event& event) override {
     under_way_[event.image].follows_failure = true;
@@ -34,20 +37,39 @@ class HolderTable : public LedgerObserver {
   // come first.
   [[nodiscard]] std::vector<Holding> holdings_of(std::span<const Block> blocks) const;
 
+  [[nodiscard]] bool knows_any() const { return !known_.empty(); }
+  // Null if none is known.
+  const Retainers* retainers_of(const Block& block);
+  // Those that keep the pile, and not merely its latest block.
+  const Retainers* retainers_of_pile(std::span<const Block> blocks);
+
  private:
-  using BySerial = std::unordered_map<uint64_t, std::vector<proto::Holder>>;
+  struct Searched {
+    Block block;
+    std::vector<proto::Holder> holders;  // none if a complete search did not reach it
+    size_t search = 0;
+  };
+  using BySerial = std::map<uint64_t, Searched>;
+  using Stacks = std::tuple<const Pool*, uint32_t, uint32_t>;
 
   struct Search {
-    std::vector<uint64_t> sought;
+    std::vector<Block> sought;
     BySerial found;
     bool follows_failure = false;
   };
 
+  [[nodiscard]] std::vector<const Searched*> evidence_on(std::span<const Block> blocks) const;
+  static std::vector<const proto::Retainer*> main_retainers(std::span<const Searched* const> evidence);
+  const Retainers* stored(std::vector<const proto::Retainer*> retainers);
+
   const Ledger& ledger_;
+  RetainerStore& store_;
   std::map<const ProcessImage*, Search> under_way_;
+  std::map<const ProcessImage*, size_t> searches_;  // how many have ended
   // A failure's traceback soon holds these too, but what matters is who did before.
   std::unordered_set<uint64_t> settled_;
-  BySerial holders_;  // empty for a block that a complete search did not reach
+  BySerial known_;
+  std::map<Stacks, std::vector<const Searched*>> by_stacks_;
 };
 
 }  // namespace vramtrace

@@ -76,12 +76,7 @@ class Shares {
   std::map<size_t, std::pair<OutOfMemory::Share, std::vector<Block>>> by_site_;
 };
 
-const Run* test_around(const Run* run) {
-  for (const Run* each = run; each; each = each->parent) {
-    if (each->recorded->test) return each;
-  }
-  return run;
-}
+const Run* test_around(const Run* run) { return run && run->test_around() ? run->test_around() : run; }
 
 class FailureExplainer {
  public:

@@ -87,7 +87,7 @@ std::optional<uint64_t> runs_that_still_fit(const Finding& finding,
   const Run* last = finding.trend.last_run;
   if (finding.verdict > Verdict::kGrowing ||
       finding.site().kind != field::MemoryKind::MEMORY_DEVICE || finding.trend.per_run <= 0 ||
-      !last) {
+      !last || last->series->kind == Series::Kind::kTests) {
     return std::nullopt;
   }
   for (const DeviceAccount& account : accounts) {

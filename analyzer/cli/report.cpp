@@ -115,6 +115,7 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
                                             Boundary::parse(runs.second)};
       },
       "Show what changed between the ends of two runs; 7:begin is where run 7 began");
+  command.add_flag("--all", request.options.shows_all, "Show every finding in full, and not only one screen");
   add_gate_options(command, request);
   command.add_flag("--allow-no-gpu", request.options.analysis.allow_no_gpu,
                    "Let a command that never touched a GPU pass");

@@ -98,6 +98,7 @@ Trace open_trace(const std::vector<fs::path>& paths) {
     if (!is_directory(status) && !is_regular_file(status)) {
       throw UserError("{} is not a vramtrace trace", path.string());
     }
+    trace.paths.push_back(path);
     if (is_directory(status)) read_marks(path, trace.marks, trace.notices);
     const auto files = is_directory(status) ? trace_files_in(path) : std::vector{path};
     if (files.empty()) throw UserError("{} holds no vramtrace trace", path.string());

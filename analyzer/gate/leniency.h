@@ -11,8 +11,12 @@ namespace vramtrace {
 // Empty for a finding that may fail.
 inline std::string_view reason_to_only_warn(const Finding& finding) {
   if (finding.aftermath && !finding.caused_out_of_memory) {
-    return "The test was cut short by running out of memory, so what it left only warns.";
+    return finding.blocks().front().run->recorded->ran_out_of_memory
+               ? "The test was cut short by running out of memory, so what it left only warns."
+               : "A traceback keeps its frames' locals. It goes with the failure, so this only warns.";
   }
+  if (finding.verdict == Verdict::kLeftBehind && !finding.caused_out_of_memory && finding.blocks().front().run->recorded->is_cell())
+    return "A cell's last value stays in Out. To keep it out, end the line with a semicolon.";
   const bool piles_up = finding.verdict <= Verdict::kGrowing;
   if (finding.site().inside_nvidia_library && (finding.site().is_object() || !piles_up)) {
     return "One of NVIDIA's libraries made this for itself, so it only warns. Check that its "

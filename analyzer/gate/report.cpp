@@ -31,6 +31,7 @@ void decide(Report& report, const Policy& policy) {
     finding.leaves_doubt = finding.verdict == Verdict::kUndecided && !finding.excuse &&
                            reason_to_only_warn(finding).empty();
   }
+  report.problems.gather(findings);
   report.budgets = policy.budgets;
   report.budget_results = check_budgets(policy.budgets, report.runs, report.totals);
 

@@ -4,6 +4,7 @@
 #include "analyzer/analysis/analysis.h"
 #include "analyzer/gate/baseline.h"
 #include "analyzer/gate/budgets.h"
+#include "analyzer/gate/problems.h"
 #include "analyzer/gate/suppressions.h"
 
 namespace vramtrace {
@@ -18,10 +19,17 @@ struct Policy {
   Budgets budgets;
 };
 
+// How much of a report its reader wants to see.
+struct View {
+  bool all = false;
+};
+
 struct Report : Analysis {
   using Analysis::Analysis;
 
   Result result = Result::kPass;
+  Problems problems;
+  View view;
   std::vector<Suppression> suppressions;
   Budgets budgets;
   std::vector<BudgetResult> budget_results;  // only if there is a budget

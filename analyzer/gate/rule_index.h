@@ -18,7 +18,10 @@ class RuleIndex {
     for (Finding& finding : findings) {
       if (rules.empty() || !finding.needs_attention()) continue;
       add(finding, finding.id);
-      for (const Holding& holding : finding.holdings) add(finding, holding.path);
+      for (const Holding& holding : finding.holdings) {
+        add(finding, holding.path);
+        add(finding, holding.retainer);
+      }
       std::set<const Origin*> origins;
       for (const Survivor& each : finding.blocks()) origins.insert(each.origin);
       for (const Origin* origin : origins) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "analyzer/gate/pattern.h"
 #include "analyzer/gate/rule_index.h"
@@ -10,6 +11,7 @@
 #include "analyzer/util/quantities.h"
 #include "analyzer/util/text_file.h"
 #include "analyzer/util/user_error.h"
+#include "proto/printable.h"
 
 namespace vramtrace {
 namespace {
@@ -98,16 +100,30 @@ bool matches_holders(const std::string& pattern, const Finding& finding) {
   return held > 0 && held >= finding.live.size();
 }
 
+// By its name, or by every path through it.
+bool matches_retainers(const std::string& pattern, const Retainers& retainers, const Finding& finding) {
+  return std::ranges::any_of(retainers, [&](const Retainer& retainer) {
+    bool has_path = false, has_other = false;
+    for (const Holding& each : finding.holdings) {
+      if (each.retainer == retainer.name) (matches(pattern, each.path) ? has_path : has_other) = true;
+    }
+    return matches(pattern, retainer.name) || (has_path && !has_other);
+  });
+}
+
 std::vector<Survivor*> covered_blocks(const Suppression& rule, Finding& finding) {
   if (!rule.id.empty() && rule.id != finding.id) return {};
-  if (!rule.holder.empty() && !matches_holders(rule.holder, finding)) return {};
+  const bool holds_all = rule.holder.empty() || matches_holders(rule.holder, finding);
+  std::map<const Retainers*, bool> by_retainers{{nullptr, holds_all}};
   std::map<const Origin*, bool> by_origin;
   std::vector<Survivor*> covered;
   for (Survivor& each : finding.live.empty() ? finding.gone : finding.live) {
     const auto [stack, is_new] = by_origin.try_emplace(each.origin);
     if (is_new) stack->second = rule.frame.empty() || matches_stack(rule.frame, each.origin->stack);
     const bool by_test = rule.test.empty() || matches_test(rule.test, each.run);
-    if (!each.suppressed && stack->second && by_test) covered.push_back(&each);
+    const auto [held, is_first] = by_retainers.try_emplace(each.retainers);
+    if (is_first) held->second = holds_all || matches_retainers(rule.holder, *each.retainers, finding);
+    if (!each.suppressed && stack->second && by_test && held->second) covered.push_back(&each);
   }
   return covered;
 }
@@ -143,6 +159,12 @@ void suppress(std::vector<Suppression>& suppressions, std::vector<Finding>& find
 }
 
 std::string suppression_for(const Finding& finding) {
+  const auto has_same = [&](const Survivor& each) { return each.retainers == finding.retainers; };
+  if (finding.retainers && std::ranges::all_of(finding.blocks(), has_same)) {
+    const std::string& name = finding.retainers->front().name;
+    const auto is_plain = [](unsigned char letter) { return letter > ' ' && !strchr("*=<\x7f", letter); };
+    if (std::ranges::all_of(name, is_plain) && printable(name) == name) return fmt::format("holder:^{}$", name);
+  }
   const std::string_view function = finding.origin->user_frame.function;
   const bool is_plain =
       !function.empty() && !finding.site().cause && std::ranges::all_of(function, [](char letter) {

@@ -33,7 +33,7 @@ std::vector<Suppression> read_suppressions(const std::filesystem::path& file);
 // Marks the blocks that a suppression covers, and excuses each finding that has no others.
 void suppress(std::vector<Suppression>& suppressions, std::vector<Finding>& findings);
 
-// The line that would suppress just this finding.
+// The line that would suppress this finding: by its holder, or else by its id.
 std::string suppression_for(const Finding& finding);
 
 }  // namespace vramtrace

@@ -103,7 +103,8 @@ uint32_t CallTree::find_place(const Event& event) {
   places.push_back({.path = path,
                     .first_record = event.index,
                     .made = {.first = position_},
-                    .is_python = event.python_stack != 0,
+                    .is_object = event.pool->kind == field::MemoryKind::MEMORY_OBJECT,
+.is_python = event.python_stack != 0,
                     .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
                     .is_ignored = path.size() == 2});

@@ -53,6 +53,7 @@ class CallTree {
     Span made;
     uint64_t freed = 0;            // by the program, and not by an interpreter's shutdown
     uint64_t freed_meanwhile = 0;  // before its last allocation
+    bool is_object = false;
     bool is_python = false;
     bool is_backward = false;
     bool is_library_setup = false;
@@ -76,7 +77,7 @@ class CallTree {
   // Whether the event takes a Position.
   static bool counts(const Event& event) {
     return event.type == Event::Type::kAllocation && event.index != 0 && !event.preexisting &&
-           !event.pool->is_static && event.content == 0;
+           !event.pool->is_static && event.content == 0 && !event.is_in_automatic_run;
   }
 
   void see(const Event& event) {
@@ -86,6 +87,13 @@ class CallTree {
     is_shutting_down_ |= is_shutdown(event);
   }
 
+  // So that a second reading can skip what it does not need.
+  static constexpr RecordIndex kBookmarkStride = 128;
+  void add_bookmark(const ImageEvents& events) {
+    const bool is_due = bookmarks.empty() || position_ >= bookmarks.back().first + kBookmarkStride / 4;
+    if (const auto here = is_due ? events.bookmark() : std::nullopt) bookmarks.emplace_back(position_, *here);
+  }
+
   // Whether the one path leaves the other at an earlier line of the same function.
   [[nodiscard]] bool precedes(std::span<const uint32_t> one, std::span<const uint32_t> other) const;
 
@@ -93,6 +101,7 @@ class CallTree {
   std::vector<Node> nodes{{}};
   std::vector<Place> places;
   std::deque<Allocation> allocations;
+  std::deque<std::pair<Position, ImageEvents::Bookmark>> bookmarks;
   uint64_t preexisting = 0;  // blocks that were live when an imported recording began
 
  private:

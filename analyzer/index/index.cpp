@@ -16,7 +16,7 @@ namespace vramtrace {
 namespace {
 
 bool is_real(const RecordedRun& run) { return run.spec != format::kFallbackSpec; }
-bool is_marked(const RecordedRun& run) { return is_real(run) && !run.inferred; }
+bool is_marked(const RecordedRun& run) { return is_real(run) && !run.inferred && !run.automatic; }
 
 // Of its own, or an ancestor's.
 bool has_runs(const ProcessImage& image, bool (*of_kind)(const RecordedRun&)) {
@@ -93,17 +93,21 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
   const bool follows_blocks =
       segments.is_needed() || image.file.has_content || (is_one_test() && image.file.has_teardowns);
   if (follows_blocks || infers) {
-    ImageEvents(image, recorded).for_each([&](const Event& event) {
+    ImageEvents events(image, recorded);
+    const auto see = [&](const Event& event) {
       if (infers) tree.see(event);
       if (!follows_blocks) return;
       segments.see(event);
       duplicates.see(event);
       teardowns.see(event);
-    });
+    };
+    events.for_each(see, CallTree::kBookmarkStride, [&] { tree.add_bookmark(events); });
   }
 
+  // A benchmark makes its events between the iterations, which are known already.
+  const bool has_automatic_runs = std::ranges::any_of(image.runs, [](auto& run) { return run.automatic && !run.test; });
   for (CallTree::Place& place : tree.places)
-    place.is_ignored |= index.segments.contains(place.first_record);
+    place.is_ignored |= index.segments.contains(place.first_record) || (has_automatic_runs && place.is_object);
   if (infers) infer_runs(image, tree, recorded, index.amendments);
   // A fallback run serves only a process that has no others.
   if (has_runs(image, is_real)) std::erase_if(image.runs, std::not_fn(is_real));

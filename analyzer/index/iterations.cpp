@@ -104,6 +104,7 @@ class Stops {
     return passes < cuts_.size() && cuts_[passes] == position;
   }
 
+  [[nodiscard]] Position next() const { return passes < cuts_.size() ? cuts_[passes] : UINT32_MAX; }
   [[nodiscard]] bool is_near_stop() const { return until_next_ <= LastPass::kModels; }
 
   void add(Mark mark) {
@@ -120,7 +121,7 @@ class Stops {
   uint32_t passes = 0;
 
  private:
-  static constexpr size_t kOfLongLoop = 1000;
+  static constexpr size_t kOfLongLoop = 256;
 
   std::span<const Position> cuts_;
   size_t each_, until_next_ = 1;
@@ -152,6 +153,12 @@ class LoopWalk {
     return see_near_end(event, is_allocation, position > loop.span.last);
   }
 
+  // No event matters before the allocation at this position.
+  [[nodiscard]] Position next_needed() const {
+    const bool needs_all = opening_.can_occur() || outer.passes + LastPass::kModels >= loop.cuts.size();
+    return needs_all ? 0 : std::min(outer.next(), inner.next());
+  }
+
   // The trace of a process that goes on can stop in the middle of a pass.
   void finish(const ProcessImage& image) {
     const std::vector<Position>& cuts = loop.cuts;
@@ -167,7 +174,7 @@ class LoopWalk {
 
  private:
   [[gnu::noinline]] bool see_near_end(const Event event, bool is_allocation, bool is_past) {
-    if (is_past && (is_allocation || is_shutdown(event))) return false;
+    if (is_past && (is_allocation || is_shutdown(event) || event.type == Event::Type::kRunEnd)) return false;
     const bool is_free = event.type == Event::Type::kFree && event.index != 0;
     is_cleaning_up_ |= is_past && is_free && (opening_.first || !last_.may_release(event));
     ran_out = event.type == Event::Type::kAllocationFailure && outer.passes == loop.cuts.size() &&
@@ -187,7 +194,11 @@ class LoopWalk {
 class RunWriter {
  public:
   RunWriter(ProcessImage& image, const CallTree& tree, Amendments& boundaries)
-      : image_(image), tree_(tree), boundaries_(boundaries) {}
+      : image_(image), tree_(tree), boundaries_(boundaries) {
+    for (const RecordedRun& run : image.runs) {
+      if (run.automatic) last_id_ = std::max(last_id_, run.last_id);
+    }
+  }
 
   // A loop's spec is the same from one build to the next, as its name is not.
   void write(const LoopWalk& walk, const std::string& spec) {
@@ -216,7 +227,7 @@ class RunWriter {
  private:
   uint32_t begin(const RecordedRun& model, const Stops::Stop& from, const Stops::Stop& to, Mark end,
                  bool ran_out) {
-    const uint32_t id = image_.runs.empty() ? 1 : image_.runs.back().id + 1;
+    const uint32_t id = ++last_id_;
     RecordedRun& run = image_.runs.emplace_back(model);
     run.id = run.last_id = id;
     run.begin_time = from.mark.time;
@@ -237,7 +248,17 @@ class RunWriter {
   ProcessImage& image_;
   const CallTree& tree_;
   Amendments& boundaries_;
+  uint32_t last_id_ = 0;
 };
+
+// Cells with the same text recur like the passes of a loop.
+bool is_of_cells(const LoopWalk& walk, const ProcessImage& image) {
+  const auto& stops = walk.outer.all;
+  const auto begins_within = [&](const RecordedRun& run) {
+    return run.is_cell() && run.begin_time > stops.front().mark.time && run.begin_time < stops.back().mark.time;
+  };
+  return stops.size() > Loop::kFewestPasses && walk.loop.nested.empty() && std::ranges::count_if(image.runs, begins_within) + 2 >= std::ssize(stops);
+}
 
 }  // namespace
 
@@ -250,16 +271,26 @@ void infer_runs(ProcessImage& image, const CallTree& tree, const Amendments& rec
   for (const Loop& loop : loops) walks.emplace_back(loop, tree);
   auto walk = walks.begin();
   Position position = 0;
-  ImageEvents(image, recorded).for_each([&](const Event& event) {
+  ImageEvents events(image, recorded);
+  const auto see = [&](const Event& event) {
     const bool is_allocation = CallTree::counts(event);
     while (walk != walks.end() && !walk->see(event, is_allocation, position)) ++walk;
     position += is_allocation;
+  };
+  auto bookmark = tree.bookmarks.begin();
+  events.for_each(see, CallTree::kBookmarkStride / 2, [&] {
+    const Position needed = walk == walks.end() ? UINT32_MAX : walk->next_needed();
+    const auto first = bookmark;
+    while (bookmark != tree.bookmarks.end() && bookmark->first <= needed) ++bookmark;
+    if (bookmark == first || bookmark[-1].first <= position) return;
+    position = bookmark[-1].first;
+    events.skip_to(bookmark[-1].second);
   });
 
   RunWriter writer(image, tree, boundaries);
   for (size_t number = 0; LoopWalk & each : walks) {
     each.finish(image);
-    writer.write(each, fmt::format("inferred loop {}", ++number));
+    if (!is_of_cells(each, image)) writer.write(each, fmt::format("inferred loop {}", ++number));
   }
 }
 

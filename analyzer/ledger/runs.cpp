@@ -66,13 +66,15 @@ void RunTable::find_parents(size_t images) {
     for (const ProcessImage* image = run.image; image && !run.parent; image = image->parent) {
       run.parent = latest_around(run, *image);
     }
+    if (run.parent) runs_[run.parent->id - 1].has_children = true;
     open[run.image->number].push_back(&run);
   }
 }
 
 void RunTable::form_series() {
   std::map<std::pair<size_t, int>, Series*> levels;
-  std::map<std::pair<size_t, std::pair<bool, std::string_view>>, std::vector<Run*>> same_work;
+  // By process, work, and for automatic runs their test.
+  std::map<std::tuple<size_t, std::pair<bool, std::string_view>, uint32_t>, std::vector<Run*>> same_work;
   const auto add_series = [&](Series::Kind kind, const std::string& name) {
     return &series_.emplace_back(Series{series_.size(), kind, name});
   };
@@ -98,12 +100,13 @@ void RunTable::form_series() {
     if (!level) level = add_series(Series::Kind::kTests, "");
     ++level->length;
     run.series = run.level = level;
-    if (!run.recorded->whole_process) same_work[{run.image->number, work_of(run)}].push_back(&run);
+    const Run* test = recorded.automatic ? run.test_around() : nullptr;
+    if (!recorded.whole_process) same_work[{run.image->number, work_of(run), test ? test->id : 0}].push_back(&run);
   }
 
   for (const auto& [key, runs] : same_work) {
     const RecordedRun& first = *runs.front()->recorded;
-    if (runs.size() == 1 && first.spec.empty()) continue;
+    if (runs.size() == 1 && first.spec.empty() && (first.test || !first.automatic)) continue;
     const bool one_name = runs.back()->name() == first.name;
     Series* series = add_series(Series::Kind::kRepetitions, one_name ? first.name : first.spec);
     series->length = runs.size();

@@ -32,6 +32,7 @@ struct Run {
   const ProcessImage* image;
   const RecordedRun* recorded;
   const Run* parent = nullptr;  // perhaps in an ancestor process
+  bool has_children = false;
 
   // Both are null for a run that is not judged: it never ended, is recursive, or lies too deep.
   const Series* series = nullptr;  // where what it leaves is judged
@@ -49,6 +50,8 @@ struct Run {
   uint64_t temporary_bytes = 0;    // the sum of the blocks that it both made and freed
 
   [[nodiscard]] const std::string& name() const { return recorded->name; }
+  // Itself, if it is one. Null if there is none.
+  [[nodiscard]] const Run* test_around() const { return recorded->test ? this : parent ? parent->test_around() : nullptr; }
   [[nodiscard]] bool finished() const { return recorded->end_time.has_value(); }
   [[nodiscard]] uint64_t end_time() const { return recorded->end_time.value_or(image->last_time); }
   // Of the slowest, if it stands for several.

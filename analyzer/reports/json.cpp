@@ -9,6 +9,7 @@
 #include "analyzer/index/ranks.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/wording.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 namespace {
@@ -168,6 +169,14 @@ Json holding_json(const Holding& holding) {
           {"blocks", holding.amount.blocks}};
 }
 
+Json retainer_json(const Retainer& retainer) {
+  return {{"name", retainer.name},
+          {"file", text_or_null(retainer.file)},
+          {"line", retainer.line},
+          {"entries", retainer.entries},
+          {"most_entries", retainer.most_entries > 0 ? Json(retainer.most_entries) : Json()}};
+}
+
 Json name_or_null(const Run* run) { return run ? Json(run->name()) : Json(); }
 
 Json out_of_memory_json(const OutOfMemory& failure) {
@@ -248,7 +257,9 @@ Json over_budget_json(const std::vector<BudgetResult>& budget_results) {
 
 Json finding_json(const Report& report, const Finding& finding) {
   const KnownCause* cause = finding.site().explanation;
+  const std::vector<const Frame*> inside = library_frames(finding.origin->stack);
   return {{"id", finding.id},
+          {"group", finding.group},
           {"verdict", name_of(finding.verdict)},
           {"fails", finding.fails},
           {"kind", name_of(finding.site().kind)},
@@ -261,6 +272,7 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"ranks", finding.ranks()},
           {"processes", list_of(portions_of(finding), portion_json)},
           {"site", site_json(finding.origin->user_frame)},
+          {"library_frame", inside.empty() ? Json() : site_json(*inside.front())},
           {"stack", list_of(finding.origin->stack.frames, frame_json)},
           {"stack_truncated", finding.origin->stack.truncated},
           {"cause", text_or_null(cause ? cause->cause : "")},
@@ -274,6 +286,7 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"baseline_bytes", finding.in_baseline ? Json(finding.in_baseline->bytes) : Json()},
           {"suppression", suppression_for(finding)},
           {"caused_out_of_memory", finding.caused_out_of_memory},
+          {"retainers", list_of(finding.retainers ? *finding.retainers : Retainers(), retainer_json)},
           {"holders", holder_paths(finding.holdings)},
           {"holder_details", list_of(finding.holdings, holding_json)}};
 }

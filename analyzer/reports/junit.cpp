@@ -36,7 +36,7 @@ class JunitReport {
       if (case_run(&run) == &run) case_of(&run).nanoseconds += run.duration();
     }
     for (const OutOfMemory& failure : report.out_of_memory) add(failure);
-    for (const Finding& finding : report.findings) add(finding);
+    for (const Finding* finding : report.problems.all) add(*finding);
     for (const BudgetResult& result : report.budget_results) add(result);
     for (const Gap& gap : report.notices.gaps) {
       case_of(nullptr).add("error", gap.kind, gap.message, gap.message + "\n");
@@ -91,10 +91,7 @@ class JunitReport {
 
   // Runs inside a test belong to its case.
   static const Run* case_run(const Run* run) {
-    for (const Run* each = run; each; each = each->parent) {
-      if (each->recorded->test) return each;
-    }
-    return run;
+    return run && run->test_around() ? run->test_around() : run;
   }
 
   // Null for what concerns no one run.

@@ -45,8 +45,8 @@ std::string row_of(const Report& report, const Finding& finding) {
 std::string render_markdown(const Report& report) {
   constexpr size_t kMostRows = 50;  // GitHub drops a summary of more than 1 MiB
   std::vector<std::string> rows;
-  for (const Finding& finding : report.findings) {
-    if (finding.fails) rows.push_back(row_of(report, finding));
+  for (const Finding* finding : report.problems.all) {
+    if (finding->fails) rows.push_back(row_of(report, *finding));
   }
   for (const BudgetResult& each : report.budget_results) {
     if (!each.fails()) continue;

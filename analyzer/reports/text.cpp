@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 
 #include "analyzer/index/ranks.h"
@@ -11,8 +12,26 @@
 namespace vramtrace {
 namespace {
 
-constexpr size_t kMostNotices = 5;
-constexpr size_t kMostAccounts = 4;
+constexpr size_t kLinesOfPass = 20, kLines = 40;
+
+// The first that fits on a screen is taken.
+constexpr Detail kDetails[] = {
+    {.items = 4},
+    {.listed = 6, .passing = 1, .items = 4, .has_figures = false},
+    {.problems = 3, .listed = 4, .passing = 1, .failures = 2, .items = 4, .has_figures = false},
+    {.problems = 2, .listed = 2, .passing = 1, .failures = 2, .items = 3, .has_figures = false},
+    {.problems = 2, .listed = 4, .passing = 0, .failures = 2, .items = 3, .has_figures = false},
+    {.problems = 1, .listed = 4, .passing = 0, .failures = 1, .items = 3, .has_figures = false},
+    {.problems = 1, .listed = 1, .passing = 0, .failures = 1, .items = 1, .has_figures = false},
+    {.problems = 0, .listed = 1, .passing = 0, .failures = 1, .items = 1, .has_figures = false}};
+
+std::string shell_word(const std::string& text) {
+  if (std::ranges::all_of(text, [](unsigned char each) { return isalnum(each) || strchr("/._+-", each); }))
+    return text.starts_with('-') ? "./" + text : text;
+  std::string word = "'";
+  for (const char each : text) word += each == '\'' ? "'\\''" : std::string(1, each);
+  return word + "'";
+}
 
 class TextReport : TextPage {
  public:
@@ -20,11 +39,11 @@ class TextReport : TextPage {
 
   std::string render() {
     line("{}", first_line());
-    if (report_.leading_failure()) text_ += out_of_memory_text(report_);
+    if (report_.leading_failure()) text_ += out_of_memory_text(report_, detail_);
     if (report_.diff) write_diff(*report_.diff);
-    text_ += findings_text(report_) + gate_text(report_);
-    if (!report_.leading_failure()) text_ += out_of_memory_text(report_);
-    if (report_.budget_results.empty()) write_runs();
+    text_ += findings_text(report_, detail_) + gate_text(report_, detail_);
+    if (!report_.leading_failure()) text_ += out_of_memory_text(report_, detail_);
+    if (report_.budget_results.empty() && detail_.has_figures) write_runs();
     write_residents("peak", report_.at_peak);
     write_residents("end", report_.at_end);
     write_notices();
@@ -37,44 +56,21 @@ class TextReport : TextPage {
   }
 
  private:
-  // Each process makes the same runs, so the one with the most stands for all.
-  [[nodiscard]] std::string runs_text() const {
-    std::map<const ProcessImage*, uint64_t> counts;
-    std::set<std::string_view> names;
-    bool repeated = false;
-    for (const Run& run : report_.runs.runs()) {
-      if (!run.series || (run.recorded->inferred && run.recorded->parent != 0)) continue;
-      const bool repetition = run.series->kind == Series::Kind::kRepetitions;
-      repeated |= repetition;
-      names.insert(repetition ? run.series->name : run.name());
-      counts[run.image] += run.recorded->repetitions;
-    }
-    uint64_t most = 0;
-    for (const auto& [image, count] : counts) most = std::max(most, count);
-    if (std::ranges::all_of(report_.runs.runs(),
-                            [](const Run& run) { return run.recorded->inferred; })) {
-      return count_text(most, "inferred iteration");
-    }
-    if (names.size() == 1) return fmt::format("{} of {}", count_text(most, "run"), *names.begin());
-    return repeated ? count_text(most, "run") : count_text(names.size(), "test");
-  }
-
   [[nodiscard]] std::string headline() const {
     const auto& findings = report_.findings;
     if (const OutOfMemory* failure = report_.leading_failure())
       return out_of_memory_heading(*failure);
-    if (std::ranges::any_of(findings, &Finding::fails)) {
-      const Finding& worst = *std::ranges::min_element(findings, {}, [](const Finding& each) {
-        return std::pair(!each.fails, each.size_is_suspect());
-      });
-      const auto count = std::ranges::count_if(findings, &Finding::fails);
-      return fmt::format("{} in {}: {} at {}{}{}", name_of(worst.verdict), runs_text(),
-                         short_amount(worst), place(worst.origin->user_frame),
-                         report_.peers.lone_holder_of(worst),
-                         count > 1 ? fmt::format(", and {} more", count - 1) : "");
+    std::vector<const Finding*> failing = report_.problems.all;
+    std::erase_if(failing, std::not_fn(&Finding::fails));
+    if (!failing.empty()) {
+      const Finding& worst = **std::ranges::min_element(failing, {}, &Finding::size_is_suspect);
+      return fmt::format("{} in {}: {}{}{}", name_of(worst.verdict), runs_text(report_.runs, &worst),
+                         culprit_text(worst), report_.peers.lone_holder_of(worst),
+                         failing.size() > 1 ? fmt::format(", and {} more", failing.size() - 1) : "");
     }
+    const std::string runs = runs_text(report_.runs);
     if (const auto over = std::ranges::count_if(report_.budget_results, &BudgetResult::fails)) {
-      return fmt::format("{} of {} over budget", number_text(over), runs_text());
+      return fmt::format("{} of {} over budget", number_text(over), runs);
     }
     const bool stopped =
         std::ranges::count(report_.notices.gaps, "tracing-stopped", &Gap::kind) > 0;
@@ -84,13 +80,23 @@ class TextReport : TextPage {
         report_.notices.gaps[0].kind == "no-runs")
       return "nothing repeats, so there is nothing to compare";
     if (!report_.notices.gaps.empty()) return "something may have been missed";
-    if (report_.result == Result::kInconclusive) return "too early to tell after " + runs_text();
+    if (report_.result == Result::kInconclusive) return "too early to tell after " + runs;
     if (!findings.empty() && findings.front().verdict < Verdict::kUndecided) {
-      return fmt::format("memory stays after {}, but nothing that fails", runs_text());
+      return fmt::format("memory stays after {}, but nothing that fails", runs);
     }
     if (report_.runs.runs().empty()) return "no runs were judged, as asked";
     if (report_.diff) return "nothing that fails was made between these boundaries";
-    return (findings.empty() ? "nothing outlives " : "nothing grows over ") + runs_text();
+    return (findings.empty() ? "nothing outlives " : "nothing grows over ") + runs;
+  }
+
+  // The line that made the memory is innocent if a holder keeps what several made.
+  [[nodiscard]] std::string culprit_text(const Finding& finding) const {
+    const std::string made = fmt::format("{} at {}", short_amount(finding), place(finding.origin->user_frame));
+    if (!finding.retainers) return made;
+    const std::string holder = retainer_text(finding.retainers->front());
+    const auto is_elsewhere = [&](const Survivor& each) { return each.origin->site != &finding.site(); };
+    return std::ranges::any_of(finding.blocks(), is_elsewhere) ? fmt::format("{} keeps {}", holder, short_amount(finding))
+                                                               : fmt::format("{}, kept by {}", made, holder);
   }
 
   // The first and last runs, and the slowest and hungriest.
@@ -112,14 +118,14 @@ class TextReport : TextPage {
   }
 
   void write_residents(std::string_view moment, const Residents& residents) {
-    constexpr size_t kMost = 6;
+    const size_t most = detail_.items + 2;
     if (residents.shares.empty()) return;
     line("");
     line("Live at the {}: {}", moment, size_text(residents.bytes));
-    for (const auto& [origin, amount] : first_of(residents.shares, kMost))
+    for (const auto& [origin, amount] : first_of(residents.shares, most))
       line("   {:>10}  {}", size_text(amount.bytes), site_text(*origin));
-    if (residents.shares.size() > kMost)
-      line("    and {}", count_text(residents.shares.size() - kMost, "more site"));
+    if (residents.shares.size() > most)
+      line("    and {}", count_text(residents.shares.size() - most, "more site"));
   }
 
   void write_diff(const StateDiff& diff) {
@@ -137,12 +143,13 @@ class TextReport : TextPage {
 
   void write_notices() {
     const auto& [gaps, notes] = report_.notices;
+    const size_t most = detail_.items + 1;
     if (!gaps.empty() || !notes.empty() || !report_.warnings.empty()) line("");
-    for (const std::string& warning : first_of(report_.warnings, kMostNotices))
+    for (const std::string& warning : first_of(report_.warnings, most))
       line("WARNING  {}", warning);
-    for (const Gap& gap : first_of(gaps, kMostNotices)) line("GAP  {}", gap.message);
-    for (const auto& note : first_of(notes, kMostNotices)) line("Note: {}", note);
-    if (std::max({gaps.size(), notes.size(), report_.warnings.size()}) > kMostNotices)
+    for (const Gap& gap : first_of(gaps, most)) line("GAP  {}", gap.message);
+    for (const auto& note : first_of(notes, most)) line("Note: {}", note);
+    if (std::max({gaps.size(), notes.size(), report_.warnings.size()}) > most)
       line("More are in --format json.");
   }
 
@@ -184,7 +191,7 @@ class TextReport : TextPage {
     }
     line("");
     if (!resident.empty()) line("Also resident: {}.", fmt::join(resident, ", "));
-    for (const DeviceAccount& account : first_of(report_.accounts, kMostAccounts)) {
+    for (const DeviceAccount& account : first_of(report_.accounts, detail_.has_figures ? detail_.items : 0)) {
       write_account(account);
     }
     for (const auto& image : report_.trace.images) {
@@ -192,7 +199,7 @@ class TextReport : TextPage {
     }
     line("{}", coverage_text(report_));
     for (const SourceStatus& status : report_.statuses) {
-      if (!status.on) line("{}", status_text(status));
+      if (!status.on && detail_.has_figures) line("{}", status_text(status));
     }
     if (report_.command_status.value_or(0) != 0) {
       line("The command itself failed, with exit status {}.", *report_.command_status);
@@ -213,6 +220,15 @@ std::string coverage_text(const Report& report) {
 
 std::string headline_text(const Report& report) { return TextReport(report).first_line(); }
 
-std::string render_text(const Report& report) { return TextReport(report).render(); }
+std::string render_text(const Report& report) {
+  if (report.view.all) return TextReport(report, {}).render();
+  std::string text, more = "More: vramtrace report";
+  for (const std::string& path : report.trace.paths) more += " " + shell_word(path);
+  for (const Detail& detail : kDetails) {
+    text = TextReport(report, detail).render() + (&detail == kDetails ? "" : printable(more) + " --all\n");
+    if (static_cast<size_t>(std::ranges::count(text, '\n')) <= (report.result == Result::kPass ? kLinesOfPass : kLines)) break;
+  }
+  return text;
+}
 
 }  // namespace vramtrace

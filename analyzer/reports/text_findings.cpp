@@ -1,14 +1,13 @@
 // The findings of the text report.
 #include <algorithm>
+#include <ranges>
 
 #include "analyzer/reports/text_page.h"
 
 namespace vramtrace {
 namespace {
 
-constexpr size_t kMostFindingsInFull = 10;
-constexpr size_t kMostSitesInList = 4;
-constexpr size_t kMostCallers = 3;
+constexpr uint64_t kFarOff = 1'000'000;  // runs
 
 std::string heading_of(Verdict verdict) {
   return verdict == Verdict::kOneTime ? "ONE-TIME" : capitals(name_of(verdict));
@@ -32,14 +31,6 @@ std::string group_amount_text(const Group& group) {
   return fmt::format("{} {}", amount_text(group.front()->site(), amount), place);
 }
 
-std::string tests_text(const std::vector<const Run*>& runs) {
-  std::vector<std::string_view> names;
-  for (const Run* run : first_of(runs, 3)) names.push_back(run->name());
-  const size_t more = runs.size() - names.size();
-  return fmt::format("{}{}", fmt::join(names, ", "),
-                     more > 0 ? fmt::format(" and {} more", number_text(more)) : "");
-}
-
 std::string story_of(const Group& group) {
   const Finding& finding = *group.front();
   std::set<uint32_t> ids;
@@ -48,7 +39,17 @@ std::string story_of(const Group& group) {
   }
   const bool between = std::ranges::all_of(finding.blocks(), &Survivor::between_runs);
   if (finding.series->kind == Series::Kind::kTests) {
+    std::map<const Run*, uint64_t> by_test;
+    for (const Survivor& each : finding.blocks()) by_test[each.run] += each.block.bytes;
+    const uint64_t share = by_test.begin()->second;
+    if (group.size() == 1 && by_test.size() > 1 && !between && share > 0 && std::ranges::all_of(by_test, [&](auto& each) { return each.second == share; }))
+      return fmt::format("{} for each of {}", size_text(share), tests_text(finding.runs()));
     return fmt::format("made {} {}", between ? "before" : "by", tests_text(finding.runs()));
+  }
+  std::vector<const Run*> tests;
+  for (const Run* run : finding.runs()) {
+    const Run* test = run->recorded->test ? nullptr : run->test_around();
+    if (test && (tests.empty() || tests.back() != test)) tests.push_back(test);
   }
   std::string made = ids.size() == 1
                          ? fmt::format("made {} run {}", between ? "before" : "in", *ids.begin())
@@ -60,7 +61,7 @@ std::string story_of(const Group& group) {
     case Verdict::kRolling: return "replaced from run to run";
     case Verdict::kGrowing: return "replaced by an ever larger one";
     case Verdict::kFreedLate: return "at most, piling up and then dropping";
-    default: return made;
+    default: return tests.empty() ? made : made + ", in " + tests_text(tests);
   }
 }
 
@@ -86,8 +87,8 @@ class FindingsText : TextPage {
   // What needs attention gets a heading each. The rest is listed by verdict and known cause.
   void write_findings() {
     std::vector<Group> groups;
-    for (const Finding& finding : report_.findings) {
-      if (finding.excuse) continue;
+    for (const Finding* each : report_.problems.all) {
+      const Finding& finding = *each;
       const auto same = stands_alone(finding)
                             ? groups.end()
                             : std::ranges::find_if(groups, [&](const Group& group) {
@@ -103,16 +104,35 @@ class FindingsText : TextPage {
     std::ranges::stable_partition(groups,
                                   [](auto& group) { return group.front()->caused_out_of_memory; });
 
-    size_t alone = 0;
-    for (const Group& group : groups) {
-      if (stands_alone(*group.front()) && ++alone > kMostFindingsInFull) continue;
+    // What a library keeps is what users come to ask about.
+    const auto passes = [](const Group& group) { return !group.front()->needs_attention() && !group.front()->caused_out_of_memory; };
+    const auto passing = std::ranges::stable_partition(groups, std::not_fn(passes));
+    if (detail_.passing < passing.size()) std::ranges::stable_partition(passing, [](auto& group) { return group.front()->site().cause; });
+    write_groups({groups.begin(), passing.begin()}, detail_.problems, "finding");
+    write_groups(passing, detail_.passing, "passing finding");
+  }
+
+  void write_groups(std::span<const Group> groups, size_t in_full, std::string_view noun) {
+    for (const Group& group : groups | std::views::take(std::min(in_full, groups.size()))) {
       line("");
       write_group(group);
     }
-    if (alone > kMostFindingsInFull) {
-      line("");
-      line("{} more like these are in --format json.", alone - kMostFindingsInFull);
+    if (groups.size() <= in_full) return;
+    line("");
+    groups = groups.subspan(in_full);
+    const size_t listed = std::min(groups.size(), detail_.listed + (groups.size() == detail_.listed + 1));
+    for (const Group& group : groups.first(listed)) {
+      const Finding& first = *group.front();
+      line("{}  {}: {}", heading_of(first.verdict), group_amount_text(group),
+           first.site().cause ? first.site().cause->cause
+           : first.retainers && group.size() == 1 ? "kept by " + retainer_text(first.retainers->front())
+           : site_text(*first.origin) + (group.size() > 1 ? ", and " + count_text(group.size() - 1, "more site") : ""));
     }
+    Amount rest;
+    for (const Group& group : groups.subspan(listed)) {
+      for (const Finding* each : group) rest += each->amount;
+    }
+    if (listed < groups.size()) line("Also {}, with {}.", count_text(groups.size() - listed, std::string(noun)), size_text(rest.bytes));
   }
 
   void write_group(const Group& group) {
@@ -138,28 +158,17 @@ class FindingsText : TextPage {
 
   static bool stands_alone(const Finding& finding) {
     return finding.fails || finding.caused_out_of_memory ||
-           (finding.verdict < Verdict::kUndecided && !finding.site().cause);
+           (finding.verdict < Verdict::kUndecided && !finding.site().cause) || (finding.verdict == Verdict::kFreedLate && finding.retainers);
   }
 
   void write_stack(const Finding& finding) {
     const Origin& origin = *finding.origin;
-    line("  made at      {}", site_text(origin));
-    const std::vector<std::string> callers = callers_of(origin);
-    for (const std::string& caller : first_of(callers, kMostCallers)) {
-      line("  called from  {}", caller);
+    if (finding.retainers) write_retainers(finding);
+    write_origins(finding);
+    if (!finding.retainers) write_holders(finding.holdings, "  ");
+    for (const Origin* place : finding.freed_at) {
+      if (!finding.retainers || !origin.user_frame.python) line("  others freed {}", site_text(*place));
     }
-    std::set<const Origin*> origins;
-    for (const Survivor& survivor : finding.blocks()) origins.insert(survivor.origin);
-    std::set<std::string> others;  // where each other way to this line departs from that one
-    for (const Origin* other : origins) {
-      const std::vector<std::string> theirs = callers_of(*other);
-      const auto departure = std::ranges::mismatch(theirs, callers).in1;
-      if (departure != theirs.end()) others.insert(*departure);
-    }
-    while (others.size() > kMostCallers) others.erase(std::prev(others.end()));
-    for (const std::string& other : others) line("  also from    {}", other);
-    write_holders(finding.holdings, "  ");
-    for (const Origin* place : finding.freed_at) line("  others freed {}", site_text(*place));
     write_trend(finding);
     if (const std::string spread = report_.peers.spread_of(finding); !spread.empty())
       line("  found on     {}", spread);
@@ -167,18 +176,60 @@ class FindingsText : TextPage {
       line("  Build with -g to get files and lines.");
   }
 
+  void write_retainers(const Finding& finding) {
+    constexpr size_t kMost = 4;
+    std::string_view label = "held by";
+    for (const Retainer& retainer : first_of(*finding.retainers, kMost)) {
+      const auto way = std::ranges::find(finding.holdings, retainer.name, &Holding::retainer);
+      if (retainer.kind == Retainer::Kind::RETAINER_FAILURE) {
+        const std::string_view noun = finding.runs().front()->recorded->is_cell() ? "failed cell" : "failed test";
+        line("  {:<13}the tracebacks of {}{}", std::exchange(label, "and by"), count_text(finding.runs().size(), noun),
+             retainer.remark.empty() ? "" : " (" + retainer.remark + ")");
+        continue;
+      }
+      line("  {:<13}{}", std::exchange(label, "and by"), way == finding.holdings.end() ? retainer.name : holding_text(*way));
+      if (!retainer.file.empty()) line("  defined at   {}{}", place({"", retainer.file, retainer.line}), nature_of(retainer));
+    }
+    if (finding.retainers->size() > kMost) line("  {:<13}{} more", label, finding.retainers->size() - kMost);
+  }
+
+  static std::string nature_of(const Retainer& retainer) {
+    if (retainer.most_entries > 0)
+      return fmt::format("  {}, with {} of its {} entries in use", retainer.remark, number_text(retainer.entries), number_text(retainer.most_entries));
+    return retainer.remark.empty() ? "" : "  " + retainer.remark;
+  }
+
+  void write_origins(const Finding& finding) {
+    const Origin& origin = *finding.origin;
+    std::set<const Origin*> origins;
+    for (const Survivor& survivor : finding.blocks()) origins.insert(survivor.origin);
+    std::set<std::string> lines, others;  // where each other way to this line departs from that one
+    const std::vector<std::string> callers = callers_of(origin);
+    for (const Origin* other : origins) {
+      const std::vector<std::string> theirs = callers_of(*other);
+      const auto departure = std::ranges::mismatch(theirs, callers).in1;
+      if (other->site != origin.site) lines.insert(site_text(*other));
+      if (other->site == origin.site && departure != theirs.end()) others.insert(*departure);
+    }
+    line("  made at      {}{}", site_text(origin), lines.empty() ? "" : ", and " + count_text(lines.size(), "other line"));
+    for (const Frame* frame : library_frames(origin.stack)) line("  inside       {}", frame_text(*frame));
+    if (!lines.empty()) return;
+    for (const std::string& caller : first_of(callers, most_callers_)) line("  called from  {}", caller);
+    for (const std::string& other : others | std::views::take(most_callers_)) line("  also from    {}", other);
+  }
+
   void write_trend(const Finding& finding) {
     const Trend& trend = finding.trend;
     if (trend.points.size() < 2) return;
     std::string text = sparkline(trend.points);
-    if (finding.verdict <= Verdict::kGrowing && trend.per_run > 0) {
+    if (finding.verdict <= Verdict::kGrowing && trend.per_run > 0 && finding.series->kind == Series::Kind::kRepetitions) {
       const bool object = finding.site().is_object();
       text += fmt::format("  +{} a run",
                           object || trend.per_run < 10
                               ? fmt::format("{:.3g}{}", trend.per_run, object ? "" : " bytes")
                               : size_text(std::llround(trend.per_run)));
     }
-    if (const auto fit = runs_that_still_fit(finding, report_.accounts)) {
+    if (const auto fit = runs_that_still_fit(finding, report_.accounts); fit && *fit < kFarOff) {
       text += fmt::format("; the GPU has room for about {}", count_text(*fit, "more run"));
     }
     line("  over runs    {}", text);
@@ -188,7 +239,7 @@ class FindingsText : TextPage {
     if (group.front()->site().cause) {  // in the order that the program made them
       std::ranges::sort(group, {}, [](auto* each) { return each->blocks().front().block.serial; });
     }
-    for (const Finding* finding : first_of(group, kMostSitesInList)) {
+    for (const Finding* finding : first_of(group, detail_.items)) {
       const std::string shape =
           finding->site().cause ? "" : "  " + sparkline(finding->trend.points);
       line("   {:>10}  {}{}", short_amount(*finding), site_text(*finding->origin), shape);
@@ -196,9 +247,11 @@ class FindingsText : TextPage {
         line("               on {}", spread);
       if (finding->verdict <= Verdict::kFreedLate)
         write_holders(finding->holdings, "               ");
+      if (const Retainers* all = finding->retainers; all && all->front().most_entries > 0)
+        line("               in {}:{}", retainer_text(all->front()), nature_of(all->front()).substr(1));
     }
-    if (group.size() > kMostSitesInList) {
-      line("    and {}", count_text(group.size() - kMostSitesInList, "more site"));
+    if (group.size() > detail_.items) {
+      line("    and {}", count_text(group.size() - detail_.items, "more site"));
     }
   }
 
@@ -211,6 +264,7 @@ class FindingsText : TextPage {
     }
   }
 
+  const size_t most_callers_ = detail_.items - 1;
   std::set<std::string> given_advice_;
 };
 
@@ -222,6 +276,6 @@ std::string finding_text(const Report& report, const Finding& finding) {
   return FindingsText(report).render(finding);
 }
 
-std::string findings_text(const Report& report) { return FindingsText(report).render(); }
+std::string findings_text(const Report& report, const Detail& detail) { return FindingsText(report, detail).render(); }
 
 }  // namespace vramtrace

@@ -6,8 +6,6 @@
 namespace vramtrace {
 namespace {
 
-constexpr size_t kMostListed = 5;
-
 class GateText : TextPage {
  public:
   using TextPage::TextPage;
@@ -33,11 +31,11 @@ class GateText : TextPage {
     if (excused.empty()) return;
     line("");
     line("{}  {}", heading, count_text(excused.size(), "finding"));
-    for (const auto& [finding, reason] : first_of(excused, kMostListed)) {
+    for (const auto& [finding, reason] : first_of(excused, most_listed_)) {
       line("   {:>10}  {} at {}{}", short_amount(*finding), name_of(finding->verdict),
            site_text(*finding->origin), reason.empty() ? "" : "  (" + reason + ")");
     }
-    if (excused.size() > kMostListed) line("    and {} more", excused.size() - kMostListed);
+    if (excused.size() > most_listed_) line("    and {} more", excused.size() - most_listed_);
   }
 
   void write_idle_suppressions() {
@@ -57,7 +55,7 @@ class GateText : TextPage {
   void write_ranking(std::string_view heading, uint64_t BudgetResult::* figure,
                      bool BudgetResult::* over, std::optional<uint64_t> budget,
                      std::string (*figure_text)(uint64_t)) {
-    constexpr size_t kMostOverBudget = 20;
+    const size_t most_over = 4 * most_listed_;
     std::vector<BudgetResult> ranked = report_.budget_results;
     if (ranked.empty()) return;
     std::ranges::stable_sort(ranked, std::greater(), figure);
@@ -67,18 +65,20 @@ class GateText : TextPage {
     for (size_t place = 0; place < ranked.size(); ++place) {
       const BudgetResult& each = ranked[place];
       const bool fails = each.*over && !each.exempt;
-      if (fails ? ++failing > kMostOverBudget : place >= kMostListed) continue;
+      if (fails ? ++failing > most_over : place >= most_listed_) continue;
       line("   {:>10}  {}{}", figure_text(each.*figure), each.run->name(),
            fails        ? "  OVER BUDGET"
            : each.*over ? "  (exempt)"
                         : "");
     }
-    if (failing > kMostOverBudget) line("    and {} more over budget", failing - kMostOverBudget);
+    if (failing > most_over) line("    and {} more over budget", failing - most_over);
   }
+
+  const size_t most_listed_ = detail_.items + 1;
 };
 
 }  // namespace
 
-std::string gate_text(const Report& report) { return GateText(report).render(); }
+std::string gate_text(const Report& report, const Detail& detail) { return GateText(report, detail).render(); }
 
 }  // namespace vramtrace

@@ -9,18 +9,17 @@ class OutOfMemoryText : TextPage {
   using TextPage::TextPage;
 
   std::string render() {
-    constexpr size_t kMostInFull = 3;
     const auto& failures = report_.out_of_memory;
-    for (const OutOfMemory& failure : first_of(failures, kMostInFull)) {
+    for (const OutOfMemory& failure : first_of(failures, detail_.failures)) {
       if (&failure != report_.leading_failure()) {
         line("");
         line("ALSO  {}", out_of_memory_heading(failure));
       }
       write(failure);
     }
-    if (failures.size() > kMostInFull) {
+    if (failures.size() > detail_.failures) {
       line("");
-      line("{} more ran out of memory: see --format json.", failures.size() - kMostInFull);
+      line("{} more ran out of memory.", failures.size() - detail_.failures);
     }
     return text_;
   }
@@ -46,7 +45,8 @@ class OutOfMemoryText : TextPage {
   }
 
   static std::string_view noun(const OutOfMemory& failure) {
-    return failure.run && failure.run->recorded->test ? "test" : "run";
+    if (!failure.run || !failure.run->recorded->test) return "run";
+    return failure.run->recorded->is_cell() ? "cell" : "test";
   }
 
   void part(uint64_t bytes, std::string_view what) {
@@ -119,7 +119,7 @@ class OutOfMemoryText : TextPage {
       return line("  torch.cuda.empty_cache() or cudaMemPoolTrimTo() does.");
     }
     line("  Fragmentation: there was room, but not in one piece. These blocks pin the segments:");
-    for (const OutOfMemory::Share& pin : first_of(failure.pins, 5)) {
+    for (const OutOfMemory::Share& pin : first_of(failure.pins, detail_.items + 1)) {
       line("    {} pinning {} free, made {}", amount_text(*pin.origin->site, pin.amount),
            size_text(pin.pinned_bytes), pin.run ? "in " + run_text(*pin.run) : "outside any run");
       line("      made at      {}", site_text(*pin.origin));
@@ -131,14 +131,14 @@ class OutOfMemoryText : TextPage {
 
   void write_largest(const OutOfMemory& failure) {
     if (failure.conclusion <= OutOfMemory::Conclusion::kFragmentation) return;
-    for (const OutOfMemory::Share& share : first_of(failure.largest, 3)) {
+    for (const OutOfMemory::Share& share : first_of(failure.largest, std::min<size_t>(detail_.items, 3))) {
       line("    {} in use, made at {}", size_text(share.amount.bytes), site_text(*share.origin));
       write_holders(share.holdings, "      ");
     }
   }
 
   void write_reproduction(const OutOfMemory& failure) {
-    if (!failure.run || !failure.victim()->recorded->test) return;
+    if (!failure.run || !failure.victim()->recorded->test || failure.victim()->recorded->is_cell()) return;
     const auto& tests = failure.reproduced_by;
     if (tests.size() == 1) return line("  To reproduce it, run {} alone.", tests.front()->name());
     constexpr size_t kMost = 8;
@@ -159,6 +159,6 @@ std::string out_of_memory_text(const Report& report, const OutOfMemory& failure)
   return OutOfMemoryText(report).render(failure);
 }
 
-std::string out_of_memory_text(const Report& report) { return OutOfMemoryText(report).render(); }
+std::string out_of_memory_text(const Report& report, const Detail& detail) { return OutOfMemoryText(report, detail).render(); }
 
 }  // namespace vramtrace

@@ -18,12 +18,27 @@ std::span<const T> first_of(const std::vector<T>& items, size_t most) {
   return std::span(items).first(std::min(items.size(), most));
 }
 
+// How much of each part a text report has.
+struct Detail {
+  size_t problems = SIZE_MAX;  // in full
+  size_t listed = SIZE_MAX;    // further ones, on a line each
+  size_t passing = SIZE_MAX;   // groups of findings that need no attention, in full
+  size_t failures = SIZE_MAX;  // for want of memory
+  size_t items = 20;           // of any list
+  bool has_figures = true;     // of runs and devices
+};
+
 class TextPage {
  public:
-  explicit TextPage(const Report& report) : report_(report) {}
+  explicit TextPage(const Report& report, const Detail& detail = {.items = 4}) : report_(report), detail_(detail) {}
 
   [[nodiscard]] std::string site_text(const Origin& origin) const {
     return frame_text(origin.user_frame) + (origin.stack.handed_over ? " (autograd thread)" : "");
+  }
+
+  // "train.HISTORY (train.py:8)"
+  [[nodiscard]] std::string retainer_text(const Retainer& retainer) const {
+    return retainer.file.empty() ? retainer.name : fmt::format("{} ({})", retainer.name, place({"", retainer.file, retainer.line}));
   }
 
   static std::string short_amount(const Finding& finding) {
@@ -45,6 +60,7 @@ class TextPage {
       return fmt::format("{}+{:#x}", base_name(frame.module), frame.address);
     }
     std::string_view file = frame.file;
+    if (file.starts_with("In[")) return fmt::format("{} line {}", file, frame.line);
     const std::string directory = report_.trace.images.front()->directory + "/";
     if (const size_t packages = file.rfind("-packages/"); packages != std::string_view::npos) {
       file.remove_prefix(packages + std::string_view("-packages/").size());
@@ -73,21 +89,22 @@ class TextPage {
   }
 
   void write_holders(const std::vector<Holding>& holdings, std::string_view indent) {
-    constexpr size_t kMost = 6;
+    const size_t most = detail_.items + 2;
     std::string_view label = "held by";
-    for (const Holding& holding : first_of(holdings, kMost)) {
+    for (const Holding& holding : first_of(holdings, most)) {
       line("{}{:<13}{}", indent, std::exchange(label, "and by"), holding_text(holding));
     }
-    if (holdings.size() > kMost) line("{}{:<13}{} more", indent, label, holdings.size() - kMost);
+    if (holdings.size() > most) line("{}{:<13}{} more", indent, label, holdings.size() - most);
   }
 
   const Report& report_;
+  const Detail detail_;
   std::string text_;
 };
 
-std::string findings_text(const Report& report);
-std::string gate_text(const Report& report);
-std::string out_of_memory_text(const Report& report);
+std::string findings_text(const Report& report, const Detail& detail);
+std::string gate_text(const Report& report, const Detail& detail);
+std::string out_of_memory_text(const Report& report, const Detail& detail);
 
 // These stand alone, for other formats to quote.
 std::string headline_text(const Report& report);

@@ -1,13 +1,11 @@
 #include "analyzer/reports/wording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
-
-#include "analyzer/gate/leniency.h"
 
 namespace vramtrace {
 
@@ -26,13 +24,36 @@ std::string sparkline(const std::vector<uint64_t>& points) {
 std::string holding_text(const Holding& holding) {
   if (holding.path.empty()) return holding.how;
   std::string text = holding.path;
-  if (holding.paths > 1)
+  if (holding.paths > 1 && holding.is_sample) {
+    text += " and more like it";
+  } else if (holding.paths > 1)
     text += fmt::format(" and {} more like it", number_text(holding.paths - 1));
   return holding.how.empty() ? text : fmt::format("{}  ({})", text, holding.how);
 }
 
+std::string tests_text(const std::vector<const Run*>& runs) {
+  constexpr size_t kMost = 3;
+  std::vector<std::pair<std::string_view, std::vector<const Run*>>> tests;  // each with its cases
+  std::map<std::string_view, size_t> places;
+  for (const Run* run : runs) {
+    const std::string_view name = run->name();
+    const bool has_cases = name.ends_with(']') && !run->recorded->is_cell();
+    const auto [place, is_new] = places.try_emplace(name.substr(0, has_cases ? name.find('[') : name.npos), tests.size());
+    if (is_new) tests.emplace_back(place->first, std::vector<const Run*>());
+    tests[place->second].second.push_back(run);
+  }
+  std::vector<std::string> names;
+  size_t more = runs.size();
+  for (const auto& [name, cases] : std::span(tests).first(std::min(tests.size(), kMost))) {
+    const bool are_cases = cases.front()->name() != cases.back()->name();
+    names.push_back(are_cases ? fmt::format("{} cases of {}", number_text(cases.size()), name) : cases.front()->name());
+    more -= cases.size();
+  }
+  return fmt::format("{}{}", fmt::join(names, ", "), more > 0 ? fmt::format(" and {} more", number_text(more)) : "");
+}
+
 std::string run_text(const Run& run) {
-  if (run.recorded->whole_process) return run.name();
+  if (run.recorded->whole_process || run.recorded->is_cell()) return run.name();
   if (!run.recorded->test) return fmt::format("run {} ({})", number_text(run.id), run.name());
   const std::vector<RecordedRun>& all = run.image->runs;
   const auto number = std::count_if(all.data(), run.recorded + 1, std::mem_fn(&RecordedRun::test));
@@ -77,44 +98,6 @@ std::string_view name_of(Result result) {
 std::string_view name_of(field::MemoryKind kind) {
   if (kind == field::MemoryKind::MEMORY_DEVICE) return "device";
   return kind == field::MemoryKind::MEMORY_HOST ? "host" : "object";
-}
-
-std::string advice_for(const Finding& finding) {
-  if (finding.site().explanation) return finding.site().explanation->advice;
-  if (const std::string_view reason = reason_to_only_warn(finding); !reason.empty()) {
-    return finding.verdict <= Verdict::kUndecided ? std::string(reason) : "";
-  }
-  if (finding.site().is_object() && finding.verdict == Verdict::kLeak) {
-    return fmt::format(
-        "Each {} holds device memory that no allocation shows. Release it, or reuse one.",
-        finding.site().object);
-  }
-  const bool python = finding.origin->user_frame.python;
-  switch (finding.verdict) {
-    case Verdict::kLeak:
-      if (!python && !finding.freed_at.empty())
-        return "These blocks pile up. Release each before its run ends.";
-      return python ? "Something keeps a reference to what this line makes. Drop it, or keep only "
-                      "a copy\n"
-                      "on the host, as PyTorch's .item() and .detach().cpu() make."
-                    : "Nothing releases what this line allocates. Release it before the run ends.";
-    case Verdict::kGrowing:
-      return "Each run replaces this block with a larger one. Bound it, or reset it between runs.";
-    case Verdict::kLeftBehind:
-      return "Release it before the test ends. If it is made once and meant to stay, repeat the\n"
-             "tests four times in one process: it then shows as one-time, and a real leak as a "
-             "leak.";
-    case Verdict::kUndecided:
-      return "There are too few runs to tell warm-up from a leak. Record more: at least four, and\n"
-             "enough for this site to stay quiet through the last two.";
-    case Verdict::kFreedLate:
-      return python ? "It was freed after its run had ended: by later code, or by the garbage "
-                      "collector\n"
-                      "if it was in a cycle. Until then it takes room from later runs."
-                    : "It was freed after its run had ended. Until then it takes room from later "
-                      "runs.";
-    default: return "";
-  }
 }
 
 }  // namespace vramtrace

@@ -13,6 +13,9 @@ namespace vramtrace {
 
 std::string sparkline(const std::vector<uint64_t>& points);
 std::string holding_text(const Holding& holding);
+std::string tests_text(const std::vector<const Run*>& runs);  // "test_a, 5 cases of test_b"
+// "40 training steps in 4 epochs". With a finding, those of its kind.
+std::string runs_text(const RunTable& table, const Finding* finding = nullptr);
 // "test_a (test 7 of 20)", "run 3 (step)"
 std::string run_text(const Run& run);
 std::string out_of_memory_heading(const OutOfMemory& failure);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <span>
 
 #include "analyzer/symbols/globs.h"
 #include "analyzer/util/names.h"
@@ -96,7 +97,7 @@ Ownership python_ownership(std::string_view file) {
                : Ownership::kInstalledPackage;
   }
   const bool standard =
-      contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ", "<generated: "});
+      contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ", "<generated: ", "<timeit-src>"});
   return standard ? Ownership::kPlatform : Ownership::kUser;
 }
 
@@ -139,6 +140,17 @@ const Frame* innermost_user_frame(const CallStack& stack) {
     if (nearest.first == Ownership::kUser) break;
   }
   return nearest.second;
+}
+
+std::vector<const Frame*> library_frames(const CallStack& stack) {
+  std::vector<const Frame*> found;
+  for (const Frame& frame : std::span(stack.frames.data(), innermost_user_frame(stack))) {
+    if (!frame.python || !is_installed(frame.file)) continue;
+    const bool is_package = ownership_of(frame) == Ownership::kInstalledPackage;
+    if (is_package || found.empty()) found.insert(found.begin(), &frame);
+    if (is_package) break;
+  }
+  return found;
 }
 
 }  // namespace vramtrace

@@ -94,10 +94,13 @@ bool ImageEvents::decode(const Record& record) {
     case field::Record::teardown:
       return is(Type::kTeardown, number_in(record.body, field::Teardown::owner));
     case field::Record::run_begin:
+      if (number_in(record.body, field::RunBegin::automatic) > number_in(record.body, field::RunBegin::test))
+        automatic_runs_.insert(number_in(record.body, field::RunBegin::id));
       return is(Type::kRunBegin, number_in(record.body, field::RunBegin::id));
     case field::Record::run_resume:
       return is(Type::kRunResume, number_in(record.body, field::RunResume::id));
     case field::Record::run_end:
+      automatic_runs_.erase(number_in(record.body, field::RunEnd::id));
       return is(Type::kRunEnd, number_in(record.body, field::RunEnd::id));
     default: return false;
   }
@@ -113,6 +116,7 @@ void ImageEvents::decode_allocation() {
   event_.native_stack = made.native_stack();
   event_.python_stack = made.python_stack();
   event_.preexisting = made.preexisting();
+  event_.is_in_automatic_run = !automatic_runs_.empty();
   event_.content = made.content();
 }
 

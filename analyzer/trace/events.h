@@ -47,6 +47,7 @@ struct Event {
   bool if_known;
   bool ends_phase;
   bool preexisting;
+  bool is_in_automatic_run;  // other than a cell
 
   std::string_view body;  // of the rarer types
 
@@ -74,12 +75,33 @@ class ImageEvents {
   const Event* next();
   [[nodiscard]] const Event& current() const { return event_; }
 
-  template <class Visit>
-  void for_each(Visit visit) {
+  // `between` is called at least once in so many records, where a bookmark can be taken or used.
+  template <class Visit, class Between = void (*)()>
+  void for_each(Visit visit, RecordIndex stride = UINT32_MAX, Between between = [] {}) {
     while (const Event* event = next()) {
       visit(*event);
+      if (waiting_) continue;
+      plain_until_ = std::min(plain_until_, event->index + stride);
       visit_plain_events(UINT64_MAX, visit);
+      between();
     }
+  }
+
+  struct Bookmark {
+    RecordReader::Bookmark record;
+    uint64_t address;
+    size_t taken_by_time, taken_by_place;
+  };
+  [[nodiscard]] std::optional<Bookmark> bookmark() const {
+    if (!automatic_runs_.empty()) return std::nullopt;
+    return Bookmark{reader_.bookmark(), address_, taken_by_time_, taken_by_place_};
+  }
+  void skip_to(const Bookmark& later) {
+    reader_.skip_to(later.record);
+    automatic_runs_.clear();
+    address_ = later.address;
+    taken_by_time_ = later.taken_by_time;
+    taken_by_place_ = later.taken_by_place;
   }
 
   // Most of a trace is allocations and frees with the usual fields in the usual order. Those that
@@ -89,14 +111,14 @@ class ImageEvents {
     horizon = std::min(horizon, plain_before_);
     const RecordIndex last_index = plain_until_;
     uint64_t address = address_;
-    Event made{.type = Event::Type::kAllocation, .image = &image_};
+    Event made{.type = Event::Type::kAllocation, .image = &image_, .is_in_automatic_run = !automatic_runs_.empty()};
     Event freed{.type = Event::Type::kFree, .image = &image_};
     uint64_t pool = UINT64_MAX;
     reader_.take_events([&](const Record& record) {
       if (record.index > last_index || record.time >= horizon) return false;
       const char* place = record.body.data();
       const int64_t step =
-          protozero::decode_zigzag64(take_number(place, field::Free::address_delta));
+          protozero::decode_zigzag64(take_number<4>(place, field::Free::address_delta));
       const auto is_read = [&] { return place == record.body.end(); };
       const auto finish = [&](Event& event) {
         event.thread = record.thread;
@@ -112,13 +134,13 @@ class ImageEvents {
         freed.python_stack = take_number(place, field::Free::python_stack);
         return is_read() && finish(freed);
       }
-      made.bytes = take_number(place, field::Allocation::bytes);
+      made.bytes = take_number<2>(place, field::Allocation::bytes);
       const uint64_t its_pool = take_number(place, field::Allocation::pool);
       if (std::exchange(pool, its_pool) != its_pool) made.pool = image_.definitions.pool(its_pool);
       if (!made.pool) return false;
       made.space = made.pool->space;
-      made.native_stack = take_number(place, field::Allocation::native_stack);
-      made.python_stack = take_number(place, field::Allocation::python_stack);
+      made.native_stack = take_number<2>(place, field::Allocation::native_stack);
+      made.python_stack = take_number<2>(place, field::Allocation::python_stack);
       return is_read() && finish(made);
     });
     address_ = address;
@@ -140,6 +162,7 @@ class ImageEvents {
   // No record up to this index and before this time is left out, or waits behind anything.
   RecordIndex plain_until_ = 0;
   uint64_t plain_before_ = 0;
+  std::set<uint64_t> automatic_runs_;  // that are open
   Event event_{};
   uint64_t address_ = 0;
 };

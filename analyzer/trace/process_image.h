@@ -50,6 +50,7 @@ struct RecordedRun {
   std::optional<uint64_t> end_time;
   bool test = false;  // by a framework's word
   bool slow = false;  // by its author's
+  bool automatic = false;  // see RunBegin in trace.proto
   bool inferred = false;
   bool may_be_setup = false;       // of an inferred loop that a later one follows
   bool ran_out_of_memory = false;  // it was open when a fatal allocation failure came
@@ -59,6 +60,7 @@ struct RecordedRun {
   uint32_t last_id = id;
   uint64_t longest_time = 0;
 
+  [[nodiscard]] bool is_cell() const { return automatic && test; }
   [[nodiscard]] uint64_t time_of_slowest() const {
     return repetitions > 1 ? longest_time : *end_time - begin_time;
   }

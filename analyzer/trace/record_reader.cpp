@@ -42,6 +42,12 @@ const Record* RecordReader::next() {
   }
 }
 
+void RecordReader::skip_to(const Bookmark& later) {
+  unread_.remove_prefix(std::min(unread_.size(), later.offset - bookmark().offset));
+  offset_ = later.offset + unread_.size();
+  record_ = {later.index, later.time, later.thread};
+}
+
 std::string_view RecordReader::peek(size_t size) {
   if (unread_.size() < size) {
     const uint64_t start = offset_ - unread_.size();

@@ -1,7 +1,9 @@
 // Splits a .vtrace file into records.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <vector>
@@ -28,12 +30,25 @@ constexpr char message_tag(Field field) {
   return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
 }
 
-// Takes the number at `place` if it is that field's. Ten more bytes must be readable there.
-template <class Field>
+// Takes the number at `place` if it is that field's. Ten more bytes must be readable there. Where its
+// length varies at random, say that it has up to `Usual` bytes: those are read with no branch.
+template <int Usual = 1, class Field>
 uint64_t take_number(const char*& place, Field field, uint64_t absent = 0) {
   if (*place != static_cast<char>(protozero::tag_and_type(field, protozero::pbf_wire_type::varint)))
     return absent;
-  ++place;
+  uint32_t word = 0;
+  memcpy(&word, ++place, sizeof word);
+  if (Usual == 2 && (word & 0x8080) != 0x8080) {
+    const uint32_t goes_on = word >> 7 & 1;
+    place += 1 + goes_on;
+    return (word & 0x7f) | (word >> 1 & 0x3f80 & -goes_on);
+  }
+  if (const uint32_t ends = ~word & 0x80808080; Usual == 4 && ends != 0) {
+    place += std::countr_zero(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    word = (word & 0x007f007f) | (word >> 1 & 0x3f803f80);
+    return (word & 0x3fff) | (word >> 2 & 0xfffc000);
+  }
   return protozero::decode_varint(&place, place + protozero::max_varint_length);
 }
 
@@ -87,6 +102,17 @@ class RecordReader {
     unread_.remove_prefix(taken);
     return taken;
   }
+
+  struct Bookmark {
+    uint64_t offset;
+    RecordIndex index;
+    uint64_t time;
+    uint32_t thread;
+  };
+  [[nodiscard]] Bookmark bookmark() const {
+    return {offset_ - unread_.size(), record_.index, record_.time, record_.thread};
+  }
+  void skip_to(const Bookmark& later);
 
   [[nodiscard]] const Record& last() const { return record_; }
   [[nodiscard]] Ending ending() const { return ending_; }

@@ -179,8 +179,9 @@ class Surveyor {
   }
 
   void add(const proto::PythonFrame& frame, const Record&) {
+    const auto cell = cells_.find(frame.file());
     image_.definitions.python_frames.try_emplace(
-        frame.id(), PythonFrame{frame.function(), frame.file(), frame.line()});
+        frame.id(), PythonFrame{frame.function(), cell == cells_.end() ? frame.file() : cell->second, frame.line()});
   }
 
   void add(const proto::Stack& recorded, const Record&) {
@@ -220,7 +221,7 @@ class Surveyor {
                            record.time,
                            {},
                            run.test(),
-                           run.slow()});
+                           run.slow(), run.automatic()});
   }
 
   void add(const proto::RunEnd& end, const Record& record) {
@@ -242,6 +243,9 @@ class Surveyor {
       image_.notices.gap(notice.kind(), notice.message());
     } else if (notice.kind() == "seen-name") {
       image_.seen_names.push_back(notice.message());
+    } else if (notice.kind() == format::kCellNote) {
+      const size_t space = notice.message().find(' ');
+      cells_[notice.message().substr(space + 1)] = notice.message().substr(0, space);
     } else if (notice.kind() == format::kRefusedCallNote) {
       image_.simulator.refused_calls.insert(notice.message());
     } else if (notice.kind() == format::kRefusedStartNote) {
@@ -255,6 +259,7 @@ class Surveyor {
   AllocationFailureTracker failures_;
   std::map<uint64_t, Mapped> mapped_by_end_;
   std::unordered_map<uint32_t, size_t> open_runs_;  // their places, by id
+  std::map<std::string, std::string> cells_;  // their names, by their files
   RepetitionJoiner joiner_;
   bool test_has_stale_count_ = false;
 };

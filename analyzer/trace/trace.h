@@ -22,6 +22,7 @@ struct Trace {
   std::vector<Recording> recordings;
   std::vector<OutsideMark> marks;  // until they are made into runs
   Symbols packed_symbols;
+  std::vector<std::string> paths;  // that it was opened by
   Notices notices;  // about files that gave no image or recording
 
   void add_image(Source source) {

@@ -18,6 +18,7 @@ class LiveBlocks {
     uint64_t bytes;
     uint32_t runs_begun;  // when it was made
     uint32_t native_stack;
+    uint32_t python_stack;
     uint64_t record;  // tells it from a later block at its address
   };
 

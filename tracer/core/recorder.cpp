@@ -104,8 +104,9 @@ void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, Stack
     if (!on_allocation_failure || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
     short_of_memory_.store(false, std::memory_order_relaxed);
     if (resource.by_handle) return;
-    live_.add({{resource.space, address}, bytes, runs_, stacks.native, records_ + 1});
+    live_.add({{resource.space, address}, bytes, runs_, stacks.native, stacks.python, records_ + 1});
   });
+  if (const auto notify = on_python_allocation.load(); notify && stacks.python != 0) notify();
 }
 
 void Recorder::alias(Name name, uint64_t bytes, Name target, uint64_t owner) {

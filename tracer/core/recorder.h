@@ -72,6 +72,8 @@ struct AllocationFailure {
 // An interpreter in the process sets this as it starts, as it may later be asked who holds what.
 // It is called after each refused request, perhaps under an allocator's lock.
 inline constinit std::atomic<void (*)()> on_allocation_failure = nullptr;
+// Likewise, after each block that Python code makes.
+inline constinit std::atomic<void (*)()> on_python_allocation = nullptr;
 
 // Thread safe. Call it only from `guarded` work. The file is created by the first record, so a
 // process that has nothing to say leaves none.

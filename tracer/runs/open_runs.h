@@ -17,6 +17,7 @@ struct OpenRuns {
     // Tasks and greenlets take turns on a thread. A run with a Python frame is under way only while
     // that is on the stack.
     const void* frame = nullptr;
+    bool is_cell = false;
   };
 
   // Each gives an id, or 0.
@@ -44,6 +45,7 @@ struct OpenRuns {
 
   std::mutex mutex;
   std::vector<Run> runs;  // in the order that they began or were resumed
+  bool any_was_asked_for = false;
 
  private:
   template <class Condition>

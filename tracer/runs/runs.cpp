@@ -42,6 +42,7 @@ struct Beginning {
   bool is_test = false;
   bool is_slow = false;
   std::span<const void* const> stack;  // of Python frames, from the one that owns the run
+  bool is_automatic = false;
 };
 
 RunHandle begin(const Beginning& beginning) {
@@ -51,6 +52,8 @@ RunHandle begin(const Beginning& beginning) {
   const std::lock_guard lock(open.mutex);
   const uint32_t latest = open.latest_on(thread_id());
   OpenRuns::Run run{recorder().new_run_id(), thread_id(), latest};
+  run.is_cell = beginning.is_automatic && beginning.is_test;
+  open.any_was_asked_for |= !beginning.is_automatic;
   if (!beginning.stack.empty()) {
     run.frame = beginning.stack.front();
     run.parent = open.under_way_on(run.thread, beginning.stack);
@@ -63,6 +66,7 @@ RunHandle begin(const Beginning& beginning) {
     body.text(field::RunBegin::spec, beginning.spec);
     body.number(field::RunBegin::test, beginning.is_test);
     body.number(field::RunBegin::slow, beginning.is_slow);
+    body.number(field::RunBegin::automatic, beginning.is_automatic);
   });
   open.runs.push_back(run);
   return RunHandle{fork_generation} << 32 | run.id;
@@ -95,6 +99,22 @@ RunHandle begin_python_run(std::string_view name, std::string_view spec, size_t 
 RunHandle begin_test(std::string_view name, bool is_slow) {
   ++tests_begun;
   return begin({name, {}, true, is_slow});
+}
+
+RunHandle begin_automatic_run(std::string_view name, bool is_cell) {
+  return begin({.name = name, .is_test = is_cell, .is_automatic = true});
+}
+
+bool has_runs_as_asked() {
+  auto& open = per_process<OpenRuns>();
+  const std::lock_guard lock(open.mutex);
+  return open.any_was_asked_for;
+}
+
+bool is_within_a_run() {
+  auto& open = per_process<OpenRuns>();
+  const std::lock_guard lock(open.mutex);
+  return !std::ranges::all_of(open.runs, &OpenRuns::Run::is_cell);
 }
 
 void end_run(RunHandle run) {

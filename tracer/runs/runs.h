@@ -23,6 +23,11 @@ RunHandle begin_run(std::string_view name, std::string_view spec = {});
 RunHandle begin_python_run(std::string_view name, std::string_view spec, size_t depth);
 // A run that a test framework announced.
 RunHandle begin_test(std::string_view name, bool is_slow = false);
+// See RunBegin.automatic in trace.proto.
+RunHandle begin_automatic_run(std::string_view name, bool is_cell);
+
+bool has_runs_as_asked();  // any so far but automatic ones
+bool is_within_a_run();    // other than a notebook's cell
 
 void end_run(RunHandle run);
 

@@ -198,6 +198,15 @@ std::vector<const void*> python_frame_addresses() {
   return addresses;
 }
 
+bool any_python_frame(bool (*test)(std::string_view function, std::string_view file)) {
+  const Interpreter& python = interpreter();
+  return std::ranges::any_of(python_frame_addresses(), [&](const void* frame) {
+    const Object code = position_of(static_cast<Object>(frame), *python.layout)->code;
+    return test(utf8(python, read<Object>(code, python.layout->code_name)),
+                utf8(python, read<Object>(code, python.layout->code_file)));
+  });
+}
+
 bool notice_new_python() {
   static constinit std::atomic<uint64_t> loads_without_python = UINT64_MAX;
   if (known_interpreter != &no_interpreter) return false;

@@ -18,6 +18,9 @@ void walk_python_frames(RawStack& stack);
 // Where each frame lies, innermost first. That identifies a call for as long as it lasts.
 std::vector<const void*> python_frame_addresses();
 
+// Whether `test` holds for any frame.
+bool any_python_frame(bool (*test)(std::string_view function, std::string_view file));
+
 // A program can load Python at any time. Until this has found it, there are no Python frames.
 bool notice_new_python();
 

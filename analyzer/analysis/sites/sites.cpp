@@ -26,8 +26,11 @@ std::string place_of(const Frame& frame) {
 
 size_t path_of(const CallStack& stack) {
   std::set<std::pair<std::string_view, uint64_t>> places;
+  bool is_called_back = false;  // a framework calls the user's code from several of its own lines
   for (const Frame& frame : stack.frames) {
-    if (frame.python || ownership_of(frame) != Ownership::kPlatform) {
+    const Ownership ownership = ownership_of(frame);
+    is_called_back |= frame.python && ownership == Ownership::kUser;
+    if (is_called_back ? ownership == Ownership::kUser : frame.python || ownership != Ownership::kPlatform) {
       places.emplace(file_or_module(frame), line_or_address(frame));
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analyzer/analysis/trends/by_holders.h"
 #include "analyzer/analysis/trends/classifier.h"
 #include "analyzer/analysis/trends/tunables.h"
 
@@ -78,6 +79,9 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
     if (last.recorded->inferred && verdict > Verdict::kGrowing &&
         (last.recorded->parent != 0 || path.history.samples.front().step == runs.size()))
       return;
+    // Nor did anyone ask for a framework's runs, where a test or finer runs say the rest.
+    const bool is_detail = last.test_around() || (verdict == Verdict::kUndecided && last.has_children);
+    if (last.recorded->automatic && verdict > Verdict::kGrowing && is_detail) return;
     judgements.push_back({verdict, &series, std::move(path.live), values_of(path.gone),
                           late ? path.history.most_live : Amount(),
                           trend_of(site, path.history, runs, most_points)});
@@ -195,7 +199,7 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
 
 }  // namespace
 
-std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates) {
+std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates, HolderTable& holders) {
   std::vector<Judgement> settled;
   for (Judgement& each : judgements) {
     const bool by_tests = each.series->kind == Series::Kind::kTests;
@@ -220,6 +224,7 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
     }
     if (!each.live.empty()) settled.push_back(std::move(each));
   }
+  settled = settle_by_holders(std::move(settled), holders);
   count_tests_across_processes(settled);
   return settled;
 }

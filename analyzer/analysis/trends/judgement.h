@@ -5,6 +5,7 @@
 #include <array>
 #include <optional>
 
+#include "analyzer/analysis/holders.h"
 #include "analyzer/analysis/trends/late_peak.h"
 #include "analyzer/analysis/trends/trend.h"
 #include "analyzer/analysis/trends/verdict.h"
@@ -17,7 +18,14 @@ struct Survivor {
   const Run* run;     // the one that made it, or before which it was made
   bool between_runs;  // or by a shared fixture, which is no more the run's own doing
   bool suppressed = false;
+  const Retainers* retainers = nullptr;
 };
+
+inline std::vector<Block> blocks_of(std::span<const Survivor> survivors) {
+  std::vector<Block> blocks;
+  for (const Survivor& each : survivors) blocks.push_back(each.block);
+  return blocks;
+}
 
 // A verdict on one site in one series.
 struct Judgement {
@@ -29,7 +37,7 @@ struct Judgement {
   std::vector<Survivor> gone;
   Amount most_gone;
   Trend trend;
-  bool aftermath = false;  // left by tests that were cut short for want of memory
+  bool aftermath = false;  // left by tests that failed
   bool had_temporaries = false;
 };
 
@@ -59,6 +67,6 @@ std::vector<Judgement> judge_site(const Site& site, SiteSeries& left, const Seri
 enum class Fate { kKept, kCleanUp, kLaterWork };
 using Fates = HashMap<uint64_t, Fate>;  // by serial
 
-std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates);
+std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates, HolderTable& holders);
 
 }  // namespace vramtrace

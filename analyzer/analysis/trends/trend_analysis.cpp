@@ -45,7 +45,7 @@ void TrendAnalysis::note_fate(const Block& block, const Run& last, Release relea
   }
 }
 
-std::vector<Judgement> TrendAnalysis::judgements() {
+std::vector<Judgement> TrendAnalysis::judgements(HolderTable& holders) {
   for (const auto& [image, freed] : freed_after_loops_) {
     for (const auto& [serial, allocations] : freed) {
       const bool work_went_on =
@@ -53,7 +53,7 @@ std::vector<Judgement> TrendAnalysis::judgements() {
       fates_[serial] = work_went_on ? Fate::kLaterWork : Fate::kCleanUp;
     }
   }
-  return settle(std::move(judgements_), fates_);
+  return settle(std::move(judgements_), fates_, holders);
 }
 
 void TrendAnalysis::follow(SeriesTracker& series, const Run& run, const Block& block,

@@ -16,7 +16,7 @@ class TrendAnalysis : public LedgerObserver {
   void survivor_freed(const Block& block, Release release) override;
 
   // Call once the replay is over.
-  std::vector<Judgement> judgements();
+  std::vector<Judgement> judgements(HolderTable& holders);
 
  private:
   void follow(SeriesTracker& series, const Run& run, const Block& block, bool between_runs);

@@ -2,7 +2,6 @@
 // tells it what happens. An audit hook is the way in, because it works under -I and -S.
 #include "tracer/adapters/python/bridge.h"
 
-#include <algorithm>
 #include <cstring>
 #include <string>
 
@@ -18,14 +17,11 @@
 namespace vramtrace::python {
 namespace {
 
-// The modules that _watchers.py waits for.
-constexpr std::string_view kWatched[] = {"_pytest/main.py", "unittest/suite.py", "cupy/__init__.py",
-                                         "multiprocessing/process.py"};
-
 // The GIL guards these.
 constinit bool started = false;
 constinit bool has_package = false;
 constinit bool is_importing = false;
+constinit Object* watched_files = nullptr;  // see vramtrace._WATCHED
 
 constinit Object** exception_class = nullptr;
 constinit const char* package_parent = nullptr;
@@ -109,6 +105,7 @@ m = sys.modules["vramtrace"] = a.module_from_spec(b.spec_from_file_location("vra
 exec(code, vars(m))
 m._connect(functions, specs, code)
 atexit.register(at_exit)
+watched = m._WATCHED
 )";
   static Function exit_handler{"at_exit", at_exit};
   // Compiled from here, as Python's own importing would take longer than all the rest.
@@ -124,7 +121,9 @@ atexit.register(at_exit)
       api.PyUnicode_DecodeFSDefault(run_specs), "functions", lent_functions());
   has_package = globals && api.PyRun_StringFlags(kScript, kFileInput, globals, globals, nullptr);
   if (has_package) {
+    watched_files = api.PyDict_GetItemString(globals, "watched");
     on_allocation_failure = call_back_after_failure;
+    on_python_allocation = count_allocation;
     return;
   }
   api.PyErr_Clear();
@@ -136,13 +135,11 @@ atexit.register(at_exit)
 
 bool is_watched(Object* code) {
   if (strstr(run_specs, "py:")) return true;
-  Object* name = code ? api.PyObject_GetAttrString(code, "co_filename") : nullptr;
-  Object* bytes = name ? api.PyUnicode_EncodeFSDefault(name) : nullptr;
-  if (!bytes) api.PyErr_Clear();
-  const std::string_view file = bytes ? api.PyBytes_AsString(bytes) : "";
-  const bool watched =
-      std::ranges::any_of(kWatched, [&](auto each) { return file.ends_with(each); });
-  api.Py_DecRef(bytes);
+  Object* name = code && watched_files ? api.PyObject_GetAttrString(code, "co_filename") : nullptr;
+  Object* answer = name ? api.PyObject_CallMethod(name, "endswith", "(O)", watched_files) : nullptr;
+  if (!answer) api.PyErr_Clear();
+  const bool watched = answer && api.PyObject_IsTrue(answer) != 0;
+  api.Py_DecRef(answer);
   api.Py_DecRef(name);
   return watched;
 }

@@ -56,8 +56,6 @@ using TraceFunction = int (*)(Object* owner, Object* frame, int event, Object* a
   X(Object*, PyImport_ImportModule, const char*)                                 \
   X(Object*, PyObject_GetAttrString, Object*, const char*)                       \
   X(Object*, PyTuple_GetItem, Object*, ssize_t)                                  \
-  X(Object*, PyUnicode_EncodeFSDefault, Object*)                                 \
-  X(const char*, PyBytes_AsString, Object*)                                      \
   X(void*, PyEval_SaveThread)                                                    \
   X(void, PyEval_RestoreThread, void*)                                           \
   X(void, PyEval_SetTrace, TraceFunction, Object*)                               \

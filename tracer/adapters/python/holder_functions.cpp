@@ -6,6 +6,7 @@
 
 #include "tracer/adapters/python/cpython.h"
 #include "tracer/adapters/python/holder_log.h"
+#include "tracer/core/recorder.h"
 
 namespace vramtrace::python {
 namespace {
@@ -46,12 +47,30 @@ Object* py_object_at(Object*, Object* arguments) {
 }
 
 Object* py_log_holder(Object*, Object* arguments) {
-  Name name{};
+  constexpr size_t kLongest = 1000;
+  Name block{};
   const char *path = nullptr, *family = nullptr, *how = nullptr;
-  if (!api.PyArg_ParseTuple(arguments, "IKyyy", &name.space, &name.address, &path, &family, &how)) {
+  const char *name = nullptr, *file = nullptr, *remark = nullptr;
+  uint32_t kind = 0, line = 0;
+  uint64_t entries = 0, most_entries = 0;
+  int has_graph = 0, is_scalar = 0, is_garbage = 0;
+  if (!api.PyArg_ParseTuple(arguments, "IKyyy(yIyIKKy)ppp", &block.space, &block.address, &path, &family, &how,
+                            &name, &kind, &file, &line, &entries, &most_entries, &remark, &has_graph, &is_scalar, &is_garbage)) {
     return nullptr;
   }
-  holder_log->add({name.space, name.address, path, family, how});
+  using Field = field::Retainer;
+  std::string bytes;
+  Message<Field> retainer(bytes);
+  for (const auto& [field, text] : {std::pair(Field::name, name), {Field::file, file}, {Field::remark, remark}})
+    retainer.text(field, std::string_view(text).substr(0, kLongest));
+  retainer.number(Field::kind, kind);
+  retainer.number(Field::line, line);
+  retainer.number(Field::entries, entries);
+  retainer.number(Field::most_entries, most_entries);
+  retainer.number(Field::has_graph, has_graph);
+  retainer.number(Field::is_scalar, is_scalar);
+  retainer.number(Field::is_garbage, is_garbage);
+  holder_log->add({block.space, block.address, path, family, how, bytes});
   return none();
 }
 

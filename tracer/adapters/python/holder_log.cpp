@@ -18,12 +18,12 @@ void HolderLog::unmap() { munmap(this, sizeof *this); }
 
 void HolderLog::add(const Entry& entry) {
   constexpr size_t kLongest = 4096;
-  is_full_ = used_ + sizeof(Heading) + 3 * kLongest > sizeof bytes_;
+  is_full_ = used_ + sizeof(Heading) + 4 * kLongest > sizeof bytes_;
   if (is_full_) return;
   Heading heading{entry.space, entry.address};
   size_t end = used_ + sizeof heading;
   for (uint16_t* size = heading.sizes;
-       const std::string_view text : {entry.path, entry.family, entry.how})
+       const std::string_view text : {entry.path, entry.family, entry.how, entry.retainer})
     end += * size++ = text.copy(bytes_ + end, kLongest);
   memcpy(bytes_ + used_, &heading, sizeof heading);
   used_ = end;
@@ -48,7 +48,7 @@ std::vector<HolderLog::Entry> HolderLog::entries() const {
       return std::string_view(bytes_ + std::exchange(place, place + size), size);
     };
     const Entry entry{heading.space, heading.address, text(heading.sizes[0]),
-                      text(heading.sizes[1]), text(heading.sizes[2])};
+                      text(heading.sizes[1]), text(heading.sizes[2]), text(heading.sizes[3])};
     if (seen.insert(entry).second) entries.push_back(entry);
   }
   return entries;

@@ -17,7 +17,7 @@ class HolderLog {
   struct Entry {
     Space space;
     uint64_t address;
-    std::string_view path, family, how;  // see Holder in trace.proto
+    std::string_view path, family, how, retainer;  // see Holder in trace.proto
 
     auto operator<=>(const Entry&) const = default;
   };
@@ -40,7 +40,7 @@ class HolderLog {
   struct Heading {
     Space space;
     uint64_t address;
-    uint16_t sizes[3];
+    uint16_t sizes[4];
   };
 
   std::atomic<Ending> ending_;

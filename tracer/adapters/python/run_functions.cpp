@@ -35,6 +35,21 @@ Object* py_begin_test(Object*, Object* arguments) {
   return api.Py_BuildValue("K", run);
 }
 
+Object* py_begin_automatic_run(Object*, Object* arguments) {
+  const char* name = nullptr;
+  int is_cell = 0;
+  if (!api.PyArg_ParseTuple(arguments, "yp", &name, &is_cell)) return nullptr;
+  RunHandle run = 0;
+  guarded([&] { run = begin_automatic_run(name, is_cell != 0); });
+  return api.Py_BuildValue("K", run);
+}
+
+Object* py_is_within_a_run(Object*, Object*) {
+  bool is_within = false;
+  guarded([&] { is_within = is_within_a_run(); });
+  return api.Py_BuildValue("i", int{is_within});
+}
+
 Object* py_end_run(Object*, Object* arguments) {
   RunHandle run = 0;
   if (!api.PyArg_ParseTuple(arguments, "K", &run)) return nullptr;
@@ -90,7 +105,8 @@ std::span<Function> run_functions() {
   static Function functions[] = {
       {"begin_run", py_begin_run},     {"begin_test", py_begin_test},     {"end_run", py_end_run},
       {"mark_phase", py_mark_phase},   {"mark_failure", py_mark_failure}, {"notice", py_notice},
-      {"close_trace", py_close_trace}, {"name_worker", py_name_worker}};
+      {"close_trace", py_close_trace}, {"name_worker", py_name_worker},
+ {"begin_automatic_run", py_begin_automatic_run}, {"is_within_a_run", py_is_within_a_run}};
   return functions;
 }
 

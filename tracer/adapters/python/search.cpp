@@ -18,22 +18,21 @@
 namespace vramtrace::python {
 namespace {
 
-constexpr uint64_t kSeconds = 10;
+constexpr uint64_t kSeconds = 10, kSecondsOnPiles = 2;
 // A snapshot dies if another thread held a lock that it needs, and the next may be luckier.
 constexpr int kAttempts = 3;
 
 // Not on the stack, which can have no destructors: see without_gil.
 struct Search {
   bool is_under_way = false;
-  uint32_t since_run = 0;
-  Object* returning = nullptr;
+  Question question;
   pytorch::WorkspaceMakers workspace_makers;
   std::vector<Import> thread_functions;   // the interpreter's
   std::vector<LiveBlocks::Block> blocks;  // when the snapshot was taken
   HolderLog* log = nullptr;
 
   [[nodiscard]] bool wants(const LiveBlocks::Block& block) const {
-    return block.runs_begun >= since_run;
+    return question.piles ? question.piles->contains(block.python_stack) : block.runs_begun >= question.since_run;
   }
 };
 
@@ -66,8 +65,13 @@ void isolate_interpreter(const Search& search) {
   api.PyEval_SetTrace(nullptr, nullptr);
   api.PyEval_SetProfile(nullptr, nullptr);
   Object* globals = api.Py_BuildValue("{}");
-  api.PyRun_StringFlags("import _imp; _imp.acquire_lock = _imp.release_lock = int", kFileInput,
-                        globals, globals, nullptr);
+  constexpr const char* kScript = R"(
+import _imp, sys
+_imp.acquire_lock = _imp.release_lock = int
+if "torch._dynamo.eval_frame" in sys.modules:  # or it would compile the search
+    sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame(None)
+)";
+  if (!api.PyRun_StringFlags(kScript, kFileInput, globals, globals, nullptr)) api.PyErr_Clear();
 }
 
 void search_in_snapshot() {
@@ -76,13 +80,13 @@ void search_in_snapshot() {
   holder_log = search.log;
   Object* blocks = api.Py_BuildValue("[]");
   for (const LiveBlocks::Block& block : search.blocks) {
-    api.PyList_Append(blocks, api.Py_BuildValue("IKKi", block.name.space, block.name.address,
-                                                block.bytes, int{search.wants(block)}));
+    api.PyList_Append(blocks, api.Py_BuildValue("IKKiII", block.name.space, block.name.address,
+        block.bytes, int{search.wants(block)}, block.python_stack, block.runs_begun));
   }
   Object* module = api.PyImport_ImportModule("vramtrace._holders.search");
   Object* is_complete = module
-                            ? api.PyObject_CallMethod(module, "search", "OOi", blocks,
-                                                      search.returning ? search.returning : none(),
+                            ? api.PyObject_CallMethod(module, "search", "OOii", blocks, search.question.returning ? search.question.returning : none(),
+  int{search.question.piles != nullptr},
                                                       int{settings().keep_secrets})
                             : nullptr;
   if (is_complete) holder_log->end(api.PyObject_IsTrue(is_complete) != 0);
@@ -120,6 +124,7 @@ void record_holders(const Search& search, const std::vector<HolderLog::Entry>& e
         body.text(field::Holder::path, entry.path);
         body.text(field::Holder::family, entry.family);
         body.text(field::Holder::how, entry.how);
+        body.text(field::Holder::retainer, entry.retainer);
       });
     }
     // Elsewhere, any object might hold a block by an address that we cannot recognise.
@@ -201,19 +206,19 @@ Searched run(Search& search) {
   guarded([&] {
     search.blocks = recorder().live_blocks();
     needs_walk = !wants_only_workspaces(search);
-    if (!needs_walk) record_holders(search, {}, true);
+    if (!needs_walk && !search.question.piles) record_holders(search, {}, true);
   });
-  const uint64_t deadline = now_ns() + kSeconds * 1'000'000'000;
+  const uint64_t deadline = now_ns() + (search.question.piles ? kSecondsOnPiles : kSeconds) * 1'000'000'000;
   Outcome outcome = needs_walk ? Outcome::kDied : Outcome::kDone;
   for (int left = kAttempts; left > 0 && outcome == Outcome::kDied; --left)
     outcome = attempt(search, deadline);
-  guarded([&] { explain(outcome); });
+  if (!search.question.piles) guarded([&] { explain(outcome); });
   return outcome == Outcome::kInterrupted ? Searched::kInterrupted : Searched::kSome;
 }
 
 }  // namespace
 
-Searched search_for_holders(uint32_t since_run, Object* returning) {
+Searched search_for_holders(Question question) {
   Search* search = nullptr;
   guarded([&] { search = &per_process<Search>(); });
   if (!search || search->is_under_way || !api.Py_IsInitialized() || !api.PyGC_Disable ||
@@ -221,8 +226,7 @@ Searched search_for_holders(uint32_t since_run, Object* returning) {
     return Searched::kNothing;
   }
   search->is_under_way = true;
-  search->since_run = since_run;
-  search->returning = returning;
+  search->question = question;
   const Searched searched = run(*search);
   search->blocks = {};
   search->is_under_way = false;

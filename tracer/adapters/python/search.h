@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 
 #include "tracer/adapters/python/cpython.h"
 
@@ -13,8 +14,14 @@ enum class Searched {
   kInterrupted,  // by a signal handler's exception, which is now set
 };
 
-// For the blocks that were made once `since_run` runs had begun. `returning` is null, or the id and
-// code of a frame that has left the stack but still has its locals.
-Searched search_for_holders(uint32_t since_run, Object* returning = nullptr);
+struct Question {
+  uint32_t since_run = 0;  // about the blocks that were made once so many runs had begun
+  // The id and code of a frame that has left the stack, but still has its locals.
+  Object* returning = nullptr;
+  // Only about the blocks of these Python stacks, and then it looks only near the program's names.
+  const std::set<uint32_t>* piles = nullptr;
+};
+
+Searched search_for_holders(Question question);
 
 }  // namespace vramtrace::python

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "tracer/adapters/python/piles.h"
 #include "tracer/adapters/python/search.h"
 #include "tracer/core/recorder.h"
+#include "tracer/runs/runs.h"
 
 namespace vramtrace::python {
 namespace {
@@ -12,6 +14,7 @@ namespace {
 constexpr int kMostBeforeExit = 8;
 constexpr int kPromptFailures = 3;
 constexpr uint64_t kRestPerSearch = 50;  // so that later failures cost about 2% of the time
+constexpr uint64_t kPromptPileTime = 2'000'000'000;
 
 // The GIL guards it.
 struct Searches {
@@ -19,7 +22,12 @@ struct Searches {
   int before_exit = 0;
   int failures = 0;
   uint64_t rested_at = 0;
+  Piles piles;
+  std::set<uint32_t> piling;  // not on the stack: see without_gil
+  uint64_t time_on_piles = 0;
 };
+
+constinit std::atomic<uint64_t> allocations = 0, next_look = 0;
 
 uint32_t runs_begun() {
   uint32_t runs = 0;
@@ -30,7 +38,21 @@ uint32_t runs_begun() {
 Searched search_once_per_run(Object* returning = nullptr) {
   const uint32_t runs = runs_begun();
   if (std::exchange(per_process<Searches>().runs_searched, runs) == runs) return Searched::kNothing;
-  return search_for_holders(std::min(runs, 1U), returning);
+  bool skips_baseline = false;
+  guarded([&] { skips_baseline = has_runs_as_asked() || recorder().has_whole_process_run(); });
+  return search_for_holders({.since_run = skips_baseline ? std::min(runs, 1U) : 0, .returning = returning});
+}
+
+bool search_piles(bool by_runs, bool is_last_chance = false) {
+  auto& searches = per_process<Searches>();
+  const uint64_t start = now_ns();
+  if (!is_last_chance && allocations < next_look) return true;
+  next_look = allocations + 1 + allocations / 16;
+  if (searches.time_on_piles > kPromptPileTime + (start - process_start_ns()) / kRestPerSearch) return true;
+  guarded([&] { searches.piling = searches.piles.look(recorder().live_blocks(), by_runs, is_last_chance); });
+  const bool is_interrupted = !searches.piling.empty() && search_for_holders({.piles = &searches.piling}) == Searched::kInterrupted;
+  searches.time_on_piles += now_ns() - start;
+  return !is_interrupted;
 }
 
 bool search_after_runs(Object* returning = nullptr) {
@@ -41,7 +63,7 @@ bool search_after_runs(Object* returning = nullptr) {
 }
 
 Object* py_search_now(Object*, Object*) {
-  return search_for_holders(0) == Searched::kInterrupted ? nullptr : none();
+  return search_for_holders({}) == Searched::kInterrupted ? nullptr : none();
 }
 
 Object* py_search_after_runs(Object*, Object*) { return search_after_runs() ? none() : nullptr; }
@@ -61,9 +83,29 @@ Object* py_search_on_return(Object*, Object* arguments) {
   return api.PyObject_CallFunction(raise_later, "NN", error, traceback ? traceback : none());
 }
 
-Object* py_runs_begun(Object*, Object*) { return api.Py_BuildValue("I", runs_begun()); }
+Object* py_search_piles(Object*, Object* arguments) {
+  int is_last_chance = 0;
+  if (!api.PyArg_ParseTuple(arguments, "p", &is_last_chance)) return nullptr;
+  return search_piles(true, is_last_chance != 0) ? none() : nullptr;
+}
+
+Object* py_allocations(Object*, Object*) { return api.Py_BuildValue("K", allocations.load()); }
 
 }  // namespace
+
+// Python is only asked to call back, as this is inside the allocator. A run's own end is a better
+// moment, where there are runs.
+void count_allocation() {
+  static constinit std::atomic<bool> asked = false;
+  const auto call_back = [](void*) {
+    asked = false;
+    bool is_time = false;
+    guarded([&] { is_time = !is_busy_with_parameters(); });
+    return !is_time || search_piles(false) ? 0 : -1;
+  };
+  if (++allocations < next_look || asked || has_runs_as_asked() || is_within_a_run() || asked.exchange(true)) return;
+  if (!api.Py_IsInitialized() || api.Py_AddPendingCall(call_back, nullptr) != 0) asked = false;
+}
 
 bool search_at_exit() { return search_once_per_run() != Searched::kInterrupted; }
 
@@ -71,7 +113,7 @@ bool search_at_failure() {
   auto& searches = per_process<Searches>();
   const uint64_t start = now_ns();
   if (++searches.failures > kPromptFailures && start < searches.rested_at) return true;
-  const Searched searched = search_for_holders(0);
+  const Searched searched = search_for_holders({});
   searches.rested_at = start + (now_ns() - start) * kRestPerSearch;
   return searched != Searched::kInterrupted;
 }
@@ -81,7 +123,7 @@ std::span<Function> search_functions() {
                                  {"search_after_runs", py_search_after_runs},
                                  {"search_at_exit", py_search_at_exit},
                                  {"search_on_return", py_search_on_return},
-                                 {"runs_begun", py_runs_begun}};
+                                 {"search_piles", py_search_piles}, {"allocations", py_allocations}};
   return functions;
 }
 

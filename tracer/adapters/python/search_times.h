@@ -3,6 +3,8 @@
 
 namespace vramtrace::python {
 
+void count_allocation();
+
 // Each returns false if a signal handler raised an exception meanwhile, which is then set.
 bool search_at_exit();
 bool search_at_failure();

@@ -21,6 +21,44 @@ _specs = ""
 # `logging` do not count a frame with these words as anyone's caller.
 _FILE = "<vramtrace, unseen like importlib._bootstrap>"
 
+# Where frameworks begin and end what their users call a run: for each module, its functions, and
+# what _entry_points.py does with each.
+_LIGHTNING = {
+    "loops/fit_loop.py": [
+        ("_FitLoop.run", "training"),
+        ("_FitLoop.on_advance_start", "begins", "epoch"),
+        ("_FitLoop.on_advance_end", "ends", "epoch"),
+    ],
+    "loops/training_epoch_loop.py": [("_TrainingEpochLoop.advance", "is", "training step")],
+}
+_ENTRY_POINTS: "dict[str, list[tuple[str, ...]]]" = {
+    "/timeit.py": [("Timer.__init__", "statement")],  # also for torch.utils.benchmark
+    "/pytest_benchmark/fixture.py": [
+        ("BenchmarkFixture.__call__", "benchmark", "function_to_benchmark"),
+        ("BenchmarkFixture.pedantic", "benchmark", "target"),
+    ],
+    "/triton/testing.py": [("do_bench", "benchmark", "fn")],
+    "/transformers/trainer.py": [("Trainer.train", "training")],
+    "/transformers/trainer_callback.py": [
+        ("CallbackHandler.on_epoch_begin", "begins", "epoch"),
+        ("CallbackHandler.on_step_begin", "begins", "training step"),
+        ("CallbackHandler.on_step_end", "ends", "training step"),
+        ("CallbackHandler.on_epoch_end", "ends", "epoch"),
+    ],
+    **{f"/lightning/pytorch/{file}": points for file, points in _LIGHTNING.items()},
+    **{f"/pytorch_lightning/{file}": points for file, points in _LIGHTNING.items()},
+    "/IPython/core/interactiveshell.py": [("InteractiveShell.init_events", "shell")],
+    "/IPython/core/compilerop.py": [("CachingCompiler.cache", "cell_file")],
+}
+# The library tells _watchers.py of the modules whose files end so.
+_WATCHED = (
+    "_pytest/main.py",
+    "unittest/suite.py",
+    "cupy/__init__.py",
+    "multiprocessing/process.py",
+    *_ENTRY_POINTS,
+)
+
 
 def _connect(functions: "dict[str, Any]", specs: str, own_code: "CodeType") -> None:
     """Called by the library, as Python starts."""

@@ -18,8 +18,7 @@ def on_exec(code: object) -> None:
             try:
                 from ._watchers import module_watch
 
-                specs = dict.fromkeys(_specs.split(";"))
-                _watch = module_watch([each for each in specs if each.startswith("py:")])
+                _watch = module_watch(list(dict.fromkeys(_specs.split(";"))))
             finally:
                 _watch = _watch or None
         if _watch:

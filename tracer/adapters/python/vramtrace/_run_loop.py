@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType, TracebackType
 
 _FUNCTION = 0x1  # CO_OPTIMIZED
-# Where the return cannot be seen, the search follows these runs instead.
-_SAMPLED_RUNS = (4, 32, 256, 2048)
 
 _markers: dict[int, ref[_Marker]] = {}  # by thread
 _watched: set[CodeType] = set()
@@ -40,6 +38,7 @@ def after_run(depth: int = 1) -> None:
     if not _tracer.native:
         return
     _search_as_worker_exits()
+    _tracer.search_piles()  # as an exception, an old Python or a debugger can hide the return
     thread = get_ident()
     if (watch := _markers.get(thread)) and (marker := watch()):
         # A function that holds a single run is the loop's body, not the loop. The callback has no
@@ -58,8 +57,6 @@ def after_run(depth: int = 1) -> None:
         _watched.add(frame.f_code)
         frame.f_trace = marker = _Marker(frame)
         _markers[thread] = ref(marker)
-    elif _tracer.runs_begun() in _SAMPLED_RUNS:
-        _tracer.search_after_runs()
 
 
 def _raise_later(error: BaseException, traceback: TracebackType | None) -> None:

@@ -34,6 +34,14 @@ def begin_test(name: str, slow: bool) -> int:
     return native["begin_test"](encode(name), slow) if native else 0
 
 
+def begin_automatic_run(name: str, *, is_cell: bool = False) -> int:
+    return int(_call("begin_automatic_run", encode(name), is_cell))
+
+
+def is_within_a_run() -> bool:
+    return bool(_call("is_within_a_run"))
+
+
 def end_run(handle: int) -> None:
     if native:
         native["end_run"](handle)
@@ -60,8 +68,9 @@ def name_worker(name: str) -> None:
     _call("name_worker", encode(name))
 
 
-def runs_begun() -> int:
-    return int(_call("runs_begun"))
+def allocations() -> int:
+    """How many blocks and objects Python code has made."""
+    return int(_call("allocations"))
 
 
 def step_through(code: CodeType, listener: Callable[[FrameType], bool]) -> None:
@@ -76,6 +85,22 @@ def search_now() -> None:
 def search_after_runs() -> None:
     """The last run may be over."""
     _call("search_after_runs")
+
+
+def search_piles(*, is_last_chance: bool = False) -> None:
+    """A run has ended, or the last of them. It searches only if they have piled something up."""
+    _call("search_piles", is_last_chance)
+
+
+def hide_our_frames(error: BaseException) -> None:
+    """Makes its traceback as it would be without us."""
+    entries, entry = [], error.__traceback__
+    while entry:
+        entries += [entry] * (entry.tb_frame.f_code.co_filename != _FILE)
+        entry = entry.tb_next
+    for earlier in reversed(entries):
+        earlier.tb_next, entry = entry, earlier
+    error.__traceback__ = entry
 
 
 def excuse(error: Exception) -> None:

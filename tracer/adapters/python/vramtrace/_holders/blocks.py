@@ -7,19 +7,20 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 Block = tuple[int, int]  # its space and address
+# With its bytes, whether its holders are wanted, its Python stack and the run that made it.
+Live = tuple[int, int, int, int, int, int]
 
 
 class Blocks:
-    def __init__(self, live: Iterable[tuple[int, int, int, int]]) -> None:
-        """Each has its space, address and bytes, and whether its holders are wanted."""
-        self.wanted: set[Block] = set()
+    def __init__(self, live: Iterable[Live]) -> None:
+        self.wanted: dict[Block, list[int]] = {}  # with the stack and run of each
         self._sizes: dict[Block, int] = {}
         self._starts: dict[int, list[int]] = {}  # by space, the innermost first
-        for space, address, size, is_wanted in sorted(live, key=lambda each: (-each[0], each[1])):
+        for space, address, size, is_wanted, *birth in sorted(live, key=lambda each: (-each[0], each[1])):
             self._sizes[space, address] = size
             self._starts.setdefault(space, []).append(address)
             if is_wanted:
-                self.wanted.add((space, address))
+                self.wanted[space, address] = birth
 
     def at(self, address: int) -> list[Block]:
         """The innermost block there, if it is wanted."""

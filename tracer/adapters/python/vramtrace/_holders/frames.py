@@ -10,6 +10,7 @@ import sys
 from types import CodeType, FrameType
 
 from .. import _FILE
+from .._notebook import cells
 from . import peek
 
 _F_FRAME = 24  # the offset of PyFrameObject.f_frame
@@ -24,8 +25,9 @@ class Call:
     def __init__(self, address: int, code: CodeType, line: int | None = None) -> None:
         self._address = address
         self.code = code
-        file = code.co_filename.rpartition("/")[2]
-        self.how = f"local of {code.co_name}() at {file}:{line or code.co_firstlineno}"
+        file = code.co_filename
+        place = f"{cells[file]} line " if file in cells else f"{file.rpartition('/')[2]}:"
+        self.how = f"local of {code.co_name}() at {place}{line or code.co_firstlineno}"
 
     @staticmethod
     def of(frame: FrameType) -> Call:

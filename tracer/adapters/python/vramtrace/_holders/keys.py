@@ -27,7 +27,7 @@ class Keys:
         self._words = set(filter(is_name, vars(sys)))  # the interpreter sets these, from C
         self._answers: dict[str, bool] = {}
         self._files: set[str] = set()
-        self._unread = _script()
+        self._unread = [script] if (script := peek.script()) else []
         self._uncompiled = [source.encode(errors="replace") for source in _sources_without_files()]
         for file in own_files:
             self.add_file(file)
@@ -113,12 +113,6 @@ def _may_be_a_name(word: str) -> bool:
     """Python interns the names in code, so this spares nearly every other word the reading."""
     copy = word[:1] + word[1:]
     return len(word) == 1 or not word.isascii() or sys.intern(copy) is not copy
-
-
-def _script() -> list[str]:
-    """Its `__file__` is gone by the time of exit handlers."""
-    loader = peek.instance_dict(peek.loaded("__main__", "__loader__"))
-    return [loader["path"]] if type(loader) is dict and type(loader.get("path")) is str else []
 
 
 def _sources_without_files() -> list[str]:

@@ -8,17 +8,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .retainers import Link
+
 _LONGEST = 400
 
 
 class Path:
-    __slots__ = ("family", "how", "root", "sealed", "stands_for", "text")
+    __slots__ = ("family", "how", "root", "links", "sealed", "stands_for", "text")
 
     def __init__(self, text: str, family: str = "", how: str = "", root: int = 0) -> None:
         self.text = text
         self.family = family or text
         self.how = how
         self.root = root  # the id of the object that it starts from
+        self.links: tuple[Link, ...] = ()  # the places on the way where it could be cut
         self.sealed = False  # Python has no syntax for the rest of the way
         # A dict of attributes stands for their owner, and a variable's cell for the variable.
         self.stands_for: Path | None = None
@@ -27,11 +30,13 @@ class Path:
         if len(self.text) > _LONGEST:
             return self.seal("deep inside it")
         text, family = before + self.text + after, before + self.family + (family or after)
-        return Path(text, family, join(self.how, how), self.root)
+        path = Path(text, family, join(self.how, how), self.root)
+        path.links = self.links
+        return path
 
     def seal(self, how: str) -> Path:
         path = Path(self.text, self.family, join(self.how, how), self.root)
-        path.sealed = True
+        path.sealed, path.links = True, self.links
         return path
 
     def standing_for(self, other: Path) -> Path:

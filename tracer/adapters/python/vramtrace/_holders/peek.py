@@ -25,6 +25,11 @@ def type_name(instance: object) -> str:
     return str.__str__(field(type, "__name__", type(instance)))
 
 
+def module_of_class(instance: object) -> str:
+    module = field(type, "__dict__", type(instance)).get("__module__")
+    return module if type(module) is str else ""
+
+
 def class_namespaces(instance: object) -> list[Any]:
     return [field(type, "__dict__", base) for base in field(type, "__mro__", type(instance))]
 
@@ -41,6 +46,12 @@ def loaded(module: str, name: str) -> Any:
     """A module's global, or None. It imports nothing, and wakes no lazy module."""
     found = sys.modules.get(module)
     return field(ModuleType, "__dict__", found).get(name) if is_a(found, ModuleType) else None
+
+
+def script() -> str:
+    """Its `__file__` is gone by the time of exit handlers."""
+    loader = instance_dict(loaded("__main__", "__loader__"))
+    return loader["path"] if type(loader) is dict and type(loader.get("path")) is str else ""
 
 
 def with_subclasses(base: Any) -> list[type]:

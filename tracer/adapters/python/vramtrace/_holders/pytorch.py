@@ -90,6 +90,9 @@ class PyTorch:
                         graphs.append(self.add_graph(function))
         return held, graphs
 
+    def is_scalar(self, tensor: Any) -> bool:
+        return bool(self._tensor.numel(tensor) == 1)
+
     def add_graph(self, function: Any) -> int:
         if id(function) not in self.nodes:
             self.nodes[id(function)] = Node(function)

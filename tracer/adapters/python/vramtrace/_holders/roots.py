@@ -11,6 +11,7 @@ from itertools import compress
 from operator import not_
 from types import ModuleType
 
+from .._benchmarks import timed
 from . import frames, peek
 from .heap import Heap
 from .paths import Path, is_name
@@ -18,6 +19,7 @@ from .paths import Path, is_name
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
+    from types import CodeType
     from typing import Any
 
 # A path from the user's own module wins unless it is this many references longer.
@@ -29,6 +31,11 @@ class Roots:
     def __init__(self, reach: int = 0) -> None:
         self.heap = Heap(reach)
         self.own_files: list[str] = []
+        self.own_modules: set[str] = set()
+        # The ids of the roots that are the user's own names, and of those that are nobody's.
+        self.own: set[int] = set()
+        self.nameless: set[int] = set()
+        self.shell = self.outputs = 0  # the ids of IPython's shell and of its `Out`
         self.paths: dict[int, Path] = {}  # by the id of a root
         self.cycles: dict[int, Any] = {}  # by the id of a root, the garbage that refers back to it
 
@@ -37,10 +44,13 @@ class Roots:
         running = frames.running()
         for frame in running:
             self.heap.reserve(id(frame))
+        libraries += self._enter_notebook()
         self.heap.enter(own)
         self.heap.descend()
         self.heap.descend()
         self._enter_locals([*map(frames.Call.of, running), *returning])
+        for each in timed:
+            self._enter_nameless(each)
         for _ in range(_HEAD_START - 2):
             self.heap.descend()
         self.heap.enter(libraries)
@@ -54,7 +64,7 @@ class Roots:
     def walk_held_by_c(self, objects: Iterable[object]) -> None:
         for each in objects:
             how = "which C code or a call in progress holds"
-            self._enter(each, Path(f"<{peek.type_name(each)} object>", how=how))
+            self._enter_nameless(each, how)
         self.heap.finish()
 
     def walk_the_rest(self, objects: list[Any]) -> None:
@@ -88,10 +98,35 @@ class Roots:
                 self.walk_held_by_c([each])
                 continue
             cycle = list(climbed.values())[list(climbed).index(id(each)) :]
-            root = min(cycle, key=lambda member: peek.type_name(member) in _PLUMBING)
+            root = min(cycle, key=self._obscurity)
             self.cycles[id(root)] = referrer[id(root)]
-            self._enter(root, Path(f"<{peek.type_name(root)} object>"))
+            self._enter_nameless(root)
             self.heap.finish()
+
+    def is_users(self, instance: object) -> bool:
+        """Whether its class is one that the user wrote."""
+        module = peek.module_of_class(instance)
+        return module in self.own_modules and not peek.is_a(instance, type)
+
+    def _obscurity(self, instance: object) -> tuple[bool, bool]:
+        return not self.is_users(instance), peek.type_name(instance) in _PLUMBING
+
+    def _enter_nameless(self, root: object, how: str = "") -> None:
+        if id(root) not in self.heap.parents:
+            name = peek.type_name(root)
+            self.nameless.add(id(root))
+            self._enter(root, Path(name if self.is_users(root) else f"<{name} object>", how=how))
+
+    def _enter_notebook(self) -> list[object]:
+        """`Out` comes before its many aliases. Returns the shell, if there is one."""
+        shell_class = peek.loaded("IPython.core.interactiveshell", "InteractiveShell")
+        shell = peek.field(type, "__dict__", shell_class).get("_instance") if shell_class else None
+        if shell is None or not self._name(shell, Path("get_ipython()")):
+            return []
+        outputs = peek.loaded("__main__", "_oh")
+        self._enter(outputs, Path("Out"))
+        self.shell, self.outputs = id(shell), id(outputs)
+        return [shell]
 
     def _name(self, root: object, path: Path) -> bool:
         if not self.heap.reserve(id(root)):
@@ -108,7 +143,6 @@ class Roots:
         """The namespaces of the user's modules, and of all others."""
         own: list[object] = []
         libraries: list[object] = []
-        standard = os.path.dirname(os.__file__) + "/"
         modules = [item for item in list(sys.modules.items()) if type(item[0]) is str]
         modules.sort(key=lambda item: item[0] != "__main__" and "._" in f".{item[0]}")
         for name, module in modules:
@@ -120,10 +154,18 @@ class Roots:
                 self._name(namespace, path.attribute("__dict__").standing_for(path))
                 file = namespace.get("__file__")
                 if type(file) is str:
-                    is_own = not file.startswith(standard) and "-packages/" not in file
+                    is_own = _is_own(file) and name.partition(".")[0] != "vramtrace"
                     self.own_files += [file] * is_own
                 else:
                     is_own = name == "__main__"
+                if is_own:
+                    self.own_modules.add(name)
+                    self.own |= {id(module), id(namespace)}
+                    # Under pytest, this leads to all of its insides.
+                    loader = namespace.get("__loader__")
+                    if self._name(loader, path.attribute("__loader__")):
+                        self.nameless.add(id(loader))
+                        libraries.append(loader)
                 (own if is_own else libraries).append(namespace)
                 libraries.append(module)
         return own, libraries
@@ -132,7 +174,9 @@ class Roots:
         for call in calls:
             for name, key in call.locals():
                 if gc.is_tracked(value := peek.object_at(key)):
-                    variable = Variable()
+                    variable = Variable(call.code, name)
+                    is_own = _is_own(call.code.co_filename) and name != "self"
+                    (self.own if is_own else self.nameless).add(id(variable))
                     path = Path(name, how=call.how)
                     self._name(
                         variable, path.then("").standing_for(path) if call.shares(name) else path
@@ -142,3 +186,11 @@ class Roots:
 
 class Variable:
     """A running function's local. The path to it is also the path to its value."""
+
+    def __init__(self, code: CodeType, name: str) -> None:
+        self.code, self.name = code, name
+
+
+def _is_own(file: str) -> bool:
+    standard = os.path.dirname(os.__file__) + "/"
+    return not file.startswith((standard, "<frozen ", "<timeit")) and "-packages/" not in file

@@ -5,12 +5,16 @@ from __future__ import annotations
 import gc
 import sys
 
-from .._tracer import encode, native
+from .._tracer import native
 from . import peek, pointers
-from .blocks import Block, Blocks
+from .blocks import Block, Blocks, Live
+from .descriptions import Describer
 from .frames import Call
+from .log import Log
 from .names import Names
+from .paths import Path
 from .pytorch import PyTorch
+from .retainers import GARBAGE, Link
 from .roots import Roots
 
 TYPE_CHECKING = False
@@ -18,8 +22,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from types import CodeType
     from typing import Any
-
-    from .paths import Path
 
 # A thousand entries of a list may share one graph. This many of them are enough to show it.
 _ALIKE = 4
@@ -30,9 +32,7 @@ _WIDENING = 16
 
 
 def search(
-    live: Iterable[tuple[int, int, int, int]],
-    returning: tuple[int, CodeType] | None,
-    keep_secrets: bool,
+    live: Iterable[Live], returning: tuple[int, CodeType] | None, only_nearby: bool, keep_secrets: bool
 ) -> bool:
     """Called by the library. Returns whether it saw all that PyTorch's tensors hold.
 
@@ -41,8 +41,11 @@ def search(
     blocks, calls = Blocks(live), [Call(*returning)] if returning else []
     reach = _FIRST_REACH
     while reach:
-        _Round(blocks, calls, keep_secrets).search_nearby(reach)
-        reach *= _WIDENING if reach * _WIDENING * 10 < sys.getallocatedblocks() else 0
+        has_found = _Round(blocks, calls, keep_secrets).search_nearby(reach)
+        if only_nearby and (has_found or reach > _FIRST_REACH):
+            return False
+        is_much_less = reach * _WIDENING * 10 < sys.getallocatedblocks()
+        reach *= _WIDENING if is_much_less or only_nearby else 0
     objects = _all_objects()  # first, so that it has none of the round's own
     last = _Round(blocks, calls, keep_secrets)
     last.search_all(objects)
@@ -59,13 +62,13 @@ class _Round:
         self.pytorch = PyTorch(blocks)
         self._held: dict[int, list[tuple[Block, str, str]]] = {}
         self._graphs: dict[int, list[int]] = {}
+        self._scalars: set[int] = set()
+        self._log = Log()
 
-    def search_nearby(self, reach: int) -> None:
+    def search_nearby(self, reach: int) -> bool:
         roots = Roots(reach)
         roots.walk_named(self._returning)
-        if self._has_owners(roots.heap.visited):
-            self._log_holders(roots)
-            native["end_round"]()
+        return self._has_owners(roots.heap.visited) and self._log_holders(roots)
 
     def search_all(self, objects: list[Any]) -> None:
         if self._has_owners(objects):
@@ -74,7 +77,6 @@ class _Round:
             roots.walk_held_by_c(each for each, _ in self.pytorch.carried.values())
             roots.walk_the_rest(objects)
             self._log_holders(roots)
-            native["end_round"]()
 
     def _has_owners(self, objects: list[Any]) -> bool:
         with self.pytorch.undisturbed():
@@ -82,10 +84,13 @@ class _Round:
             self.pytorch.read_graphs()
         return bool(self._held) or any(node.blocks for node in self.pytorch.nodes.values())
 
-    def _log_holders(self, roots: Roots) -> None:
+    def _log_holders(self, roots: Roots) -> bool:
         names = Names(roots, self._held.keys() | self._graphs.keys(), self._keep_secrets)
         self._log_direct_holders(names)
         self._log_graph_holders(names)
+        has_found = self._log.write(self._blocks, Describer(roots.heap.parents, names.wanted))
+        native["end_round"]()
+        return has_found
 
     def _find_owners(self, objects: list[Any]) -> None:
         tensor_classes = list(self.pytorch.tensor_classes())
@@ -101,6 +106,8 @@ class _Round:
             kind = id(type(each))
             if kind in tensors:
                 held, graphs = self.pytorch.read(each)
+                if graphs and self.pytorch.is_scalar(each):
+                    self._scalars.add(id(each))
             elif kind in nodes:
                 held, graphs = [], [self.pytorch.add_graph(each)]
             else:
@@ -117,38 +124,57 @@ class _Round:
             owners.setdefault(held[0][0], set()).add(key)
         for key, held in self._held.items():
             # A CuPy array refers to its memory pointer, and a view to its base: name the outer one.
-            for path in names.paths(key, ignored=owners[held[0][0]]):
+            paths, detours = names.paths(key, ignored=owners[held[0][0]])
+            tensor = key in self._graphs, key in self._scalars
+            for number, path in enumerate(paths + detours):
                 if path.root in self.pytorch.carried:  # then the graph's owners are the holders
                     self.pytorch.carried[path.root][1].blocks += [block for block, _, _ in held]
                     continue
                 for block, attribute, how in held:
-                    _log(block, path.then("" if path.sealed else attribute, how=how))
+                    way = path.then("" if path.sealed else attribute, how=how)
+                    self._log.add(block, way, tensor, is_detour=number >= len(paths))
 
     def _log_graph_holders(self, names: Names) -> None:
-        visits: dict[tuple[str, int], int] = {}
-        owners: list[tuple[Path, list[int]]] = []
+        owners: list[tuple[Path, int, bool]] = []
+        in_graphs: list[tuple[Path, int]] = []
         for key, graphs in self._graphs.items():
-            for path in names.paths(key):
+            paths, detours = names.paths(key)
+            for number, path in enumerate(paths + detours):
                 if path.root in self.pytorch.carried:  # then it is a part of that graph
                     self.pytorch.carried[path.root][1].next += graphs
+                    in_graphs += [(path, key)] * (path.root in graphs)
                 else:
-                    owners.append((path, graphs))
-        for path, graphs in owners:
-            holder = path.then("", how="through its autograd graph")
-            waiting, seen = list(graphs), set()
-            while waiting:
-                node = waiting.pop()
-                earlier = visits.get((path.family, node), 0)
-                if node not in seen and earlier < _ALIKE:
-                    seen.add(node)
-                    visits[path.family, node] = earlier + 1
-                    waiting += self.pytorch.nodes[node].next
-                    for block in self.pytorch.nodes[node].blocks:
-                        _log(block, holder)
+                    way = path.then("", how="through its autograd graph")
+                    owners.append((way, key, number >= len(paths)))
+        visits: dict[tuple[str, int], int] = {}
+        for path, key, is_detour in owners:
+            self._log_graph(path, key, visits, is_detour)
+        owned = {node for _, node in visits}
+        for path, key in in_graphs:
+            if path.root not in owned:
+                self._log_graph(_as_cycle(path, peek.object_at(path.root)), key, visits, False)
+
+    def _log_graph(self, path: Path, key: int, visits: dict[tuple[str, int], int], is_detour: bool) -> None:
+        waiting, seen = list(self._graphs[key]), set()
+        while waiting:
+            node = waiting.pop()
+            earlier = visits.get((path.family, node), 0)
+            if node not in seen and earlier < _ALIKE:
+                seen.add(node)
+                visits[path.family, node] = earlier + 1
+                waiting += self.pytorch.nodes[node].next
+                for block in self.pytorch.nodes[node].blocks:
+                    self._log.add(block, path, (True, key in self._scalars), is_detour=is_detour)
 
 
-def _log(block: Block, path: Path) -> None:
-    native["log_holder"](*block, encode(path.text), encode(path.family), encode(path.how))
+def _as_cycle(path: Path, context: object) -> Path:
+    """From an autograd node that nothing owns, to an output that it keeps of its own."""
+    name = peek.type_name(context)
+    way = name + path.text.removeprefix(f"<{name} object>").removeprefix(name)
+    how = f"garbage, waiting for the collector: {way}.grad_fn leads back to that context"
+    cycle = Path(way, how=how)
+    cycle.links = (Link(GARBAGE, name, None, path.root),)
+    return cycle
 
 
 def _all_objects() -> list[Any]:

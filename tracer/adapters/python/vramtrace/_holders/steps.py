@@ -51,19 +51,19 @@ def steps(parent: Any, path: Path, wanted: Container[int], shown: Keys) -> Steps
         yield id(peek.field(type, "__bases__", parent)), path.attribute("__bases__")
     elif type(parent) is dict or type(parent) is list or type(parent) is tuple:
         yield from _entries(parent, path, wanted, shown)
-    elif not _is_memoised(parent):
+    elif not is_memoised(parent):
         yield from _entries(parent, path, wanted, shown)
         yield from _attributes(parent, path, wanted, shown)
 
 
 def unspellable(parent: object, path: Path) -> Path:
     """For a reference that `steps` does not know."""
-    if _is_memoised(parent):
+    if is_memoised(parent):
         return path.seal("in its cache, until cache_clear()")
     return path.seal(f"inside this {peek.type_name(parent)} object")
 
 
-def _is_memoised(parent: object) -> bool:
+def is_memoised(parent: object) -> bool:
     return type(parent) is peek.loaded("functools", "_lru_cache_wrapper")
 
 

@@ -1,0 +1,28 @@
+// Judges the blocks that no run made.
+#pragma once
+
+#include "analyzer/analysis/trends/judgement.h"
+
+namespace vramtrace {
+
+class OutsideRuns : public LedgerObserver {
+ public:
+  OutsideRuns(const Ledger& ledger, SiteTable& sites) : ledger_(ledger), sites_(sites) {}
+
+  void run_ended(const Run& run, const Survivors&) override;
+
+  std::vector<Judgement> judgements();
+
+ private:
+  struct Process {
+    size_t runs_ended = 0;
+    const Run* first = nullptr;  // that is judged
+  };
+
+  const Ledger& ledger_;
+  SiteTable& sites_;
+  std::map<const ProcessImage*, Process> processes_;
+  std::vector<Survivor> caches_;
+};
+
+}  // namespace vramtrace

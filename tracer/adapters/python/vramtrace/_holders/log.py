@@ -1,0 +1,42 @@
+"""Collects the chains that a round has found, and writes each with its retainer."""
+
+from __future__ import annotations
+
+from .._tracer import encode, native
+from .descriptions import NONE, Describer, Description
+from .retainers import GARBAGE, Chooser
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .blocks import Block, Blocks
+    from .paths import Path
+
+Tensor = tuple[bool, bool]  # whether it has a graph, and only one element
+
+
+class Log:
+    def __init__(self) -> None:
+        self._chains: list[tuple[Block, Path, Tensor]] = []
+        self._detours: list[tuple[Block, Path, Tensor]] = []
+
+    def add(self, block: Block, path: Path, tensor: Tensor, *, is_detour: bool = False) -> None:
+        (self._detours if is_detour else self._chains).append((block, path, tensor))
+
+    def write(self, blocks: Blocks, describer: Describer) -> bool:
+        """Returns whether there was anything."""
+        chains = self._chains + self._detours
+        chooser = Chooser((path, blocks.wanted[block]) for block, path, _ in chains)
+        described: dict[object, Description] = {None: NONE}
+        seen: set[tuple[Block, object]] = set()
+        for number, (block, path, tensor) in enumerate(chains):
+            link = chooser.retainer_of(path)
+            key = link and link.identity()
+            if number >= len(self._chains) and (block, key) in seen:
+                continue
+            seen.add((block, key))
+            if link and key not in described:
+                described[key] = describer.describe(link, len(chooser.entries[key]))
+            texts = map(encode, (path.text, path.family, path.how))
+            is_garbage = any(each.kind == GARBAGE for each in path.links)
+            native["log_holder"](*block, *texts, described[key], *tensor, is_garbage)
+        return bool(chains)

@@ -1,0 +1,143 @@
+"""Finds the link of a path that the user would have to change: a variable, a collection, a cache."""
+
+from __future__ import annotations
+
+from collections import deque
+from types import ModuleType, TracebackType
+
+from . import peek
+from .paths import Path
+from .roots import Roots, Variable
+from .steps import is_memoised
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+# RetainerKind in trace.proto.
+VARIABLE, COLLECTION, FUNCTION_CACHE, GARBAGE, FAILURE, CELL_OUTPUT = range(6)
+COLLECTIONS = (list, deque, dict, set, frozenset)
+_KEEPERS_OF_FAILURES = ("_pytest.", "IPython.", "ipykernel.", "unittest.")
+_PLUGINS = {"_rerun": "pytest-rerunfailures"}  # by the attribute in which each keeps failures
+
+
+class Link:
+    __slots__ = ("entry", "holder", "kind", "name", "remark", "owner")
+
+    def __init__(self, kind: int, name: str, holder: Any, entry: int, owner: Any = None) -> None:
+        """`entry` is the id of what the holder refers to. `owner` is what refers to the holder."""
+        self.kind, self.name, self.holder, self.entry, self.owner = kind, name, holder, entry, owner
+        self.remark = ""
+
+    def identity(self) -> object:
+        is_object = self.kind in (COLLECTION, FUNCTION_CACHE)
+        return id(self.holder) if is_object else self.name
+
+    def most_entries(self) -> int:
+        if self.kind == FUNCTION_CACHE:
+            return int(type(self.holder).cache_info(self.holder).maxsize or 0)
+        is_queue = self.kind == COLLECTION and peek.is_a(self.holder, deque)
+        return int(peek.field(deque, "maxlen", self.holder) or 0) if is_queue else 0
+
+
+class Linker:
+    def __init__(self, roots: Roots) -> None:
+        self._roots = roots
+
+    def link(self, parent: Any, before: Path, child: int, path: Path) -> Path:
+        """Notes on `path` what the step from `parent`, which is at `before`, was."""
+        if path is before or path is before.stands_for:
+            path, same = path.then(""), path
+            path.stands_for = same.stands_for
+        links = path.links = before.links
+        if links and links[0].kind == FAILURE:
+            return path
+        value = peek.object_at(child)
+        if type(parent) is TracebackType and self._is_kept_failure(parent, before):
+            path.links = (Link(FAILURE, "the tracebacks of failures", None, child),)
+            path.links[0].remark = self._plugin_that_keeps(parent)
+        elif id(parent) == self._roots.outputs:
+            path.links = (Link(CELL_OUTPUT, before.text, parent, child),)
+        elif is_memoised(parent):
+            path.links += (Link(FUNCTION_CACHE, before.text, parent, child),)
+        elif peek.is_a(parent, COLLECTIONS) and _indexes(path) > _indexes(before):
+            owner = self._roots.heap.parents.get(id(parent))
+            path.links += (Link(COLLECTION, before.text, parent, child, owner),)
+        elif not _is_named(links) and not path.sealed and not peek.is_a(value, (type, ModuleType)):
+            if type(parent) is Variable or not path.stands_for:
+                path.links += (Link(VARIABLE, path.text, value, child, parent),)
+        if path.root in self._roots.nameless and self._roots.is_users(value) and not path.sealed:
+            return self._from_its_class(value, path)
+        return path
+
+    def is_incidental(self, path: Path) -> bool:
+        """A frame's copy of its locals, pytest's temporaries and the aliases of a cell's output go
+        when what they copy does."""
+        if self._roots.shell and not (path.links and path.links[0].kind == FAILURE):
+            name = path.links[0].name.removeprefix("__main__.") if path.links else ""
+            if path.root == self._roots.shell or (name[:1] == "_" and not name.strip("_0123456789")):
+                return True
+        return "@py_" in path.text or "frame object" in path.how
+
+    def _from_its_class(self, instance: object, path: Path) -> Path:
+        """The way through a framework's insides means nothing to the user."""
+        if path.text.partition(".")[0] != path.text and path.text[:1].isupper():
+            return path  # it has begun at one of the user's classes
+        renamed = Path(peek.type_name(instance), root=path.root)
+        renamed.links = tuple(link for link in path.links if link.kind == GARBAGE)
+        return renamed
+
+    def _is_kept_failure(self, traceback: object, path: Path) -> bool:
+        if path.text.startswith("sys.last_"):
+            return True
+        owner: object = traceback
+        while owner is not None and path.root not in self._roots.own:
+            if peek.module_of_class(owner).startswith(_KEEPERS_OF_FAILURES):
+                return True
+            owner = self._roots.heap.parents.get(id(owner))
+        return False
+
+    def _plugin_that_keeps(self, kept: object) -> str:
+        while (owner := self._roots.heap.parents.get(id(kept))) is not None:
+            attributes = owner if type(owner) is dict else peek.instance_dict(owner)
+            for name, value in attributes.items() if type(attributes) is dict else ():
+                for prefix, plugin in _PLUGINS.items():
+                    if value is kept and type(name) is str and name.startswith(prefix):
+                        return plugin
+            kept = owner
+        return ""
+
+
+def _indexes(path: Path) -> int:
+    return path.family.count("[*]")
+
+
+def _is_named(links: tuple[Link, ...]) -> bool:
+    return any(link.kind != GARBAGE for link in links)
+
+
+class Chooser:
+    def __init__(self, chains: Iterable[tuple[Path, list[int]]]) -> None:
+        """Each path comes with the stack and the run that made the block at its end."""
+        first: dict[tuple[object, int], tuple[int, int]] = {}
+        self._piles: set[object] = set()
+        self.entries: dict[object, set[int]] = {}
+        for path, (stack, run) in chains:
+            for link in path.links:
+                key = link.identity()
+                self.entries.setdefault(key, set()).add(link.entry)
+                entry, its_run = first.setdefault((key, stack), (link.entry, run))
+                if entry != link.entry and (run != its_run or run == 0) and link.kind != VARIABLE:
+                    self._piles.add(key)
+
+    def retainer_of(self, path: Path) -> Link | None:
+        """The outermost link in which like blocks pile up, or else a cache, or else the first."""
+        for link in path.links:
+            if link.identity() in self._piles or link.kind >= FAILURE:
+                return link
+        for link in path.links:
+            if path.links[0].kind != GARBAGE and (link.kind == FUNCTION_CACHE or link.most_entries()):
+                return link
+        alike = [link for link in path.links if link.name == path.links[0].name]
+        return alike[0 if alike[0].kind == GARBAGE else -1] if alike else None
