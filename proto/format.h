@@ -60,6 +60,9 @@ struct PendingEvents {
   char bytes[16 << 10];
 };
 
+// So many of a thread's frees have stacks, at least, in each test. Of the rest, only a sample.
+inline constexpr uint64_t kFreesWithStacks = 256;
+
 // The run spec for a process that is one run, unless it turns out to have others.
 inline constexpr std::string_view kFallbackSpec = "fallback:process";
 

@@ -92,6 +92,8 @@ install_browser_and_shells() {
   install_packages chromium || true
 }
 
+install_test_frameworks() { install_packages doctest-dev libboost-test-dev; }
+
 install_mpi() { install_packages openmpi-bin; }
 
 install_pytorch() { install_wheels venv pytorch; }

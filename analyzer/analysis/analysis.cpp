@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "analyzer/analysis/coverage.h"
+#include "analyzer/analysis/exits.h"
 #include "analyzer/analysis/free_sites.h"
 #include "analyzer/analysis/hidden_pools.h"
 #include "analyzer/analysis/invented_sizes.h"
-#include "analyzer/analysis/outside_runs.h"
+#include "analyzer/analysis/early_caches.h"
 #include "analyzer/analysis/trends/trend_analysis.h"
+#include "analyzer/analysis/wrappers.h"
 
 namespace vramtrace {
 namespace {
@@ -21,10 +23,10 @@ std::optional<int> status_of(const Trace& trace) {
   return status;
 }
 
-// Each cell replaces what some earlier one made. That matters only if it came too late.
+// A cell replaces what an earlier one made, and a benchmark frees what its set-up did. That matters only if it came too late.
 bool is_everyday_work(const Finding& finding) {
   return finding.verdict == Verdict::kFreedLate && !finding.caused_out_of_memory &&
-         std::ranges::all_of(finding.gone, [](const Survivor& each) { return each.run->recorded->is_cell() && !each.retainers; });
+         std::ranges::all_of(finding.gone, [](const Survivor& each) { return (each.run->recorded->is_cell() && !each.retainers) || each.run->recorded->is_benchmark; });
 }
 
 void summarize(Analysis& result) {
@@ -57,8 +59,9 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   TrendAnalysis trends(ledger, result.runs, sites);
   LineRanks ranks(trace, result.runs, sites);
   FreeSites free_sites;
-  HolderTable holders(ledger, result.retainers);
-  OutsideRuns outside(ledger, sites);
+  HolderTable holders(ledger, trace.symbolizer, result.retainers);
+  EarlyCaches caches(ledger, sites);
+  ExitAnalysis exits(trace, ledger, result.runs, sites);
   OutOfMemoryAnalysis failures(ledger,
                                trace.recordings.empty() || result.command_status.value_or(0) != 0);
   HiddenPools hidden_pools(trace, trace.symbolizer);
@@ -67,7 +70,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   Census census(ledger, sites);
   std::optional<Window> window;
   std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders,  &failures,
-                                         &hidden_pools, &contexts,   &invented, &ranks, &outside};
+                                         &hidden_pools, &contexts,   &invented, &ranks, &caches, &exits};
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
@@ -76,12 +79,18 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   result.at_peak = residents.at_peak();
   result.at_end = residents.at_end();
 
-  std::vector<Judgement> judgements = trends.judgements(holders);
-  std::ranges::move(outside.judgements(), std::back_inserter(judgements));
+  std::vector<Judgement> judgements = trends.take_judgements();
+  std::ranges::move(caches.judgements(), std::back_inserter(judgements));
+  exits.judge(judgements);
+  judgements = settle(blame_callers(std::move(judgements), free_sites, sites), trends.fates(), holders);
+  result.unfreed_baseline = exits.unfreed_baseline();
   std::vector<Finding>& findings = result.findings = merge_into_findings(std::move(judgements), ranks);
-  free_sites.explain(findings, sites);
-  for (Finding& finding : holders.knows_any() ? std::span(findings) : std::span<Finding>())
- finding.holdings = holders.holdings_of(blocks_of(finding.blocks()));
+  free_sites.explain(findings, ledger, sites);
+  for (Finding& finding : holders.knows_any() ? std::span(findings) : std::span<Finding>()) {
+    const std::vector<Block> blocks = blocks_of(finding.blocks());
+    finding.holdings = holders.holdings_of(blocks);
+    finding.labels = holders.labels_of(blocks);
+  }
   result.out_of_memory = failures.explain(findings, sites, holders);
   std::erase_if(findings, is_everyday_work);
   if (window) {

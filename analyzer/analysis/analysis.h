@@ -41,6 +41,7 @@ struct Analysis {
   std::set<SourceStatus> statuses;
   std::vector<std::string> sources;  // what was seen: "CUDA driver", "Python stacks"
   std::vector<Finding> findings;
+  std::vector<Residents::Share> unfreed_baseline;  // see ExitAnalysis
   std::vector<OutOfMemory> out_of_memory;  // those that made a test or a process fail
   std::optional<StateDiff> diff;
   std::vector<Census::Entry> census;

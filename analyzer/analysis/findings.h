@@ -35,6 +35,8 @@ struct Finding {
   std::vector<const Origin*> freed_at;  // where other blocks of the site were freed
   std::vector<Survivor> gone;           // see Judgement
   std::vector<Holding> holdings;
+  std::set<std::string> labels;  // the names that the program gave its blocks
+  bool site_never_frees = false;
   const Retainers* retainers = nullptr;  // of most of the bytes
   std::optional<Excuse> excuse;
   std::optional<Amount> in_baseline;  // only with a baseline; nothing at all if it is new
@@ -46,6 +48,9 @@ struct Finding {
   [[nodiscard]] bool size_is_suspect() const;  // of a block, on the simulator
   // The blocks that the finding is about.
   [[nodiscard]] const std::vector<Survivor>& blocks() const { return live.empty() ? gone : live; }
+  [[nodiscard]] bool are_all(Abandonment abandonment) const {
+    return std::ranges::all_of(blocks(), [&](const Survivor& each) { return each.abandonment == abandonment; });
+  }
   [[nodiscard]] std::vector<const Run*> runs() const;
   [[nodiscard]] std::set<uint32_t> devices() const;
   [[nodiscard]] std::set<uint32_t> ranks() const;

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/symbols/user_code.h"
+#include "analyzer/util/names.h"
+
 namespace vramtrace {
 namespace {
 
@@ -68,11 +71,42 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
 }
 
 void HolderTable::held(const Block& block, const proto::Holder& holder) {
+  if (holder.variable() != 0) return held_by_static(block, holder);
+  if (!holder.label().empty()) return void(labels_[block.serial] = holder.label());
   Search& current = under_way_[block.image];
   if (settled_.contains(block.serial) && !current.follows_failure) return;
   const bool is_the_victims = block.run && block.run->recorded->test && !block.run->has_ended;
   if (current.follows_failure && !is_the_victims) settled_.insert(block.serial);
   current.found.try_emplace(block.serial, Searched{block}).first->second.holders.push_back(holder);
+}
+
+// A destructor that frees the block settles who held it, whatever else pointed there.
+void HolderTable::held_by_static(const Block& block, const proto::Holder& holder) {
+  const CallStack stack = call_stack(block.image->definitions.stack(holder.variable()), nullptr, symbolizer_);
+  if (stack.frames.empty()) return;
+  const Frame& variable = stack.frames.front();
+  const bool is_owner = !holder.in_any_space();
+  if (variable.module.empty() || (!is_owner && ownership_of(variable) == Ownership::kPlatform)) return;
+  proto::Holder named;
+  named.set_path(variable.function.empty() ? fmt::format("{}+{:#x}", base_name(variable.module), variable.address - 1) : std::string(variable.function));
+  named.set_family(named.path());
+  named.set_how(is_owner ? "its destructor frees it at exit" : "");
+  proto::Retainer& retainer = *named.mutable_retainer();
+  retainer.set_name(named.path());
+  retainer.set_kind(proto::RETAINER_STATIC);
+  retainer.set_file(std::string(variable.file));
+  retainer.set_line(variable.line);
+  std::vector<proto::Holder>& holders = known_.try_emplace(block.serial, Searched{block}).first->second.holders;
+  if (is_owner) holders.clear();
+  if (holders.size() < kMostUnfolded && std::ranges::count(holders, named.path(), &proto::Holder::path) == 0) holders.push_back(named);
+}
+
+std::set<std::string> HolderTable::labels_of(std::span<const Block> blocks) const {
+  std::set<std::string> labels;
+  for (const Block& block : blocks) {
+    if (const auto found = labels_.find(block.serial); found != labels_.end()) labels.insert(found->second);
+  }
+  return labels;
 }
 
 // If no search saw these blocks of a loop, those that the same stacks made in its other passes stand in.
@@ -84,6 +118,9 @@ std::vector<const HolderTable::Searched*> HolderTable::evidence_on(std::span<con
     if (const auto found = known_.find(block.serial); found != known_.end()) evidence.push_back(&found->second);
     if (block.run && !block.run->recorded->test) stacks.emplace(block.pool, block.native_stack, block.python_stack);
   }
+  // A global that points to the latest block of a pile does not hold the pile.
+  if (!evidence.empty() && evidence.front()->search == 0 && blocks.front().run && !blocks.front().run->recorded->test &&
+      !blocks.front().run->recorded->whole_process && 2 * evidence.size() <= blocks.size()) return {};
   if (!evidence.empty()) return evidence;
   for (const Stacks& each : stacks) {
     if (const auto peers = by_stacks_.find(each); peers != by_stacks_.end())
@@ -142,8 +179,12 @@ const Retainers* HolderTable::stored(std::vector<const proto::Retainer*> retaine
 }
 
 const Retainers* HolderTable::retainers_of(const Block& block) {
-  const auto found = known_.find(block.serial);
-  return found == known_.end() ? nullptr : stored(main_retainers(std::array<const Searched*, 1>{&found->second}));
+  if (const auto found = known_.find(block.serial); found != known_.end())
+    return stored(main_retainers(std::array<const Searched*, 1>{&found->second}));
+  if (known_.empty() || !block.run || block.run->recorded->test) return nullptr;
+  const auto [of_peers, is_new] = of_peers_.try_emplace({block.pool, block.native_stack, block.python_stack});
+  if (is_new) of_peers->second = retainers_of_pile({&block, 1});
+  return of_peers->second;
 }
 
 const Retainers* HolderTable::retainers_of_pile(std::span<const Block> blocks) {
@@ -160,7 +201,7 @@ std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) con
     const Block& block = searched->block;
     if (searched->holders.empty()) unreached.amount += Amount::of(block);
     // A loop's variable has since moved on.
-    const bool is_dated = searched->search < searches_.at(block.image) && block.run && !block.run->recorded->test && !settled_.contains(block.serial);
+    const bool is_dated = searched->search != 0 && searched->search < searches_.at(block.image) && block.run && !block.run->recorded->test && !settled_.contains(block.serial);
     for (const proto::Holder& holder : searched->holders) {
       const std::string& retainer = holder.retainer().name();
       if (!is_dated || main.empty() || main.contains(retainer)) families[{holder.family(), holder.how(), retainer}].add(holder, block);

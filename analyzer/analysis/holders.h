@@ -25,7 +25,7 @@ struct Holding {
 
 class HolderTable : public LedgerObserver {
  public:
-  HolderTable(const Ledger& ledger, RetainerStore& store) : ledger_(ledger), store_(store) {}
+  HolderTable(const Ledger& ledger, Symbolizer& symbolizer, RetainerStore& store) : ledger_(ledger), symbolizer_(symbolizer), store_(store) {}
 
   void ran_out(const AllocationFailure&, const Event& event) override {
     under_way_[event.image].follows_failure = true;
@@ -37,7 +37,9 @@ class HolderTable : public LedgerObserver {
   // come first.
   [[nodiscard]] std::vector<Holding> holdings_of(std::span<const Block> blocks) const;
 
-  [[nodiscard]] bool knows_any() const { return !known_.empty(); }
+  [[nodiscard]] std::set<std::string> labels_of(std::span<const Block> blocks) const;
+
+  [[nodiscard]] bool knows_any() const { return !known_.empty() || !labels_.empty(); }
   // Null if none is known.
   const Retainers* retainers_of(const Block& block);
   // Those that keep the pile, and not merely its latest block.
@@ -47,7 +49,7 @@ class HolderTable : public LedgerObserver {
   struct Searched {
     Block block;
     std::vector<proto::Holder> holders;  // none if a complete search did not reach it
-    size_t search = 0;
+    size_t search = 0;  // from 1; none names a static
   };
   using BySerial = std::map<uint64_t, Searched>;
   using Stacks = std::tuple<const Pool*, uint32_t, uint32_t>;
@@ -58,18 +60,22 @@ class HolderTable : public LedgerObserver {
     bool follows_failure = false;
   };
 
+  void held_by_static(const Block& block, const proto::Holder& holder);
   [[nodiscard]] std::vector<const Searched*> evidence_on(std::span<const Block> blocks) const;
   static std::vector<const proto::Retainer*> main_retainers(std::span<const Searched* const> evidence);
   const Retainers* stored(std::vector<const proto::Retainer*> retainers);
 
   const Ledger& ledger_;
+  Symbolizer& symbolizer_;
   RetainerStore& store_;
   std::map<const ProcessImage*, Search> under_way_;
   std::map<const ProcessImage*, size_t> searches_;  // how many have ended
   // A failure's traceback soon holds these too, but what matters is who did before.
   std::unordered_set<uint64_t> settled_;
   BySerial known_;
+  std::map<uint64_t, std::string> labels_;  // by serial
   std::map<Stacks, std::vector<const Searched*>> by_stacks_;
+  std::map<Stacks, const Retainers*> of_peers_;
 };
 
 }  // namespace vramtrace

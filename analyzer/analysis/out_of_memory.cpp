@@ -21,7 +21,7 @@ class FindingIndex {
     for (Finding& finding : findings) {
       for (const Survivor& each : finding.live)
         by_serial_[each.block.serial] = {&finding, each.run};
-      if (!finding.gone.empty()) by_site_.try_emplace(&finding.site(), &finding);
+      if (!finding.gone.empty()) by_site_.try_emplace(finding.origin->innermost().site, &finding);
     }
   }
 

@@ -17,6 +17,8 @@ inline std::string_view reason_to_only_warn(const Finding& finding) {
   }
   if (finding.verdict == Verdict::kLeftBehind && !finding.caused_out_of_memory && finding.blocks().front().run->recorded->is_cell())
     return "A cell's last value stays in Out. To keep it out, end the line with a semicolon.";
+  if (finding.are_all(Abandonment::kByRoutineReset))
+    return "Only a device reset releases it. The program resets after each run, so this only warns.";
   const bool piles_up = finding.verdict <= Verdict::kGrowing;
   if (finding.site().inside_nvidia_library && (finding.site().is_object() || !piles_up)) {
     return "One of NVIDIA's libraries made this for itself, so it only warns. Check that its "
@@ -24,6 +26,17 @@ inline std::string_view reason_to_only_warn(const Finding& finding) {
   }
   if (finding.site().is_object() && finding.verdict == Verdict::kLeftBehind)
     return "These were never destroyed. They go with the process, so this only warns.";
+  const auto all_at_exit = [&](auto test) {
+    return std::ranges::all_of(finding.blocks(), [&](const Survivor& each) { return each.run->recorded->is_exit() && test(each); });
+  };
+  if (!finding.caused_out_of_memory && finding.verdict <= Verdict::kUndecided) {
+    if (all_at_exit([](auto& each) { return each.retainers != nullptr; }))
+      return "A global points to it, so it may be meant to last as long as the process. It only warns.";
+    if (all_at_exit([](auto& each) { return each.origin->is_made_by_library; }))
+      return "A library made it, and may keep it for as long as the process lasts. It only warns.";
+    if (all_at_exit([](auto& each) { return each.block.image->exit_status != 0; }))
+      return "The program failed, and so may have skipped its clean-up. It only warns.";
+  }
   const auto is_tensor_at_exit = [](const Survivor& each) {
     return each.run->recorded->whole_process && each.block.python_stack != 0 &&
            each.block.pool->layer >= field::Layer::LAYER_FRAMEWORK;

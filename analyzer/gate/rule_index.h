@@ -25,9 +25,10 @@ class RuleIndex {
       std::set<const Origin*> origins;
       for (const Survivor& each : finding.blocks()) origins.insert(each.origin);
       for (const Origin* origin : origins) {
-        for (const Frame& frame : origin->stack.frames) {
-          for (const std::string_view name : {frame.function, frame.file, frame.module})
-            add(finding, name);
+        for (const auto* frames : {&origin->stack.frames, &origin->driver_frames}) {
+          for (const Frame& frame : *frames) {
+            for (const std::string_view name : {frame.function, frame.file, frame.module}) add(finding, name);
+          }
         }
       }
       for (const Run* run : finding.runs()) {

@@ -75,12 +75,12 @@ Suppression parse_line(std::string_view text, const std::string& place) {
   return rule;
 }
 
-bool matches_stack(const std::string& pattern, const CallStack& stack) {
+bool matches_frames(const std::string& pattern, const std::vector<Frame>& frames) {
   // LeakSanitizer's names have parameters and template arguments, and ours have neither.
   const bool has_signature = pattern.find_first_of("(<") != pattern.npos;
   const std::string bare = has_signature ? without_signature(pattern) : "";
   const bool bare_says_something = bare.find_first_not_of("^$*") != bare.npos;
-  return pattern == "*" || std::ranges::any_of(stack.frames, [&](const Frame& frame) {
+  return pattern == "*" || std::ranges::any_of(frames, [&](const Frame& frame) {
            for (const std::string_view name : {frame.function, frame.file, frame.module}) {
              if (!name.empty() && matches(pattern, name)) return true;
            }
@@ -119,7 +119,7 @@ std::vector<Survivor*> covered_blocks(const Suppression& rule, Finding& finding)
   std::vector<Survivor*> covered;
   for (Survivor& each : finding.live.empty() ? finding.gone : finding.live) {
     const auto [stack, is_new] = by_origin.try_emplace(each.origin);
-    if (is_new) stack->second = rule.frame.empty() || matches_stack(rule.frame, each.origin->stack);
+    if (is_new) stack->second = rule.frame.empty() || matches_frames(rule.frame, each.origin->stack.frames) || matches_frames(rule.frame, each.origin->driver_frames);
     const bool by_test = rule.test.empty() || matches_test(rule.test, each.run);
     const auto [held, is_first] = by_retainers.try_emplace(each.retainers);
     if (is_first) held->second = holds_all || matches_retainers(rule.holder, *each.retainers, finding);

@@ -4,6 +4,7 @@
 
 #include "analyzer/index/activity.h"
 #include "analyzer/index/contents.h"
+#include "analyzer/index/invocations.h"
 #include "analyzer/index/iterations.h"
 #include "analyzer/index/marked_runs.h"
 #include "analyzer/index/process_tree.h"
@@ -17,6 +18,7 @@ namespace {
 
 bool is_real(const RecordedRun& run) { return run.spec != format::kFallbackSpec; }
 bool is_marked(const RecordedRun& run) { return is_real(run) && !run.inferred && !run.automatic; }
+bool is_any_but_exit(const RecordedRun& run) { return !run.is_exit(); }
 
 // Of its own, or an ancestor's.
 bool has_runs(const ProcessImage& image, bool (*of_kind)(const RecordedRun&)) {
@@ -53,7 +55,7 @@ class FinalTeardowns {
 };
 
 // From its first record to its last, as `record --runs process` would have had it.
-void make_one_test(ProcessImage& image, Amendments& boundaries) {
+void make_one_test(ProcessImage& image, Amendments& boundaries, bool is_unasked) {
   const std::string command = image.arguments.empty() ? "process" : image.arguments.front();
   image.runs.push_back({.id = 1,
                         .name = std::string(base_name(command)),
@@ -61,6 +63,7 @@ void make_one_test(ProcessImage& image, Amendments& boundaries) {
                         .whole_process = true,
                         .begin_time = image.start_time,
                         .end_time = image.exited ? std::optional(image.last_time) : std::nullopt,
+                        .automatic = is_unasked,
                         .ran_out_of_memory = !image.file.fatal_failures.empty()});
   boundaries.by_place.emplace_back(
       1, Event{.type = Event::Type::kRunBegin, .image = &image, .address = 1});
@@ -83,19 +86,24 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
   };
   const Amendments recorded{.by_time = match_activity(image), .left_out = image.file.retracted};
 
+  const bool has_automatic_runs = std::ranges::any_of(image.runs, [](auto& run) { return run.automatic && !run.test; });
+
   ProcessIndex index{recorded};
   SegmentFinder segments(image, index);
   DuplicateFinder duplicates(image, index.duplicated);
   FinalTeardowns teardowns;
   CallTree tree(image, trace.symbolizer, choice.function);
   if (choice.kind == Kind::kProcess && !image.definitions.pools.empty())
-    make_one_test(image, index.amendments);
-  const bool follows_blocks =
-      segments.is_needed() || image.file.has_content || (is_one_test() && image.file.has_teardowns);
+    make_one_test(image, index.amendments, false);
+  InvocationFinder invocations(image, trace.symbolizer);
+  const bool is_unmarked = infers && choice.kind == Kind::kAsRecorded;
+  const bool has_framework = is_unmarked && invocations.is_needed();
+  const bool follows_blocks = segments.is_needed() || image.file.has_content || image.file.has_teardowns;
   if (follows_blocks || infers) {
     ImageEvents events(image, recorded);
     const auto see = [&](const Event& event) {
       if (infers) tree.see(event);
+      if (has_framework) [[unlikely]] invocations.see(Event(event));
       if (!follows_blocks) return;
       segments.see(event);
       duplicates.see(event);
@@ -104,16 +112,24 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
     events.for_each(see, CallTree::kBookmarkStride, [&] { tree.add_bookmark(events); });
   }
 
-  // A benchmark makes its events between the iterations, which are known already.
-  const bool has_automatic_runs = std::ranges::any_of(image.runs, [](auto& run) { return run.automatic && !run.test; });
-  for (CallTree::Place& place : tree.places)
+  for (CallTree::Place& place : tree.places) {
+    // A benchmark makes its events between the iterations, which are known already.
     place.is_ignored |= index.segments.contains(place.first_record) || (has_automatic_runs && place.is_object);
-  if (infers) infer_runs(image, tree, recorded, index.amendments);
+  }
+  // A loop's passes lie inside the benchmark that begins or ends with them. A test is judged whole.
+  auto& boundaries = index.amendments.by_place;
+  std::ranges::copy(invocations.beginnings, std::back_inserter(boundaries));
+  if (infers && std::ranges::none_of(image.runs, [](auto& run) { return run.from_stacks && !run.is_benchmark; }))
+    infer_runs(image, tree, recorded, index.amendments);
+  std::ranges::copy(invocations.ends, std::back_inserter(boundaries));
   // A fallback run serves only a process that has no others.
-  if (has_runs(image, is_real)) std::erase_if(image.runs, std::not_fn(is_real));
+  if (has_runs(image, [](auto& run) { return is_real(run) && !run.is_exit(); })) std::erase_if(image.runs, std::not_fn(is_real));
+  if (is_unmarked && image.is_judged_at_exit() && !tree.allocations.empty() && !has_runs(image, is_any_but_exit))
+    make_one_test(image, index.amendments, true);
   if (is_one_test()) teardowns.leave_out(index.amendments);
   std::ranges::stable_sort(index.amendments.by_place, {}, [](const auto& addition) {
-    return std::pair(addition.first, addition.second.type == Event::Type::kFree);
+    const Event::Type type = addition.second.type;
+    return std::tuple(addition.first, type == Event::Type::kFree, type == Event::Type::kRunBegin);
   });
   return index;
 }
@@ -125,8 +141,8 @@ IndexedTrace index_trace(Trace opened, const RunChoice& runs) {
   if (runs.kind != RunChoice::Kind::kAsRecorded) trace.marks.clear();
   add_marked_runs(trace);
   link_processes(trace);
-  for (const auto& image : trace.images) trace.index.push_back(look_ahead(*image, trace));
   settle_exits(trace);
+  for (const auto& image : trace.images) trace.index.push_back(look_ahead(*image, trace));
   settle_ranks(trace);
   return trace;
 }

@@ -196,7 +196,7 @@ class RunWriter {
   RunWriter(ProcessImage& image, const CallTree& tree, Amendments& boundaries)
       : image_(image), tree_(tree), boundaries_(boundaries) {
     for (const RecordedRun& run : image.runs) {
-      if (run.automatic) last_id_ = std::max(last_id_, run.last_id);
+      if (run.automatic || run.from_stacks) last_id_ = std::max(last_id_, run.last_id);
     }
   }
 
@@ -251,13 +251,17 @@ class RunWriter {
   uint32_t last_id_ = 0;
 };
 
-// Cells with the same text recur like the passes of a loop.
-bool is_of_cells(const LoopWalk& walk, const ProcessImage& image) {
+// Cells with the same text recur like the passes of a loop, and so do benchmarks that take turns.
+bool is_of_other_runs(const LoopWalk& walk, const ProcessImage& image) {
   const auto& stops = walk.outer.all;
-  const auto begins_within = [&](const RecordedRun& run) {
-    return run.is_cell() && run.begin_time > stops.front().mark.time && run.begin_time < stops.back().mark.time;
+  if (stops.empty()) return false;
+  const auto begun_within = [&](auto is_of_kind) {
+    return std::ranges::count_if(image.runs, [&](const RecordedRun& run) {
+      return std::invoke(is_of_kind, run) && run.begin_time > stops.front().mark.time && run.begin_time < stops.back().mark.time;
+    });
   };
-  return stops.size() > Loop::kFewestPasses && walk.loop.nested.empty() && std::ranges::count_if(image.runs, begins_within) + 2 >= std::ssize(stops);
+  return begun_within(&RecordedRun::from_stacks) > 0 ||
+         (stops.size() > Loop::kFewestPasses && walk.loop.nested.empty() && begun_within(&RecordedRun::is_cell) + 2 >= std::ssize(stops));
 }
 
 }  // namespace
@@ -290,7 +294,7 @@ void infer_runs(ProcessImage& image, const CallTree& tree, const Amendments& rec
   RunWriter writer(image, tree, boundaries);
   for (size_t number = 0; LoopWalk & each : walks) {
     each.finish(image);
-    if (!is_of_cells(each, image)) writer.write(each, fmt::format("inferred loop {}", ++number));
+    if (!is_of_other_runs(each, image)) writer.write(each, fmt::format("inferred loop {}", ++number));
   }
 }
 

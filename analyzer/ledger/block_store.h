@@ -51,6 +51,7 @@ class BlockStore {
   [[nodiscard]] bool is_live(Reference reference) const {
     return entries_[reference.place].block.serial == reference.serial;
   }
+  [[nodiscard]] uint64_t last_serial() const { return last_serial_; }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:

@@ -212,6 +212,7 @@ void Ledger::drop_name(Process& process, Names::iterator named, const Event& fre
 void Ledger::tear_down(Process& process, uint64_t owner) {
   for (const Name& name : process.indexed().take_names_of(owner)) {
     const auto named = process.names.find(name);
+    abandon(named->second.place, named->second.references, true);
     drop_references(process, named->second.place, named->second.references, Release::kByReset);
     process.forget(named);
   }
@@ -241,6 +242,12 @@ void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t
   blocks_.remove(place);
 }
 
+void Ledger::abandon(BlockStore::Place place, uint32_t references, bool by_reset) {
+  const BlockStore::Entry& entry = blocks_[place];
+  if (entry.references != references || entry.is_segment) return;
+  for (LedgerObserver* observer : observers_) observer->abandoned(entry.block, by_reset);
+}
+
 void Ledger::change_phase(Process& process, const Event& event) {
   const auto kind = static_cast<field::PhaseKind>(event.address);
   if (kind == field::PhaseKind::PHASE_SHARED_SETUP) {
@@ -251,6 +258,8 @@ void Ledger::change_phase(Process& process, const Event& event) {
   }
   if (kind == field::PhaseKind::PHASE_COLLECTION) process.collecting = !event.ends_phase;
   process.is_shutting_down |= kind == field::PhaseKind::PHASE_SHUTDOWN;
+  if (kind != field::PhaseKind::PHASE_SUITE) return;
+  for (LedgerObserver* observer : observers_) observer->suite_changed(*event.image, event.ends_phase);
 }
 
 // These change no block, and only concern the observers.
@@ -266,11 +275,22 @@ void Ledger::pass_on(Process& process, const Event& event) {
     if (!event.parse(search)) return report_damage(event);
     tell(&LedgerObserver::search_changed, *event.image, search);
   } else if (proto::Holder holder; event.parse(holder)) {
-    const auto named = process.names.find({holder.space(), holder.address()});
-    if (named != process.names.end())
-      tell(&LedgerObserver::held, blocks_[named->second.place].block, holder);
+    pass_on_holder(process, *event.image, holder);
   } else {
     report_damage(event);
+  }
+}
+
+void Ledger::pass_on_holder(Process& process, const ProcessImage& image, const proto::Holder& holder) {
+  std::set<uint32_t> spaces{holder.space()};
+  if (holder.in_any_space()) {
+    scans_.spend(image.definitions.pools.size());
+    for (const auto& [id, pool] : image.definitions.pools) spaces.insert(pool.space);
+  }
+  for (const uint32_t space : spaces) {
+    const auto named = process.names.find({space, holder.address()});
+    if (named == process.names.end()) continue;
+    for (LedgerObserver* observer : observers_) observer->held(blocks_[named->second.place].block, holder);
   }
 }
 
@@ -306,8 +326,10 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
   std::map<BlockStore::Place, uint32_t> left;  // in an order that no address decides
   for (const auto& [name, named] : std::exchange(process.names, {}))
     left[named.place] += named.references;
-  for (const auto& [place, references] : left)
+  for (const auto& [place, references] : left) {
+    abandon(place, references, false);
     drop_references(process, place, references, Release::kUnseen);
+  }
   process.index.reset();
 }
 

@@ -28,6 +28,9 @@ class LedgerObserver {
   virtual void run_ended(const Run&, const Survivors&) {}
   // Only for a block that was once among the survivors.
   virtual void survivor_freed(const Block&, Release) {}
+  // For a block that goes with a reset, or else with its process.
+  virtual void abandoned(const Block&, bool /*by_reset*/) {}
+  virtual void suite_changed(const ProcessImage&, bool /*has_ended*/) {}
   // Only for the frees that have stacks.
   virtual void freed_at(const Block&, const Event& /*free*/, Release) {}
   // Only for a refused request that made a test or the process fail.
@@ -63,6 +66,7 @@ class Ledger {
   [[nodiscard]] const Totals& totals_so_far(const ProcessImage& image) const {
     return processes_[image.number].totals;
   }
+  [[nodiscard]] uint64_t last_serial() const { return blocks_.last_serial(); }
   [[nodiscard]] const Notices& notices() const { return notices_; }
 
  private:
@@ -98,8 +102,10 @@ class Ledger {
   void drop_name(Process& process, Names::iterator named, const Event& free);
   void tear_down(Process& process, uint64_t owner);
   void drop_references(Process& process, BlockStore::Place place, uint32_t count, Release release);
-  static void change_phase(Process& process, const Event& event);
+  void change_phase(Process& process, const Event& event);
   void pass_on(Process& process, const Event& event);
+  void pass_on_holder(Process& process, const ProcessImage& image, const proto::Holder& holder);
+  void abandon(BlockStore::Place place, uint32_t references, bool by_reset);
   void begin_run(Process& process, Run& run);
   void end_run(Process& process, Run& run);
   void exit(Process& process, const ProcessImage& image);

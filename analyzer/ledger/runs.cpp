@@ -46,6 +46,16 @@ Run* RunTable::find(const ProcessImage& image, uint32_t id) {
   return found == by_recorded_id_.end() ? nullptr : found->second;
 }
 
+const Run& RunTable::stand_in(const Run& neighbour, RecordedRun recorded) {
+  recorded.begin_time = neighbour.recorded->begin_time;
+  recorded.end_time = neighbour.end_time();
+  auto& [its_record, run] = stand_ins_.emplace_back(std::move(recorded), neighbour);
+  run.recorded = &its_record;
+  run.parent = nullptr;
+  run.series = run.level;
+  return run;
+}
+
 void RunTable::find_parents(size_t images) {
   std::vector<std::vector<const Run*>> open(images);
   const auto latest_around = [&](const Run& run, const ProcessImage& image) -> const Run* {
@@ -101,7 +111,7 @@ void RunTable::form_series() {
     ++level->length;
     run.series = run.level = level;
     const Run* test = recorded.automatic ? run.test_around() : nullptr;
-    if (!recorded.whole_process) same_work[{run.image->number, work_of(run), test ? test->id : 0}].push_back(&run);
+    if (!recorded.whole_process && !recorded.from_stacks) same_work[{run.image->number, work_of(run), test ? test->id : 0}].push_back(&run);
   }
 
   for (const auto& [key, runs] : same_work) {

@@ -72,11 +72,15 @@ class RunTable {
   // By its id in the file. Null if there is none.
   Run* find(const ProcessImage& image, uint32_t id);
 
+  // For code outside the runs that is judged like a test. It is in no list, and has its neighbour's id.
+  const Run& stand_in(const Run& neighbour, RecordedRun recorded);
+
  private:
   void find_parents(size_t images);
   void form_series();
 
   std::vector<Run> runs_;
+  std::deque<std::pair<RecordedRun, Run>> stand_ins_;
   std::deque<Series> series_;
   HashMap<std::pair<size_t, uint32_t>, Run*> by_recorded_id_;
   Notices notices_;

@@ -18,6 +18,9 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
     case Kind::RETAINER_GARBAGE: return "Only the garbage collector frees it. Break the cycle, or call gc.collect() between runs.";
     case Kind::RETAINER_FAILURE:
       return "The failure's traceback keeps its frames' locals. Catch the error, or restart the kernel\nor the session.";
+    case Kind::RETAINER_STATIC:
+      return fmt::format("Make {} release it before the {} ends.{}", name, finding.blocks().front().run->name().ends_with(".SetUpTestSuite") ? "suite" : end,
+                         finding.verdict == Verdict::kLeftBehind ? " If it is made once and meant to stay, make it a\nstatic of the function that creates it." : "");
     case Kind::RETAINER_CELL_OUTPUT:
       return "Out keeps each cell's last value. End the line with a semicolon, or use %reset -f out.";
     case Kind::RETAINER_FUNCTION_CACHE:
@@ -39,11 +42,15 @@ std::string advice_by_verdict(const Finding& finding) {
   switch (finding.verdict) {
     case Verdict::kLeak:
       if (python) return "Something keeps a reference to what this line makes. Drop it before the run ends.";
-      return finding.freed_at.empty() ? "Nothing releases what this line allocates. Release it before the run ends."
+      return finding.site_never_frees ? "Nothing releases what this line allocates. Release it before the run ends."
                                       : "These blocks pile up. Release each before its run ends.";
     case Verdict::kGrowing:
       return "Each run replaces this block with a larger one. Bound it, or reset it between runs.";
     case Verdict::kLeftBehind:
+      if (const RecordedRun& run = *finding.blocks().front().run->recorded; run.whole_process || run.is_benchmark)
+        return run.whole_process ? "Free it before the program ends." : "Free it before the benchmark's function returns.";
+      if (finding.blocks().front().run->name().ends_with(".SetUpTestSuite")) return "Free it in the suite's TearDownTestSuite.";
+      if (finding.are_all(Abandonment::kNeverFreed) || finding.are_all(Abandonment::kByReset)) return "Free it before the test ends.";
       return "Release it before the test ends. If it is made once and meant to stay, repeat the\n"
              "tests four times in one process: it then shows as one-time, and a real leak as a "
              "leak.";

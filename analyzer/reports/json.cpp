@@ -287,6 +287,8 @@ Json finding_json(const Report& report, const Finding& finding) {
           {"suppression", suppression_for(finding)},
           {"caused_out_of_memory", finding.caused_out_of_memory},
           {"retainers", list_of(finding.retainers ? *finding.retainers : Retainers(), retainer_json)},
+          {"never_freed", finding.are_all(Abandonment::kNeverFreed) || finding.are_all(Abandonment::kByReset) || finding.are_all(Abandonment::kByRoutineReset)},
+          {"block_names", finding.labels},
           {"holders", holder_paths(finding.holdings)},
           {"holder_details", list_of(finding.holdings, holding_json)}};
 }

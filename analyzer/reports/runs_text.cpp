@@ -12,7 +12,7 @@ enum class Chooser { kUser, kNotebook, kFramework, kInference };
 Chooser chooser_of(const Run& run) {
   const RecordedRun& recorded = *run.recorded;
   if (recorded.inferred) return Chooser::kInference;
-  return !recorded.automatic ? Chooser::kUser : recorded.test ? Chooser::kNotebook : Chooser::kFramework;
+  return !recorded.automatic || recorded.whole_process ? Chooser::kUser : recorded.test ? Chooser::kNotebook : Chooser::kFramework;
 }
 
 // Each process makes the same runs, so the one with the most stands for all.
@@ -50,7 +50,7 @@ std::string runs_text(const RunTable& table, const Finding* finding) {
   if (names.size() == 1 && !outer.empty())
     return fmt::format("{} in {}", count_text(count, *names.begin()), count_text(count_of(outer), outer.front()->name()));
   if (names.size() == 1) return fmt::format("{} of {}", count_text(count, "run"), *names.begin());
-  return repeated ? count_text(count, "run") : count_text(names.size(), "test");
+  return repeated ? count_text(count, "run") : count_text(names.size(), !runs.empty() && runs.front()->recorded->is_benchmark ? "benchmark" : "test");
 }
 
 }  // namespace vramtrace

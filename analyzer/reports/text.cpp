@@ -64,7 +64,8 @@ class TextReport : TextPage {
     std::erase_if(failing, std::not_fn(&Finding::fails));
     if (!failing.empty()) {
       const Finding& worst = **std::ranges::min_element(failing, {}, &Finding::size_is_suspect);
-      return fmt::format("{} in {}: {}{}{}", name_of(worst.verdict), runs_text(report_.runs, &worst),
+      const bool is_at_exit = std::ranges::all_of(worst.blocks(), [](auto& each) { return each.run->recorded->is_exit(); });
+      return fmt::format("{} {}: {}{}{}", name_of(worst.verdict), is_at_exit ? "at exit" : "in " + runs_text(report_.runs, &worst),
                          culprit_text(worst), report_.peers.lone_holder_of(worst),
                          failing.size() > 1 ? fmt::format(", and {} more", failing.size() - 1) : "");
     }
@@ -91,7 +92,7 @@ class TextReport : TextPage {
 
   // The line that made the memory is innocent if a holder keeps what several made.
   [[nodiscard]] std::string culprit_text(const Finding& finding) const {
-    const std::string made = fmt::format("{} at {}", short_amount(finding), place(finding.origin->user_frame));
+    const std::string made = fmt::format("{} at {}", short_amount(finding), finding.origin->lacks_its_caller ? "an unknown line, by " + finding.blocks().front().run->name() : place(finding.origin->user_frame));
     if (!finding.retainers) return made;
     const std::string holder = retainer_text(finding.retainers->front());
     const auto is_elsewhere = [&](const Survivor& each) { return each.origin->site != &finding.site(); };
@@ -181,6 +182,16 @@ class TextReport : TextPage {
          state.segments ? " in " + count_text(*state.segments, "segment") : "");
   }
 
+  void write_unfreed_baseline() {
+    const std::vector<Residents::Share>& shares = report_.unfreed_baseline;
+    const size_t most = (detail_.items + 1) / 2;
+    for (const auto& [origin, amount] : first_of(shares, most)) {
+      const bool is_last = origin == shares[std::min(most, shares.size()) - 1].origin && shares.size() > most;
+      line("Made outside the runs and never freed: {} at {}{}", size_text(amount.bytes), site_text(*origin),
+           is_last ? ", and " + count_text(shares.size() - most, "more site") : "");
+    }
+  }
+
   void write_summary() {
     std::vector<std::string> resident;
     for (const auto& [bytes, what] :
@@ -191,6 +202,7 @@ class TextReport : TextPage {
     }
     line("");
     if (!resident.empty()) line("Also resident: {}.", fmt::join(resident, ", "));
+    write_unfreed_baseline();
     for (const DeviceAccount& account : first_of(report_.accounts, detail_.has_figures ? detail_.items : 0)) {
       write_account(account);
     }

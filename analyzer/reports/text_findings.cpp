@@ -44,7 +44,11 @@ std::string story_of(const Group& group) {
     const uint64_t share = by_test.begin()->second;
     if (group.size() == 1 && by_test.size() > 1 && !between && share > 0 && std::ranges::all_of(by_test, [&](auto& each) { return each.second == share; }))
       return fmt::format("{} for each of {}", size_text(share), tests_text(finding.runs()));
-    return fmt::format("made {} {}", between ? "before" : "by", tests_text(finding.runs()));
+    std::vector<const Run*> tests;
+    for (const Finding* each : group) std::ranges::copy(each->runs(), std::back_inserter(tests));
+    std::ranges::stable_sort(tests, {}, &Run::id);
+    tests.erase(std::unique(tests.begin(), tests.end()), tests.end());
+    return fmt::format("made {} {}", between ? "before" : "by", tests_text(tests));
   }
   std::vector<const Run*> tests;
   for (const Run* run : finding.runs()) {
@@ -66,7 +70,12 @@ std::string story_of(const Group& group) {
 }
 
 std::string title_of(const Group& group) {
-  return group_amount_text(group) + ", " + story_of(group);
+  const auto are_all = [&](Abandonment abandonment) {
+    return std::ranges::all_of(group, [&](auto* each) { return each->are_all(abandonment); });
+  };
+  const char* never = group.front()->site().is_object() ? ", never destroyed" : ", never freed";
+  const bool by_reset = are_all(Abandonment::kByReset) || are_all(Abandonment::kByRoutineReset);
+  return group_amount_text(group) + ", " + story_of(group) + (by_reset ? ", left to a device reset" : are_all(Abandonment::kNeverFreed) ? never : "");
 }
 
 class FindingsText : TextPage {
@@ -164,6 +173,7 @@ class FindingsText : TextPage {
   void write_stack(const Finding& finding) {
     const Origin& origin = *finding.origin;
     if (finding.retainers) write_retainers(finding);
+    for (const std::string& label : finding.labels | std::views::take(detail_.items)) line("  named        \"{}\"", label);
     write_origins(finding);
     if (!finding.retainers) write_holders(finding.holdings, "  ");
     for (const Origin* place : finding.freed_at) {
@@ -174,6 +184,7 @@ class FindingsText : TextPage {
       line("  found on     {}", spread);
     if (origin.user_frame.file.empty() && !origin.user_frame.module.empty())
       line("  Build with -g to get files and lines.");
+    if (origin.lacks_its_caller) line("  Build with -fno-optimize-sibling-calls to get the line.");
   }
 
   void write_retainers(const Finding& finding) {
@@ -185,6 +196,10 @@ class FindingsText : TextPage {
         const std::string_view noun = finding.runs().front()->recorded->is_cell() ? "failed cell" : "failed test";
         line("  {:<13}the tracebacks of {}{}", std::exchange(label, "and by"), count_text(finding.runs().size(), noun),
              retainer.remark.empty() ? "" : " (" + retainer.remark + ")");
+        continue;
+      }
+      if (retainer.kind == Retainer::Kind::RETAINER_STATIC) {
+        line("  {:<13}{}{}", std::exchange(label, "and by"), retainer_text(retainer), way == finding.holdings.end() || way->how.empty() ? "" : "; " + way->how);
         continue;
       }
       line("  {:<13}{}", std::exchange(label, "and by"), way == finding.holdings.end() ? retainer.name : holding_text(*way));
@@ -213,6 +228,7 @@ class FindingsText : TextPage {
     }
     line("  made at      {}{}", site_text(origin), lines.empty() ? "" : ", and " + count_text(lines.size(), "other line"));
     for (const Frame* frame : library_frames(origin.stack)) line("  inside       {}", frame_text(*frame));
+    if (origin.wrapped) line("  inside       {}", site_text(*origin.wrapped));
     if (!lines.empty()) return;
     for (const std::string& caller : first_of(callers, most_callers_)) line("  called from  {}", caller);
     for (const std::string& other : others | std::views::take(most_callers_)) line("  also from    {}", other);
@@ -245,8 +261,12 @@ class FindingsText : TextPage {
       line("   {:>10}  {}{}", short_amount(*finding), site_text(*finding->origin), shape);
       if (const std::string spread = report_.peers.spread_of(*finding); !spread.empty())
         line("               on {}", spread);
-      if (finding->verdict <= Verdict::kFreedLate)
+      const Retainer* holder = finding->retainers ? &finding->retainers->front() : nullptr;
+      if (holder && holder->kind == Retainer::Kind::RETAINER_STATIC) {
+        line("               held by {}", retainer_text(*holder));
+      } else if (finding->verdict <= Verdict::kFreedLate) {
         write_holders(finding->holdings, "               ");
+      }
       if (const Retainers* all = finding->retainers; all && all->front().most_entries > 0)
         line("               in {}:{}", retainer_text(all->front()), nature_of(all->front()).substr(1));
     }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analyzer/reports/wording.h"
+#include "analyzer/symbols/frameworks.h"
 #include "analyzer/symbols/user_code.h"
 #include "analyzer/util/names.h"
 
@@ -33,7 +34,13 @@ class TextPage {
   explicit TextPage(const Report& report, const Detail& detail = {.items = 4}) : report_(report), detail_(detail) {}
 
   [[nodiscard]] std::string site_text(const Origin& origin) const {
+    if (origin.lacks_its_caller) return std::string(missing_frame_text(origin));
     return frame_text(origin.user_frame) + (origin.stack.handed_over ? " (autograd thread)" : "");
+  }
+
+  static std::string_view missing_frame_text(const Origin& origin) {
+    return is_of_framework(origin.stack.frames.front()) ? "an unknown line (its frame is missing, after a tail call)"
+                                                        : "an unknown line (its frame is missing, after a tail call on a thread)";
   }
 
   // "train.HISTORY (train.py:8)"
@@ -80,7 +87,9 @@ class TextPage {
 
   [[nodiscard]] std::vector<std::string> callers_of(const Origin& origin) const {
     std::vector<std::string> callers;
-    for (const Frame& frame : origin.stack.frames) {
+    if (origin.lacks_its_caller) return callers;
+    for (const Frame& frame : std::span(origin.stack.frames).subspan(origin.depth)) {
+      if (!callers.empty() && is_of_framework(frame)) break;
       if (ownership_of(frame) != ownership_of(origin.user_frame) || is_launcher(frame)) continue;
       callers.push_back(frame_text(frame));
     }

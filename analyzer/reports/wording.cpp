@@ -46,7 +46,9 @@ std::string tests_text(const std::vector<const Run*>& runs) {
   size_t more = runs.size();
   for (const auto& [name, cases] : std::span(tests).first(std::min(tests.size(), kMost))) {
     const bool are_cases = cases.front()->name() != cases.back()->name();
-    names.push_back(are_cases ? fmt::format("{} cases of {}", number_text(cases.size()), name) : cases.front()->name());
+    names.push_back(cases.size() == 1 ? cases.front()->name()
+                    : are_cases ? fmt::format("{} cases of {}", number_text(cases.size()), name)
+                                : fmt::format("{} runs of {}", number_text(cases.size()), cases.front()->name()));
     more -= cases.size();
   }
   return fmt::format("{}{}", fmt::join(names, ", "), more > 0 ? fmt::format(" and {} more", number_text(more)) : "");

@@ -1,6 +1,5 @@
 #include "analyzer/symbols/elf_file.h"
 
-#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -9,111 +8,11 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "analyzer/symbols/dwarf_unit.h"
 #include "analyzer/util/names.h"
 
 namespace vramtrace {
 namespace {
-
-// libdw searches symbols one by one, and finds no unit in a file without .debug_aranges, as Clang
-// writes them. So we sort both ourselves.
-template <class Value>
-class RangeIndex {
- public:
-  void add(uint64_t start, uint64_t end, Value value) {
-    if (start != 0) ranges_.push_back({start, end, value});  // 0 is code that the linker dropped
-  }
-  void sort() { std::ranges::stable_sort(ranges_, {}, &Range::start); }
-
-  Value* find(uint64_t address) {
-    const auto after = std::ranges::upper_bound(ranges_, address, {}, &Range::start);
-    if (after == ranges_.begin() || address >= std::prev(after)->end) return nullptr;
-    return &std::prev(after)->value;
-  }
-
- private:
-  struct Range {
-    uint64_t start;
-    uint64_t end;
-    Value value;
-  };
-  std::vector<Range> ranges_;
-};
-
-void add_ranges(RangeIndex<Dwarf_Die>& index, Dwarf_Die die) {
-  Dwarf_Addr base = 0, start = 0, end = 0;
-  for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
-    index.add(start, end, die);
-  }
-}
-
-template <class Visit>
-void for_each_child(Dwarf_Die parent, Visit visit) {
-  Dwarf_Die child;
-  if (dwarf_child(&parent, &child) != 0) return;
-  do {
-    visit(child);
-  } while (dwarf_siblingof(&child, &child) == 0);
-}
-
-// Functions can be anywhere: in namespaces, in classes, and as lambdas in other functions.
-void index_functions(RangeIndex<Dwarf_Die>& index, Dwarf_Die scope, int depth = 0) {
-  for_each_child(scope, [&](Dwarf_Die child) {
-    const int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_subprogram) add_ranges(index, child);
-    if (tag != DW_TAG_inlined_subroutine && depth < 100) index_functions(index, child, depth + 1);
-  });
-}
-
-void add_inlined_calls(std::vector<Dwarf_Die>& chain, Dwarf_Die scope, uint64_t address,
-                       int depth = 0) {
-  for_each_child(scope, [&](Dwarf_Die child) {
-    const int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_subprogram || dwarf_haspc(&child, address) != 1 || depth > 1000) return;
-    if (tag == DW_TAG_inlined_subroutine) chain.push_back(child);
-    add_inlined_calls(chain, child, address, depth + 1);
-  });
-}
-
-const char* text_attribute(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
-}
-
-Dwarf_Word number_attribute(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  dwarf_formudata(dwarf_attr(&die, name, &attribute), &value);
-  return value;
-}
-
-std::string function_name(Dwarf_Die& function) {
-  const char* name = text_attribute(function, DW_AT_linkage_name);
-  if (!name) name = text_attribute(function, DW_AT_name);
-  return name ? readable_function(name) : "";
-}
-
-std::string full_path(Dwarf_Die& unit, const char* file) {
-  if (!file) return "";
-  const char* directory = text_attribute(unit, DW_AT_comp_dir);
-  // libdw has already put the directory first, where that is itself relative.
-  const bool absolute = directory && directory[0] == '/';
-  return (std::filesystem::path(absolute ? directory : "") / file).lexically_normal();
-}
-
-SourceFrame line_at(Dwarf_Die& unit, uint64_t address) {
-  Dwarf_Line* row = dwarf_getsrc_die(&unit, address);
-  int line = 0;
-  if (!row || dwarf_lineno(row, &line) != 0) return {};
-  return {"", full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line)};
-}
-
-SourceFrame call_site_of(Dwarf_Die& unit, Dwarf_Die& inlined) {
-  Dwarf_Files* files = nullptr;
-  if (dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return {};
-  const Dwarf_Word file = number_attribute(inlined, DW_AT_call_file);
-  return {"", full_path(unit, dwarf_filesrc(files, file, nullptr, nullptr)),
-          static_cast<uint32_t>(number_attribute(inlined, DW_AT_call_line))};
-}
 
 using Session = std::unique_ptr<Dwfl, decltype(&dwfl_end)>;
 
@@ -125,55 +24,54 @@ class LibdwFile : public ElfFile {
       GElf_Addr start = 0;
       const char* name =
           dwfl_module_getsym_info(module, index, &symbol, &start, nullptr, nullptr, nullptr);
-      if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size > 0) {
-        symbols_.add(start, start + symbol.st_size, name);
-      }
+      const int type = name && symbol.st_size > 0 ? GELF_ST_TYPE(symbol.st_info) : STT_NOTYPE;
+      if (type == STT_FUNC || type == STT_OBJECT) symbols_.add(start, start + symbol.st_size, {name, start, type == STT_OBJECT});
     }
     symbols_.sort();
     for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias_));) {
-      add_ranges(units_, *unit);
+      add_ranges(units_by_code_, *unit);
+      units_.push_back(*unit);
     }
-    units_.sort();
+    units_by_code_.sort();
   }
 
   std::vector<SourceFrame> frames_at(uint64_t address) override {
-    std::vector<SourceFrame> frames = debug_frames_at(address - bias_);
-    if (const char** symbol = symbols_.find(address)) {
-      if (frames.empty()) frames.emplace_back();
-      // Unlike the debug information, a symbol has the scopes of a function with no linkage.
-      frames.back().function = readable_function(*symbol);
-    }
-    return frames;
+    const Symbol* symbol = symbols_.find(address);
+    if (symbol && symbol->is_variable) return {variable(*symbol)};
+    const std::string name = symbol ? readable_function(symbol->name) : "";
+    if (const Dwarf_Die* unit = units_by_code_.find(address - bias_)) return read(*unit).frames_at(address - bias_, name);
+    return symbol ? std::vector<SourceFrame>{{name}} : std::vector<SourceFrame>();
   }
 
  private:
-  std::vector<SourceFrame> debug_frames_at(uint64_t address) {
-    Dwarf_Die* unit = units_.find(address);
-    if (!unit) return {};
-    const auto [functions, is_new] = functions_by_unit_.try_emplace(unit->addr);
-    if (is_new) {
-      index_functions(functions->second, *unit);
-      functions->second.sort();
-    }
-    std::vector<SourceFrame> frames{line_at(*unit, address)};
-    const Dwarf_Die* function = functions->second.find(address);
-    if (!function) return frames;
+  struct Symbol {
+    const char* name;
+    uint64_t start;
+    bool is_variable;
+  };
 
-    std::vector<Dwarf_Die> chain{*function};
-    add_inlined_calls(chain, *function, address);
-    for (; chain.size() > 1; chain.pop_back()) {
-      frames.back().function = function_name(chain.back());
-      frames.push_back(call_site_of(*unit, chain.back()));
+  DwarfUnit& read(Dwarf_Die unit) { return read_.try_emplace(unit.addr, unit).first->second; }
+
+  // No index leads from data to its unit. Those on a stack are the likeliest, and are read already.
+  SourceFrame variable(const Symbol& symbol) {
+    constexpr size_t kMostUnits = 200;
+    std::ranges::stable_partition(units_, [&](const Dwarf_Die& each) { return read_.contains(each.addr); });
+    const std::string name = readable_variable(symbol.name);
+    for (const Dwarf_Die& unit : std::span(units_).first(std::min(units_.size(), std::max(kMostUnits, read_.size())))) {
+      std::optional<SourceFrame> found = read(unit).variable_at(symbol.start - bias_);
+      if (!found) continue;
+      if (found->function.empty()) found->function = name;
+      return *found;
     }
-    frames.back().function = function_name(chain.back());
-    return frames;
+    return {name};
   }
 
   Session session_;
   Dwarf_Addr bias_ = 0;
-  RangeIndex<const char*> symbols_;
-  RangeIndex<Dwarf_Die> units_;
-  std::unordered_map<const void*, RangeIndex<Dwarf_Die>> functions_by_unit_;
+  RangeIndex<Symbol> symbols_;
+  std::vector<Dwarf_Die> units_;
+  RangeIndex<Dwarf_Die> units_by_code_;
+  std::unordered_map<const void*, DwarfUnit> read_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <span>
 
+#include "analyzer/symbols/frameworks.h"
 #include "analyzer/symbols/globs.h"
 #include "analyzer/util/names.h"
 
@@ -73,7 +74,7 @@ bool is_platform_code(const Frame& frame) {
   if (starts_with_any(frame.function,
                       {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "at::", "c10::",
                        "torch::", "rmm::", "sycl::", "__cuda", "libcudart_static", "__device_stub",
-                       "nvtxMem", "vramtrace_pool_"})) {
+                       "nvtxMem", "vramtrace_pool_"}) || is_of_framework(frame)) {
     return true;
   }
   if (frame.file.empty()) {
@@ -81,7 +82,7 @@ bool is_platform_code(const Frame& frame) {
                           isupper(frame.function[4]);
     return like_api || frame.function == "_start";
   }
-  return starts_with_any(frame.file, {"/usr/include/", "/usr/lib/"}) ||
+  return starts_with_any(frame.file, {"/usr/include/", "/usr/lib/", "/rustc/"}) ||
          starts_with_any(base_name(frame.file), {"cuda_runtime"}) ||
          contains_any(frame.file,
                       {"/include/c++/", "/include/thrust/", "/include/cub/", "/include/cuda/",
@@ -97,7 +98,7 @@ Ownership python_ownership(std::string_view file) {
                : Ownership::kInstalledPackage;
   }
   const bool standard =
-      contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ", "<generated: ", "<timeit-src>"});
+      contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ", "<generated: ", "<timeit-src>", "/torchinductor_"});
   return standard ? Ownership::kPlatform : Ownership::kUser;
 }
 
@@ -106,6 +107,7 @@ Ownership work_out_ownership(const Frame& frame) {
   if (frame.module.empty() || is_platform_module(frame.module) || is_platform_code(frame)) {
     return Ownership::kPlatform;
   }
+  if (contains_any(frame.file, {"/.cargo/registry/", "/.cargo/git/", "/go/pkg/mod/"})) return Ownership::kInstalledPackage;
   if (is_installed(frame.module) || starts_with_any(frame.module, {"/usr/lib", "/lib"})) {
     return frame.file.empty() ? Ownership::kPlatform : Ownership::kInstalledPackage;
   }
@@ -130,6 +132,25 @@ const Frame* caller_of_cuda(const CallStack& stack) {
 bool is_inside_nvidia_library(const CallStack& stack) {
   const Frame* caller = caller_of_cuda(stack);
   return caller && is_nvidia_library(caller->module);
+}
+
+bool is_of_driver(const Frame& frame) {
+  return is_cuda_itself(frame.module) || contains_any(frame.module, {"/vramtrace/simulator/"});
+}
+
+bool lacks_its_caller(const CallStack& stack) {
+  const Frame* caller = caller_of_cuda(stack);
+  if (!caller) return false;
+  const Words starters = {"libstdc++", "libc++", "libc", "libpthread"};  // of threads
+  return is_of_framework(*caller) || std::ranges::count(starters, library_name(caller->module)) > 0;
+}
+
+bool is_made_by_library(const CallStack& stack) {
+  const auto caller = std::ranges::find_if_not(stack.frames, [](const Frame& each) {
+    return is_cuda_itself(each.module) || is_device_runtime(each.module);
+  });
+  return caller != stack.frames.end() && !lacks_its_caller(stack) &&
+         (is_platform_module(caller->module) || is_installed(caller->module) || starts_with_any(caller->module, {"/usr/lib", "/lib"}));
 }
 
 const Frame* innermost_user_frame(const CallStack& stack) {

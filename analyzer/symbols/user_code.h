@@ -21,6 +21,15 @@ const Frame* caller_of_cuda(const CallStack& stack);
 // Whether the call to CUDA came from a library such as cuBLAS or NCCL.
 bool is_inside_nvidia_library(const CallStack& stack);
 
+// Of CUDA's driver or runtime, or of the simulator that stands in for them.
+bool is_of_driver(const Frame& frame);
+
+// Whether the function that called CUDA did so last, by a jump, and so left no frame.
+bool lacks_its_caller(const CallStack& stack);
+
+// Whether the call for memory came from a library's file, and not from one of the user's.
+bool is_made_by_library(const CallStack& stack);
+
 // The innermost frame of the user's own code, or the nearest thing to it. Null for no frames.
 const Frame* innermost_user_frame(const CallStack& stack);
 

@@ -52,6 +52,8 @@ struct RecordedRun {
   bool slow = false;  // by its author's
   bool automatic = false;  // see RunBegin in trace.proto
   bool inferred = false;
+  bool from_stacks = false;  // a test, or a benchmark, whose invoker was on its blocks' stacks
+  bool is_benchmark = false;
   bool may_be_setup = false;       // of an inferred loop that a later one follows
   bool ran_out_of_memory = false;  // it was open when a fatal allocation failure came
 
@@ -60,6 +62,8 @@ struct RecordedRun {
   uint32_t last_id = id;
   uint64_t longest_time = 0;
 
+  // Nobody asked for the process to be judged whole.
+  [[nodiscard]] bool is_exit() const { return automatic && whole_process; }
   [[nodiscard]] bool is_cell() const { return automatic && test; }
   [[nodiscard]] uint64_t time_of_slowest() const {
     return repetitions > 1 ? longest_time : *end_time - begin_time;
@@ -97,6 +101,7 @@ struct ProcessImage {
   uint64_t last_time = 0;
   bool exited = false;
   bool detached = false;  // instead of exiting, it went on without the tracer
+  bool exited_abruptly = false;  // with no destructors
   uint32_t exit_status = 0;
 
   std::vector<RecordedRun> runs;
@@ -106,6 +111,12 @@ struct ProcessImage {
   std::vector<SourceStatus> statuses;
   std::vector<FinalState> final_states;  // only an imported recording has them
   Notices notices;
+
+  // A native program that had its chance to free everything. An interpreter does not promise to.
+  [[nodiscard]] bool is_judged_at_exit() const {
+    return exited && !exited_abruptly && !detached && !forked && final_states.empty() && definitions.python_frames.empty() &&
+           std::ranges::none_of(definitions.modules, is_python_interpreter, &Module::path);
+  }
 };
 
 }  // namespace vramtrace

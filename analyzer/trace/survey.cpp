@@ -112,6 +112,7 @@ class Surveyor {
   void add(const proto::ProcessEnd& end, const Record&) {
     image_.exited = true;
     image_.detached = end.detached();
+    image_.exited_abruptly = end.abrupt();
     image_.exit_status = end.exit_status();
   }
 

@@ -23,6 +23,23 @@ size_t operator_length(std::string_view text) {
   return kKeyword.size() + std::min(length, rest.size());
 }
 
+std::string demangled(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&free)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), free);
+  return text ? text.get() : symbol;
+}
+
+// Rust's symbols pass for C++'s, end in a hash, and escape what C++ cannot have. Empty for any other.
+std::string rust_name(std::string_view symbol) {
+  constexpr size_t kHash = 20;  // "17h", 16 digits and "E"
+  symbol = symbol.substr(0, symbol.find(".llvm."));
+  if (!symbol.starts_with("_ZN") || symbol.size() < kHash + 4 || symbol.substr(symbol.size() - kHash, 3) != "17h") return "";
+  std::string name = demangled(std::string(symbol.substr(0, symbol.size() - kHash)) + "E");
+  for (const auto& [escape, letters] : {std::pair<std::string_view, const char*>("_$", "$"), {"..", "::"}, {"$LT$", "<"}, {"$GT$", ">"}, {"$RF$", "&"}, {"$C$", ","}, {"$u20$", " "}, {"$u7b$", "{"}, {"$u7d$", "}"}}) {
+    for (size_t at = 0; (at = name.find(escape, at)) != name.npos;) name.replace(at, escape.size(), letters);
+  }
+  return name;
+}
+
 }  // namespace
 
 std::string without_signature(std::string_view text) {
@@ -55,13 +72,18 @@ std::string without_signature(std::string_view text) {
 }
 
 std::string readable_function(const char* symbol) {
+  if (const std::string rust = rust_name(symbol); !rust.empty()) return rust;
   // No mangled or C name has these, but "f.isra.0" and "f@@VERSION" do.
   std::string name(symbol, strcspn(symbol, ".@"));
   if (!name.starts_with("_Z"))
     return name.starts_with("operator") ? name : name.substr(0, name.find('<'));
-  const std::unique_ptr<char, decltype(&free)> demangled(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
-  return demangled ? without_signature(demangled.get()) : name;
+  return without_signature(demangled(name));
+}
+
+std::string readable_variable(const char* symbol) {
+  std::string name = readable_function(symbol);
+  const size_t last = name.rfind("::");
+  return std::string_view(symbol).starts_with("_ZZ") && last != name.npos ? name.insert(last, "()") : name;
 }
 
 }  // namespace vramtrace

@@ -5,9 +5,9 @@
 namespace {
 
 constexpr size_t kMiB = 1 << 20;
+void* cached = nullptr;
 
 TEST(Index, Big) {
-  static void* cached = nullptr;
   ASSERT_EQ(cudaMalloc(&cached, 500 * kMiB), cudaSuccess);
 }
 

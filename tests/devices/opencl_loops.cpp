@@ -97,4 +97,6 @@ int main(int, char** arguments) {
     const vramtrace::Run run("step");
     scenarios.at(arguments[1])();
   }
+  clReleaseCommandQueue(queue);
+  clReleaseContext(context);
 }

@@ -187,6 +187,16 @@ class Product:
             preexec_fn=before_exec,
         )
 
+    def compile(self, name, text, *flags, compiler="c++"):
+        """A program that links CUDA's runtime, with debug information unless a flag says no."""
+        headers = need(CACHE / "cuda13/nvidia/cu13/include", "CUDA's headers")
+        source = self.write(name, text)
+        program = source.with_suffix("")
+        common = ["-g", "-include", "cuda_runtime_api.h", f"-I{headers}", f"-L{self.simulator}"]
+        result = execute(compiler, *common, source, "-o", program, *flags, "-lcudart", "-pthread")
+        assert result.returncode == 0, result.stderr
+        return program
+
     def write(self, name, text):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)

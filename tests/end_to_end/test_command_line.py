@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from harness import BUILD, DEVICE, PROGRAMS, ROOT, Product, execute, needs_tool, simulator_only
@@ -27,8 +28,8 @@ def test_a_command_that_never_touches_a_gpu_is_inconclusive(vramtrace):
     assert vramtrace.report(folder).gaps == ["no-gpu-activity"]
 
 
-def test_a_program_with_no_runs_is_inconclusive(vramtrace):
-    outcome = vramtrace.run(PROGRAMS / "routes", "linked-runtime")
+def test_a_script_with_no_runs_is_inconclusive(vramtrace, gpu_module):
+    outcome = vramtrace.run(sys.executable, "-c", "import gpu; gpu.Block(8)")
     assert (outcome.status, outcome.gaps) == (3, ["no-runs"])
 
 

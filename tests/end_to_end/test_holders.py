@@ -37,8 +37,8 @@ IN_PYTHON = {
     },
     "thread": {"scratch[0]": local("work", "stop.wait()")},
     "garbage": {
-        "<Node object>.value": "garbage, waiting for the collector: "
-        "<Node object>.me[0] leads back to it"
+        "Node.value": "garbage, waiting for the collector: "
+        "Node.me[0] leads back to it"
     },
 }
 IN_PYTORCH = {

@@ -78,7 +78,7 @@ def test_the_library_exports_only_hooks_and_needs_only_glibc(vramtrace):
     symbols = execute("nm", "-D", "--defined-only", vramtrace.tracer).stdout.splitlines()
     names = [line.split()[2] for line in symbols if line.split()[1] != "A"]
     hook = r"cu(pti)?[A-Z]|cuda[A-Z]\w+@|_ZN(3c10|5torch)|vramtrace_.*_v\d$"
-    hook += r"|dl(open|sym|close)$|_[eE]xit$"
+    hook += r"|dl(open|sym|close)$|(_[eE]|e|__cxa_ate)xit$"
     hook += r"|((get|set|put)env|getaddrinfo|socket|connect|write)$"
     hook += r"|InitializeInjectionNvtx(2|Extension)$"
     hook += r"|(f?exec(l|le|lp|v|ve|vp|vpe)|posix_spawnp?|system|popen)$"
@@ -128,7 +128,7 @@ def test_a_stack_that_cannot_be_walked_to_its_end_is_marked_as_cut(vramtrace, sc
     outcome = vramtrace.run(HOST, *scenario, runs="process")
     [finding] = outcome.findings
     assert (outcome.stdout, finding["bytes"], finding["stack_truncated"]) == ("done\n", 1000, cut)
-    assert finding["site"]["line"] == line_of(SOURCES / "scenarios.h", "cudaMalloc(")
+    assert line_of(SOURCES / "scenarios.h", "cudaMalloc(") in [frame.get("line") for frame in finding["stack"][:2]]
     assert ("main" in [frame["function"] for frame in finding["stack"]]) != cut
 
 

@@ -30,7 +30,7 @@ def test_each_entry_is_whole_and_fits_a_screen():
 
 
 def test_each_function_exists_in_the_real_libraries(torch_python):
-    for_cuda = [cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-"))]
+    for_cuda = [cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-", "transformers-"))]
     wanted = {function for cause in for_cuda for function in cause.get("functions", [])}
     last_words = re.compile("|".join(function.split("::")[-1] for function in wanted))
     found = set()

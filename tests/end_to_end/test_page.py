@@ -216,8 +216,8 @@ def test_a_busy_trace_keeps_its_peak_and_is_exact_at_the_boundaries_it_keeps(vra
     assert (vramtrace.folder / "page.html").stat().st_size < 2_000_000
 
 
-@pytest.mark.parametrize("command", [["true"], [PROGRAMS / "api_cases", "allocates_once"]])
-def test_a_trace_with_no_runs_still_gives_a_page(vramtrace, open_page, command):
-    page = open_page(vramtrace.run(*command).trace)
+@pytest.mark.parametrize("script", ["pass", "import gpu; gpu.Block(8)"])
+def test_a_trace_with_no_runs_still_gives_a_page(vramtrace, open_page, gpu_module, script):
+    page = open_page(vramtrace.run(sys.executable, "-c", script).trace)
     assert page.inner_text("h1").startswith("INCONCLUSIVE")
     assert page.inner_text("#notices").startswith("GAP")

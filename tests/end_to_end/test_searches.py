@@ -20,9 +20,9 @@ LOOP = """
                 KEPT.append(gpu.Block(100))
 
     # An audit hook is the one code of the program's that runs in a search.
-    def in_the_search(work):
+    def in_the_search(work, event="gc.get_objects"):
         host = os.getpid()
-        sys.addaudithook(lambda e, _: e == "gc.get_objects" and os.getpid() != host and work())
+        sys.addaudithook(lambda e, _: e == event and os.getpid() != host and work())
 
     def spin():
         while True:
@@ -119,7 +119,8 @@ def test_a_signal_handlers_exception_gets_through_a_search(vramtrace, each_pytho
         raise TimeoutError
     signal.signal(signal.SIGALRM, time_out)
     gpu.Block(1)
-    in_the_search(spin)
+    # An old Python has no search as a function returns, but only those as its pile grows.
+    in_the_search(spin, "gc.get_objects" if sys.version_info >= (3, 11) else "gc.get_referents")
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.7)
         {search}

@@ -47,7 +47,7 @@ def test_a_size_from_a_kernel_that_never_ran_is_called_that(vramtrace, torch_pyt
     assert failure["size_is_suspect"]
     assert not any(finding["caused_out_of_memory"] for finding in outcome.findings)
     text = vramtrace("report", outcome.trace).stdout
-    assert text.splitlines()[0].endswith(f"test_masks.py:{line_of(tests, '# kept')}")
+    assert f" at test_masks.py:{line_of(tests, '# kept')}," in text.splitlines()[0]
     assert "may come from a kernel that did not run" in text
     assert "too large by itself" not in text
 

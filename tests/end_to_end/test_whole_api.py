@@ -34,7 +34,7 @@ def test_random_programs_match_the_books_at_every_boundary(vramtrace, seed, thre
 @pytest.mark.parametrize("what", ["stream", "event", "module", "instantiated graph", "context"])
 def test_an_object_that_piles_up_is_a_leak(vramtrace, what):
     outcome = vramtrace.run(CASES, "piles_up", what)
-    [leak] = outcome.findings
+    [leak] = [each for each in outcome.findings if each["fails"]]
     assert (outcome.status, leak["verdict"], leak["kind"]) == (1, "leak", "object")
     assert (leak["object"], leak["blocks"]) == (what, 6)
     assert leak["site"]["line"] == line_of(SOURCES / "api_cases.cpp", f"// {what}")
@@ -75,8 +75,9 @@ def test_each_device_has_its_own_figures(vramtrace):
     assert figures == [(1000, 0), (24, 24)]
 
 
-def test_only_a_final_reset_leaves_things_behind(vramtrace):
-    assert vramtrace.run(CASES, "resets_twice", runs="process").verdicts == [("left-behind", 4)]
+def test_a_reset_is_no_way_to_free(vramtrace):
+    outcome = vramtrace.run(CASES, "resets_twice", runs="process")
+    assert outcome.verdicts == [("left-behind", 1000), ("left-behind", 4)]
 
 
 def test_borrowed_memory_counts_once(vramtrace):

@@ -108,8 +108,8 @@ void jumps_through_hooks() {
   if (setjmp(back) == 0) allocate();
   if (setjmp(back) == 0) cudaFree(nullptr);
   leave_calls_by(nullptr);
-  OK(cudaFree(block));
   allocate();
+  OK(cudaFree(block));
 }
 // NOLINTEND(modernize-avoid-setjmp-longjmp, cert-err52-cpp)
 

@@ -43,7 +43,7 @@ void allocate_and_free(uint64_t thread) {
 }
 
 proto::Trace finished_trace() {
-  recorder().finish(0);
+  recorder().finish(0, false);
   const std::filesystem::path path = *std::filesystem::directory_iterator(settings().directory);
   std::ifstream file(path, std::ios::binary);
   proto::Trace trace;

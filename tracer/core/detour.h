@@ -10,13 +10,17 @@ namespace vramtrace {
 
 // A call as it lies on a detour's stack.
 struct Call {
-  uint64_t arguments[6];  // the registers that carry integers and pointers
+  mutable uint64_t arguments[6];  // the registers that carry integers and pointers
   uint64_t alignment;
   const void* return_address;
 
   template <class T>
   [[nodiscard]] T argument(int position) const {
     return (T)arguments[position];  // a C cast, to serve both integers and pointers
+  }
+  template <class T>
+  void replace_argument(int position, T* value) const {
+    arguments[position] = reinterpret_cast<uint64_t>(value);
   }
 };
 

@@ -30,10 +30,10 @@ std::vector<uint32_t> ancestors() {
   return pids;
 }
 
-void finish(int status) {
+void finish(int status, bool is_abrupt) {
   // The child of a vfork shares our memory and must leave the parent's file alone. And making a
   // recorder would call malloc, which a signal handler may have interrupted.
-  if (getpid() == TraceFile::last_creator) guarded([&] { recorder().finish(status); });
+  if (getpid() == TraceFile::last_creator) guarded([&] { recorder().finish(status, is_abrupt); });
 }
 
 [[gnu::constructor]] void begin() {
@@ -42,14 +42,14 @@ void finish(int status) {
     greet_launcher();
   });
   // Registered before the loader's own handler, so it runs after every library's destructors.
-  on_exit([](int status, void*) { finish(status); }, nullptr);
+  on_exit([](int status, void*) { finish(status, false); }, nullptr);
 }
 
 // Looked up early: _exit is called from signal handlers and forked children, where dlsym may hang.
 void* const real_exit = find_next("_exit");
 
 void* finish_before_exit(const Call& call) {
-  finish(call.argument<int>(0));
+  finish(call.argument<int>(0), true);
   void (*const bare_exit)(int) = [](int status) { syscall(SYS_exit_group, status); };
   return real_exit ? real_exit : reinterpret_cast<void*>(bare_exit);
 }

@@ -100,6 +100,7 @@ void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, Stack
     event.number(field::Allocation::python_stack, stacks.python);
     event.fixed(field::Allocation::content, content);
 
+    addresses_.add(address);
     const Resource& resource = pools_[pool - 1];
     if (!on_allocation_failure || resource.kind != field::MemoryKind::MEMORY_DEVICE) return;
     short_of_memory_.store(false, std::memory_order_relaxed);
@@ -121,6 +122,7 @@ void Recorder::alias(Name name, uint64_t bytes, Name target, uint64_t owner) {
 }
 
 RecordIndex Recorder::free(const Release& release, StackIds stacks) {
+  if (const auto notify = on_late_free.load()) notify(release.name);
   return append_event(field::Record::free, release.name.address, [&](EventBytes& event) {
     event.number(field::Free::bytes, release.bytes);
     event.number(field::Free::space, static_cast<uint64_t>(release.name.space));
@@ -167,6 +169,11 @@ std::vector<LiveBlocks::Block> Recorder::live_blocks() {
   return live_.list();
 }
 
+AddressFilter Recorder::addresses_so_far() {
+  const std::lock_guard lock(mutex_);
+  return addresses_;
+}
+
 void Recorder::notice(bool gap, std::string_view kind, std::string_view message) {
   {
     const std::lock_guard lock(mutex_);
@@ -176,10 +183,11 @@ void Recorder::notice(bool gap, std::string_view kind, std::string_view message)
                         [&](auto& body) { write_notice(body, gap, kind, message); });
 }
 
-void Recorder::finish(int exit_status) {
+void Recorder::finish(int exit_status, bool is_abrupt) {
   if (!has_file()) return;
   append<field::ProcessEnd>(field::Record::process_end, [&](auto& body) {
     body.number(field::ProcessEnd::exit_status, exit_status & 0xff);
+    body.number(field::ProcessEnd::abrupt, is_abrupt);
   });
   const std::lock_guard lock(mutex_);
   file_.close();

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "proto/fields.h"
+#include "tracer/core/address_filter.h"
 #include "tracer/core/live_blocks.h"
 #include "tracer/core/per_process.h"
 #include "tracer/core/system.h"
@@ -74,6 +75,10 @@ struct AllocationFailure {
 inline constinit std::atomic<void (*)()> on_allocation_failure = nullptr;
 // Likewise, after each block that Python code makes.
 inline constinit std::atomic<void (*)()> on_python_allocation = nullptr;
+// Set once a native program is exiting, and called before each free is recorded.
+inline constinit std::atomic<void (*)(Name)> on_late_free = nullptr;
+// Called before a context ends, and takes its blocks along.
+inline constinit std::atomic<void (*)()> before_teardown = nullptr;
 
 // Thread safe. Call it only from `guarded` work. The file is created by the first record, so a
 // process that has nothing to say leaves none.
@@ -114,6 +119,7 @@ class Recorder {
 
   // Device memory that has an address. These are kept only once `on_allocation_failure` is set.
   std::vector<LiveBlocks::Block> live_blocks();
+  AddressFilter addresses_so_far();
   // Whether the latest request for it was refused.
   [[nodiscard]] bool is_short_of_memory() const { return short_of_memory_; }
 
@@ -126,7 +132,7 @@ class Recorder {
   [[nodiscard]] bool has_whole_process_run() const { return has_whole_process_run_; }
   [[nodiscard]] bool has_file() const { return state_ == State::kOpen; }
 
-  void finish(int exit_status);
+  void finish(int exit_status, bool is_abrupt);
   // Ends the trace of a process that goes on. Nothing is recorded after it.
   void detach();
   void stop(std::string_view reason);
@@ -157,6 +163,7 @@ class Recorder {
   std::set<std::string, std::less<>> notices_;
   std::vector<Resource> pools_;  // by id, less one
   LiveBlocks live_;
+  AddressFilter addresses_;
 };
 
 inline Recorder& recorder() { return per_process<Recorder>(); }

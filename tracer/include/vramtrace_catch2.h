@@ -7,6 +7,7 @@
 #ifndef CATCH_CONFIG_EXTERNAL_INTERFACES
 #error "Include vramtrace_catch2.h before catch.hpp, or in the file that defines CATCH_CONFIG_MAIN"
 #endif
+#elif defined(CATCH_AMALGAMATED_HPP_INCLUDED)  // it has everything
 #elif __has_include(<catch2/catch_version_macros.hpp>)
 #include <catch2/catch_test_case_info.hpp>
 #include <catch2/catch_version_macros.hpp>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proto/format.h"
 #include "tracer/core/loader.h"
 #include "tracer/stacks/known_paths.h"
 #include "tracer/stacks/modules.h"
@@ -113,8 +114,16 @@ StackIds sample_stacks() {
   ++calls;
   // Scrambled, as a fixed stride could keep missing one line of a loop.
   const bool chosen =
-      calls <= (in_test == 0 ? 1000 : 256) || (calls * 0x9e3779b97f4a7c15) >> 58 == 0;
+      calls <= (in_test == 0 ? 1000 : format::kFreesWithStacks) || (calls * 0x9e3779b97f4a7c15) >> 58 == 0;
   return chosen ? capture_stacks() : StackIds{};
+}
+
+uint32_t stack_for_variable(uint64_t address) {
+  auto& stacks = per_process<Stacks>();
+  catch_up_with_unloads(stacks);
+  RawStack stack(Language::kNative, 0);
+  stack.frames[stack.depth++] = address + 1;  // as a return address lies past its call
+  return stacks.table.intern(stack);
 }
 
 std::set<uint32_t> stacks_through(CodeRange code) {

@@ -16,6 +16,9 @@ StackIds capture_stacks();
 StackIds sample_stacks();
 inline constinit std::atomic<uint64_t> tests_begun = 0;
 
+// A stack of one frame, by which the analyzer can name the variable at that address.
+uint32_t stack_for_variable(uint64_t address);
+
 // Until it is replaced, `listener` is called before each of this thread's captures. It may be null.
 void call_before_captures(void (*listener)());
 

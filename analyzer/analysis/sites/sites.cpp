@@ -74,27 +74,39 @@ Origin SiteTable::trace_origin(const Block& block) {
   Origin origin{.stack =
                     call_stack(block.image->definitions.stack(block.native_stack),
                                block.image->definitions.stack(block.python_stack), symbolizer_)};
-  if (const Frame* frame = innermost_user_frame(origin.stack)) origin.user_frame = *frame;
-  const Frame& frame = origin.user_frame;
-
   const Pool& pool = *block.pool;
-  Site site{sites_.size(), pool.kind, pool.object, known_cause_of(origin.stack, pool),
-            is_inside_nvidia_library(origin.stack)};
+  Site site{0, pool.kind, pool.object, known_cause_of(origin.stack, pool), is_inside_nvidia_library(origin.stack)};
   site.explanation = site.cause ? site.cause : likely_cause_of(origin.stack, pool);
-  std::string key;
-  if (site.is_cache()) {
-    key = site.stable_name = site.cause->id + (origin.stack.handed_over ? " on a worker" : "");
-  } else {
-    site.stable_name = fmt::format("{} {}", base_name(file_or_module(frame)), frame.function);
-    site.line = line_or_address(frame);
-    key = place_of(frame);
-    origin.path = path_of(origin.stack);
+  origin.lacks_its_caller = lacks_its_caller(origin.stack);
+  origin.is_made_by_library = is_made_by_library(origin.stack);
+  std::ranges::copy_if(origin.stack.frames, std::back_inserter(origin.driver_frames), is_of_driver);
+  std::erase_if(origin.stack.frames, is_of_driver);
+  if (const Frame* frame = innermost_user_frame(origin.stack); frame && !origin.lacks_its_caller) {
+    origin.user_frame = *frame;
+    origin.depth = frame - origin.stack.frames.data();
   }
-  const std::string what = fmt::format(" {} {} {}", static_cast<int>(site.kind), site.object,
-                                       site.inside_nvidia_library);
-  site.stable_name += what;
-  origin.site = &sites_.try_emplace(key + what, std::move(site)).first->second;
+  if (!site.is_cache()) origin.path = path_of(origin.stack);
+  const std::string key = site.is_cache() ? site.cause->id + (origin.stack.handed_over ? " on a worker" : "") : place_of(origin.user_frame);
+  origin.site = &add_site(site, origin.user_frame, key);
   return origin;
+}
+
+const Origin& SiteTable::seen_from(const Origin& origin, size_t depth, bool is_whole_function) {
+  const Origin*& known = outer_origins_[{&origin, depth}];
+  if (known) return *known;
+  Origin& outer = origins_.emplace_back(origin);
+  const Frame& frame = outer.user_frame = origin.stack.frames[outer.depth = depth];
+  outer.wrapped = &origin;
+  outer.site = &add_site(*origin.site, frame, is_whole_function ? fmt::format("{} {}", file_or_module(frame), frame.function) : place_of(frame));
+  return *(known = &outer);
+}
+
+const Site& SiteTable::add_site(Site site, const Frame& frame, const std::string& key) {
+  const std::string what = fmt::format(" {} {} {}", static_cast<int>(site.kind), site.object, site.inside_nvidia_library);
+  site.number = sites_.size();
+  site.stable_name = (site.is_cache() ? key : fmt::format("{} {}", base_name(file_or_module(frame)), frame.function)) + what;
+  site.line = site.is_cache() ? 0 : line_or_address(frame);
+  return sites_.try_emplace(key + what, std::move(site)).first->second;
 }
 
 }  // namespace vramtrace

@@ -35,8 +35,15 @@ struct Origin {
   const Site* site;
   // One way of reaching the site. Recursion does not make another.
   size_t path;
-  CallStack stack;
+  CallStack stack;  // without the driver's frames
   Frame user_frame;
+  size_t depth = 0;                 // of that frame in the stack
+  std::vector<Frame> driver_frames;  // only suppressions look at these
+  bool lacks_its_caller = false;    // see user_code.h, for both
+  bool is_made_by_library = false;
+  const Origin* wrapped = nullptr;  // if the site is a wrapper's caller: the wrapper's own line
+
+  [[nodiscard]] const Origin& innermost() const { return wrapped ? *wrapped : *this; }
 };
 
 class SiteTable {
@@ -52,13 +59,18 @@ class SiteTable {
     return origin_of(block);
   }
 
+  // With its site at a frame further out. A whole function can be one site.
+  const Origin& seen_from(const Origin& origin, size_t depth, bool is_whole_function);
+
  private:
   Origin trace_origin(const Block& block);
+  const Site& add_site(Site site, const Frame& frame, const std::string& key);
 
   Symbolizer& symbolizer_;
   std::deque<Origin> origins_;
   HashMap<std::tuple<const Pool*, uint32_t, uint32_t>, const Origin*> by_stacks_;
   HashMap<size_t, const Origin*> by_frames_;  // ranks run the same code
+  HashMap<std::pair<const Origin*, size_t>, const Origin*> outer_origins_;
   std::unordered_map<std::string, Site> sites_;
 };
 

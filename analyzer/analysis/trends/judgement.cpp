@@ -62,6 +62,8 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
         verdict == Verdict::kLeak || (verdict == Verdict::kUndecided && runs.size() > 1 &&
                                       path.history.cohorts.size() == runs.size());
     if (site.is_object() && !piles_up) return;
+    // A benchmark makes the events that time it.
+    if (site.is_object() && runs.back()->recorded->automatic && std::ranges::all_of(path.live, &Survivor::between_runs)) return;
     // An input that is made just before its run, and replaced after it, has outlived nothing.
     const bool only_inputs =
         path.gone.empty() && std::ranges::all_of(path.live, &Survivor::between_runs);
@@ -81,14 +83,11 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
       return;
     // Nor did anyone ask for a framework's runs, where a test or finer runs say the rest.
     const bool is_detail = last.test_around() || (verdict == Verdict::kUndecided && last.has_children);
-    if (last.recorded->automatic && verdict > Verdict::kGrowing && is_detail) return;
+    if (last.recorded->automatic && verdict > Verdict::kGrowing && (is_detail || only_inputs)) return;
+    if (verdict > Verdict::kGrowing && last.parent && last.parent->recorded->is_benchmark) return;
     judgements.push_back({verdict, &series, std::move(path.live), values_of(path.gone),
                           late ? path.history.most_live : Amount(),
                           trend_of(site, path.history, runs, most_points)});
-    judgements.back().had_temporaries =
-        verdict <= Verdict::kUndecided &&
-        (!path.history.lifetimes.empty() ||
-         std::ranges::any_of(runs, [](const Run* run) { return run->temporary_bytes > 0; }));
   };
 
   // A wrapper around the allocator makes one site of everything. If one of its callers is at
@@ -158,7 +157,7 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
 void count_tests_across_processes(std::vector<Judgement>& judgements) {
   const auto by_tests = [](const Judgement& each) {
     return each.series->kind == Series::Kind::kTests && each.verdict <= Verdict::kLeftBehind &&
-           !each.aftermath && !each.live.front().between_runs &&
+           !each.aftermath && !each.live.front().between_runs && !(each.is_by_exit && each.live.front().origin->site->is_object()) &&
            !each.live.front().run->recorded->whole_process;
   };
   std::map<const Site*, std::set<std::string_view>> tests;
@@ -170,6 +169,18 @@ void count_tests_across_processes(std::vector<Judgement>& judgements) {
     if (!by_tests(judgement)) continue;
     const bool many = tests[judgement.live.front().origin->site].size() >= tunables::kLeakingTests;
     judgement.verdict = many ? Verdict::kLeak : Verdict::kLeftBehind;
+  }
+}
+
+// What a leaking site also made before its loop, or before a suite's repetitions, is the same fault.
+void join_leaks(std::vector<Judgement>& judgements) {
+  std::set<const Site*> leaking;
+  for (const Judgement& each : judgements) {
+    if (each.verdict == Verdict::kLeak && each.series->kind == Series::Kind::kRepetitions) leaking.insert(each.live.front().origin->site);
+  }
+  for (Judgement& each : judgements) {
+    if (each.verdict != Verdict::kLeftBehind || !leaking.contains(each.live.front().origin->site)) continue;
+    if (each.is_by_exit || each.live.front().run->recorded->is_benchmark) each.verdict = Verdict::kLeak;
   }
 }
 
@@ -186,14 +197,14 @@ void split_off_freed(Judgement& judgement, Choice is_late, std::vector<Judgement
   if (!late.gone.empty()) into.push_back(late);
 }
 
-// Nobody marked this loop, so it may have made its pile for later work to use. With no temporaries
+// Nobody marked this loop, so it may have made its pile for later work to use. With no turnover
 // it may also be set-up, which the final clean-up releases.
 bool had_a_purpose(const Judgement& pile, const Fates& fates) {
   const auto count = [&](Fate fate) {
     return 2 * static_cast<size_t>(std::ranges::count(
                    pile.live, fate, [&](const Survivor& each) { return fate_of(each, fates); }));
   };
-  const bool may_be_setup = pile.verdict == Verdict::kUndecided || !pile.had_temporaries;
+  const bool may_be_setup = pile.verdict == Verdict::kUndecided || !pile.had_turnover;
   return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
 }
 
@@ -226,6 +237,7 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
   }
   settled = settle_by_holders(std::move(settled), holders);
   count_tests_across_processes(settled);
+  join_leaks(settled);
   return settled;
 }
 

@@ -12,6 +12,9 @@
 
 namespace vramtrace {
 
+// Of a native program's block that no free released.
+enum class Abandonment { kNone, kNeverFreed, kByReset, kByRoutineReset };
+
 struct Survivor {
   Block block;
   const Origin* origin;
@@ -19,7 +22,14 @@ struct Survivor {
   bool between_runs;  // or by a shared fixture, which is no more the run's own doing
   bool suppressed = false;
   const Retainers* retainers = nullptr;
+  Abandonment abandonment = Abandonment::kNone;
 };
+
+// A reset or an exit is no way for a native program to release its own memory.
+inline bool should_be_freed(const Block& block, const Origin& origin) {
+  return block.image->is_judged_at_exit() && !origin.site->is_object() && !origin.site->is_cache() &&
+         !origin.is_made_by_library && !origin.stack.frames.empty();
+}
 
 inline std::vector<Block> blocks_of(std::span<const Survivor> survivors) {
   std::vector<Block> blocks;
@@ -38,7 +48,8 @@ struct Judgement {
   Amount most_gone;
   Trend trend;
   bool aftermath = false;  // left by tests that failed
-  bool had_temporaries = false;
+  bool had_turnover = false;  // its runs also freed blocks
+  bool is_by_exit = false;  // no run's end showed it
 };
 
 // What one call path, or a whole site, left.

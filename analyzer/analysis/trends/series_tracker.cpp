@@ -43,6 +43,7 @@ void SeriesTracker::freed(uint64_t serial) {
   if (followed == followed_.end()) return;
   const auto [survivor, step, left] = followed->second;
   followed_.erase(serial);
+  has_turnover_ = true;
   const Amount amount = Amount::of(survivor.block);
   const bool tests = series_.kind == Series::Kind::kTests;
   SiteSeries& site = *left;
@@ -60,6 +61,7 @@ void SeriesTracker::freed(uint64_t serial) {
 
 std::vector<Judgement> SeriesTracker::run_ended(const Run& run) {
   runs_.push_back(&run);
+  has_turnover_ |= run.temporary_bytes > 0;
   for (PathSeries* path : changed_) {
     path->history.sample(runs_.size(), detail());
     path->changed = false;
@@ -77,6 +79,7 @@ std::vector<Judgement> SeriesTracker::run_ended(const Run& run) {
     std::ranges::move(judge_site(*site, left, series_, runs_, detail()),
                       std::back_inserter(judgements));
   }
+  for (Judgement& each : judgements) each.had_turnover = has_turnover_;
   return judgements;
 }
 

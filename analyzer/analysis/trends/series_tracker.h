@@ -33,6 +33,7 @@ class SeriesTracker {
   HashMap<uint64_t, Followed> followed_;
   std::map<const Site*, SiteSeries> sites_;
   size_t path_count_ = 0;
+  bool has_turnover_ = false;
   std::vector<PathSeries*> changed_;
 };
 

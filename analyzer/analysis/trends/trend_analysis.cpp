@@ -22,6 +22,7 @@ void TrendAnalysis::run_ended(const Run& run, const Survivors& survivors) {
 }
 
 void TrendAnalysis::survivor_freed(const Block& block, Release release) {
+  if (release == Release::kByReset && should_be_freed(block, sites_.origin_of(block))) return;
   for (uint32_t level = 0; followers_.contains({block.serial, level}); ++level) {
     SeriesTracker& series = *followers_[{block.serial, level}];
     followers_.erase({block.serial, level});
@@ -45,7 +46,7 @@ void TrendAnalysis::note_fate(const Block& block, const Run& last, Release relea
   }
 }
 
-std::vector<Judgement> TrendAnalysis::judgements(HolderTable& holders) {
+const Fates& TrendAnalysis::fates() {
   for (const auto& [image, freed] : freed_after_loops_) {
     for (const auto& [serial, allocations] : freed) {
       const bool work_went_on =
@@ -53,7 +54,7 @@ std::vector<Judgement> TrendAnalysis::judgements(HolderTable& holders) {
       fates_[serial] = work_went_on ? Fate::kLaterWork : Fate::kCleanUp;
     }
   }
-  return settle(std::move(judgements_), fates_, holders);
+  return fates_;
 }
 
 void TrendAnalysis::follow(SeriesTracker& series, const Run& run, const Block& block,

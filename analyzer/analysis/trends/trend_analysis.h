@@ -15,8 +15,9 @@ class TrendAnalysis : public LedgerObserver {
   void run_ended(const Run& run, const Survivors& survivors) override;
   void survivor_freed(const Block& block, Release release) override;
 
-  // Call once the replay is over.
-  std::vector<Judgement> judgements(HolderTable& holders);
+  // Call these once the replay is over.
+  std::vector<Judgement> take_judgements() { return std::move(judgements_); }
+  const Fates& fates();
 
  private:
   void follow(SeriesTracker& series, const Run& run, const Block& block, bool between_runs);

@@ -119,7 +119,7 @@ Lanes::Lanes(const Report& report) {
   std::set<const Site*> wanted;
   for (const Finding& finding : report.findings) {
     if (finding.needs_attention() && wanted.size() < Lane::kMostBands / 2)
-      wanted.insert(&finding.site());
+      wanted.insert(finding.origin->innermost().site);
   }
   for (size_t place = 0; Lane & lane : lanes_)
     choose_bands(lane, survey.uses[place++].origins, wanted);

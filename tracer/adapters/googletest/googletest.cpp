@@ -13,6 +13,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/loader.h"
 #include "tracer/core/per_process.h"
+#include "tracer/core/recorder.h"
 #include "tracer/core/true_environment.h"
 #include "tracer/runs/runs.h"
 
@@ -46,6 +47,10 @@ void follow(std::string_view event) {
   auto& progress = per_process<Progress>();
   if (event.starts_with("event=TestCaseStart&name=")) {
     progress.suite = name();
+    recorder().open();
+    mark_phase(field::PhaseKind::PHASE_SUITE, false);
+  } else if (event.starts_with("event=TestCaseEnd&")) {
+    mark_phase(field::PhaseKind::PHASE_SUITE, true);
   } else if (event.starts_with("event=TestStart&name=")) {
     progress.test = begin_test(progress.suite + "." + name());
   } else if (event.starts_with("event=TestPartResult&")) {

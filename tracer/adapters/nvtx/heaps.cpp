@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tracer/core/recorder.h"
+#include "tracer/runs/run_names.h"
 #include "tracer/sources/pools/blocks.h"
 
 namespace vramtrace::pools {
@@ -122,6 +124,22 @@ void remove_region(NvtxHandle region) {
 
 void remove_region_at(uint64_t address) {
   remove_found([&](Heaps& all) { return all.innermost_at(address); });
+}
+
+uint64_t address_of(NvtxHandle region) {
+  auto& all = per_process<Heaps>();
+  const std::lock_guard lock(all.mutex);
+  const auto key = all.keys.find(region);
+  return key == all.keys.end() ? 0 : key->second.first;
+}
+
+void name_block(uint64_t address, std::string_view name) {
+  const std::string label = recorded_name(name);
+  recorder().append<field::Holder>(field::Record::holder, [&](auto& body) {
+    body.number(field::Holder::address, address);
+    body.text(field::Holder::label, label);
+    body.number(field::Holder::in_any_space, true);
+  });
 }
 
 void resize_region(Range range) {

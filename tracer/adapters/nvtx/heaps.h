@@ -24,4 +24,8 @@ void remove_region(NvtxHandle region);
 void remove_region_at(uint64_t address);
 void resize_region(Range range);
 
+uint64_t address_of(NvtxHandle region);  // 0 if it is unknown
+// Any block, and not only a region.
+void name_block(uint64_t address, std::string_view name);
+
 }  // namespace vramtrace::pools

@@ -35,6 +35,13 @@ Range range_of(const nvtxMemVirtualRangeDesc_t& range) {
   return {reinterpret_cast<uint64_t>(range.ptr), range.size};
 }
 
+std::string text_of(uint32_t type, nvtxMessageValue_t message) {
+  nvtxEventAttributes_t named{};
+  named.messageType = static_cast<int32_t>(type);
+  named.message = message;
+  return nvtx::name_of(&named);
+}
+
 // The handlers. `next` is the other tool's function or a stand-in, and gives out the handles.
 
 using Domain = nvtxDomainHandle_t;
@@ -48,10 +55,7 @@ nvtxMemHeapHandle_t on_heap(decltype(&nvtxMemHeapRegister) next, Domain domain,
     return handle;
   }
   guarded([&] {
-    nvtxEventAttributes_t named{};
-    named.messageType = static_cast<int32_t>(heap->messageType);
-    named.message = heap->message;
-    add_heap(handle, nvtx::name_of(&named),
+    add_heap(handle, text_of(heap->messageType, heap->message),
              range_of(*static_cast<const nvtxMemVirtualRangeDesc_t*>(heap->typeSpecificDesc)));
   });
   return handle;
@@ -101,6 +105,19 @@ void on_regions_release(decltype(&nvtxMemRegionsUnregister) next, Domain domain,
   next(domain, batch);
 }
 
+void on_names(decltype(&nvtxMemRegionsName) next, Domain domain, const nvtxMemRegionsNameBatch_t* batch) {
+  next(domain, batch);
+  const auto name = [](const nvtxMemRegionNameDesc_t& each, size_t) {
+    const bool by_handle = each.regionRefType == NVTX_MEM_REGION_REF_TYPE_HANDLE;
+    name_block(by_handle ? address_of(each.region.handle) : reinterpret_cast<uint64_t>(each.region.pointer),
+               text_of(each.nameType, each.name));
+  };
+  guarded([&] {
+    if (is_whole(batch))
+      for_each_element<nvtxMemRegionNameDesc_t>(batch->regionElements, batch->regionCount, batch->regionElementSize, name);
+  });
+}
+
 // The stand-ins.
 
 uintptr_t new_handle() {
@@ -145,6 +162,7 @@ int attach_to_memory_extension(void* module, void* other_tool) {
   fill<&on_regions>(slots[NVTX3EXT_CBID_nvtxMemRegionsRegister], give_handles);
   fill<&on_resize>(slots[NVTX3EXT_CBID_nvtxMemRegionsResize], kIgnore);
   fill<&on_regions_release>(slots[NVTX3EXT_CBID_nvtxMemRegionsUnregister], kIgnore);
+  if (info->segments->slotCount > NVTX3EXT_CBID_nvtxMemRegionsName) fill<&on_names>(slots[NVTX3EXT_CBID_nvtxMemRegionsName], kIgnore);
   return 1;
 }
 

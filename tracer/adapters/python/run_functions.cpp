@@ -93,7 +93,7 @@ Object* py_name_worker(Object*, Object* arguments) {
 // Returns its folder.
 Object* py_close_trace(Object*, Object*) {
   guarded([] {
-    recorder().finish(0);
+    recorder().finish(0, true);
     ask_launcher_for_summary();
   });
   return api.PyUnicode_DecodeFSDefault(settings().directory.c_str());

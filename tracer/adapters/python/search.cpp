@@ -212,7 +212,7 @@ Searched run(Search& search) {
   Outcome outcome = needs_walk ? Outcome::kDied : Outcome::kDone;
   for (int left = kAttempts; left > 0 && outcome == Outcome::kDied; --left)
     outcome = attempt(search, deadline);
-  if (!search.question.piles) guarded([&] { explain(outcome); });
+  if (!search.question.piles || outcome == Outcome::kInterrupted) guarded([&] { explain(outcome); });
   return outcome == Outcome::kInterrupted ? Searched::kInterrupted : Searched::kSome;
 }
 

@@ -47,6 +47,7 @@ CUresult maybe_ending(uint64_t owner, Call call, HasEnded has_ended) {
   ContextPlaces forgotten;
   uint64_t start = 0;
   guarded([&] {
+    if (const auto notify = before_teardown.load()) notify();
     start = cupti::begin_teardown();
     forgotten = forget(owner);
     record = recorder().append<field::Teardown>(

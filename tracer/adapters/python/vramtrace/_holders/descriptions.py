@@ -39,7 +39,7 @@ class Describer:
         elif link.kind in (VARIABLE, COLLECTION):
             file, line = self._definition(link.name.rpartition(".")[2].partition("[")[0], link.owner)
         if link.kind == COLLECTION:
-            base: Any = next(each for each in COLLECTIONS if peek.is_a(link.holder, each))
+            base: Any = next(each for each in (*COLLECTIONS, tuple) if peek.is_a(link.holder, each))
             entries, remark = base.__len__(link.holder), f"a {base.__name__}"
         name, file, most = link.name, cells.get(file, file), link.most_entries()
         return encode(name), link.kind, encode(file), line, entries, most, encode(remark)

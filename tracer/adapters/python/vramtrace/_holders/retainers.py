@@ -61,7 +61,7 @@ class Linker:
             path.links = (Link(CELL_OUTPUT, before.text, parent, child),)
         elif is_memoised(parent):
             path.links += (Link(FUNCTION_CACHE, before.text, parent, child),)
-        elif peek.is_a(parent, COLLECTIONS) and _indexes(path) > _indexes(before):
+        elif _is_collection(parent, before) and _indexes(path) > _indexes(before):
             owner = self._roots.heap.parents.get(id(parent))
             path.links += (Link(COLLECTION, before.text, parent, child, owner),)
         elif not _is_named(links) and not path.sealed and not peek.is_a(value, (type, ModuleType)):
@@ -107,6 +107,11 @@ class Linker:
                         return plugin
             kept = owner
         return ""
+
+
+def _is_collection(value: object, path: Path) -> bool:
+    """A tuple cannot be changed, so it counts only where nothing leads to it."""
+    return peek.is_a(value, COLLECTIONS) or (type(value) is tuple and path.root == id(value) and not path.links)
 
 
 def _indexes(path: Path) -> int:

@@ -1,13 +1,13 @@
-// Judges the blocks that no run made.
+// Finds the known caches that libraries made outside any run.
 #pragma once
 
 #include "analyzer/analysis/trends/judgement.h"
 
 namespace vramtrace {
 
-class OutsideRuns : public LedgerObserver {
+class EarlyCaches : public LedgerObserver {
  public:
-  OutsideRuns(const Ledger& ledger, SiteTable& sites) : ledger_(ledger), sites_(sites) {}
+  EarlyCaches(const Ledger& ledger, SiteTable& sites) : ledger_(ledger), sites_(sites) {}
 
   void run_ended(const Run& run, const Survivors&) override;
 

@@ -1,9 +1,9 @@
-#include "analyzer/analysis/outside_runs.h"
+#include "analyzer/analysis/early_caches.h"
 
 namespace vramtrace {
 
 // A library's cache among the tensors is what users ask about, whenever it was made.
-void OutsideRuns::run_ended(const Run& run, const Survivors&) {
+void EarlyCaches::run_ended(const Run& run, const Survivors&) {
   Process& process = processes_[run.image];
   if (!process.first && run.series) process.first = &run;
   if (++process.runs_ended != run.image->runs.size() || !process.first) return;
@@ -14,7 +14,7 @@ void OutsideRuns::run_ended(const Run& run, const Survivors&) {
   });
 }
 
-std::vector<Judgement> OutsideRuns::judgements() {
+std::vector<Judgement> EarlyCaches::judgements() {
   std::vector<Judgement> judgements;
   judgements.reserve(caches_.size());
   for (const Survivor& each : caches_) judgements.push_back({Verdict::kOneTime, each.run->series, {each}});

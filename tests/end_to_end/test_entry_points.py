@@ -1,0 +1,174 @@
+"""Real benchmarks, trainers and notebooks, with no flag."""
+
+import pytest
+from harness import simulator_only
+
+pytestmark = [pytest.mark.slow, simulator_only]
+
+
+@pytest.fixture
+def run(vramtrace, frameworks_python):
+    def run_script(text, *arguments, before=(), options=()):
+        script = vramtrace.write("test_x.py", text)
+        outcome = vramtrace.run(frameworks_python, *before, script, *arguments, options=options)
+        outcome.text = vramtrace("report", outcome.trace).stdout
+        outcome.failing = [each for each in outcome.findings if each["fails"]]
+        outcome.holders = {one["name"] for each in outcome.failing for one in each["retainers"]}
+        return outcome
+
+    return run_script
+
+
+def test_benchmarks_inside_tests(run):
+    suite = """
+        import torch, torch.utils.benchmark, triton.testing
+
+        class Op:
+            def __init__(self, elements):
+                self.seen, self.elements = [], elements
+
+            def __call__(self):
+                self.seen.append(torch.empty(self.elements, device="cuda"))
+
+        def test_plugin(benchmark):
+            benchmark.pedantic(Op(128), rounds=30)
+
+        def test_timer():
+            torch.utils.benchmark.Timer("op()", globals={"op": Op(256)}).timeit(28)
+
+        def test_triton():
+            triton.testing.do_bench(lambda: torch.empty(8, device="cuda"), warmup=1, rep=2)
+    """
+    outcome = run(suite, before=["-m", "pytest"])
+    assert "3 passed" in outcome.stdout
+    assert [(each["verdict"], each["bytes"]) for each in outcome.failing] == [("leak", 30 * (512 + 1024))]
+    assert outcome.holders == {"Op.seen"}
+
+
+def test_do_bench(run):
+    script = """
+        import torch, triton.testing
+        seen = []
+        triton.testing.do_bench(lambda: seen.append(torch.empty(128, device="cuda")), warmup=1, rep=2)
+        print(len(seen))
+    """
+    outcome = run(script)
+    assert (outcome.verdicts, outcome.holders) == ([("leak", 512 * int(outcome.stdout))], {"__main__.seen"})
+
+
+TRAINER = """
+    import sys, transformers
+    config = transformers.DistilBertConfig(vocab_size=9, dim=8, hidden_dim=8, n_layers=1, n_heads=1)
+    model, outputs = transformers.DistilBertForSequenceClassification(config), []
+    if len(sys.argv) > 1:
+        model.classifier.register_forward_hook(lambda *call: outputs.append(call[2]))
+    settings = transformers.TrainingArguments(
+        "out", per_device_train_batch_size=2, num_train_epochs=3, save_strategy="no", report_to=[]
+    )
+    rows = [{"input_ids": [1, 2], "labels": 0}] * 24
+    transformers.Trainer(model=model, args=settings, train_dataset=rows).train()
+"""
+
+
+def test_a_healthy_trainer_passes_in_twenty_lines(run):
+    outcome = run(TRAINER)
+    assert (outcome.status, outcome.run_names) == (0, (["epoch"] + ["training step"] * 12) * 3)
+    assert len(outcome.text.splitlines()) <= 20
+
+
+def test_a_trainers_hook_is_the_holder(run):
+    outcome = run(TRAINER, "hooked")
+    assert (outcome.status, outcome.holders) == (1, {"__main__.outputs"})
+    assert all("-packages/" in each["library_frame"]["file"] for each in outcome.failing)
+
+
+def test_lightning(run):
+    script = """
+        import lightning, torch
+
+        class Net(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer, self.outputs = torch.nn.Linear(4, 1), []
+
+            def training_step(self, batch, _):
+                return self.layer(batch).sum()
+
+            def validation_step(self, batch, _):
+                self.outputs.append(self.layer(batch))
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), 0.1)
+
+        batches = torch.utils.data.DataLoader(torch.zeros(20, 4), batch_size=4)
+        trainer = lightning.Trainer(max_epochs=6, logger=False, enable_checkpointing=False, num_sanity_val_steps=0)
+        trainer.fit(Net(), batches, batches)
+    """
+    outcome = run(script)
+    assert ([each["blocks"] for each in outcome.failing], outcome.holders) == ([6 * 5], {"Net.outputs"})
+    assert "garbage" not in outcome.text
+
+
+NOTEBOOK = """
+    import nbclient, nbformat, sys
+    cells = [nbformat.v4.new_code_cell(each) for each in sys.argv[1:]]
+    nbclient.NotebookClient(nbformat.v4.new_notebook(cells=cells), allow_errors=True).execute()
+"""
+
+
+def test_cells_are_runs_and_out_is_a_holder(run):
+    define = "import torch\nclass Result:\n    def __init__(self): self.data = torch.empty(128, device='cuda')"
+    outcome = run(NOTEBOOK, define, *["Result()"] * 5)
+    assert outcome.run_names == [f"In[{number}]" for number in range(1, 7)]
+    assert (outcome.verdicts, outcome.holders) == ([("leak", 5 * 512)], {"Out"})
+    assert "In[1] line 3" in outcome.text
+    assert "Out[2]" in outcome.text
+    assert run(NOTEBOOK, define, *["Result();"] * 5).status == 0
+
+
+def test_a_failed_cell_starves_the_next(run):
+    define = "import torch\ndef fit():\n    big = torch.empty(150 << 20, device='cuda')\n    raise ValueError"
+    outcome = run(NOTEBOOK, define, "fit()", "fit()", options=["--sim-memory", "1GiB"])
+    [finding] = outcome.failing
+    assert (finding["runs"], finding["bytes"], finding["caused_out_of_memory"]) == (["In[2]"], 600 << 20, True)
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_compiled_function(run, keeps):
+    script = f"""
+        import torch
+        weights, kept = torch.ones(1024, device="cuda"), []
+        model = torch.compile(lambda: (weights + 1).cos())
+        for _ in range(8):
+            result = model()
+            kept += [result] * {keeps}
+    """
+    outcome = run(script)
+    assert (outcome.status, outcome.holders) == ((1, {"__main__.kept"}) if keeps else (0, set()))
+
+
+def test_tritons_variants_are_a_cache(run):
+    suite = """
+        import pytest, torch, triton, triton.language as tl
+
+        @triton.jit
+        def clear(data):
+            tl.store(data + tl.arange(0, 64), 0.0)
+
+        @pytest.mark.parametrize("stages", [1, 2, 3, 4])
+        def test_clear(stages):
+            clear[(1,)](torch.empty(64, device="cuda"), num_stages=stages)
+    """
+    outcome = run(suite, before=["-m", "pytest"])
+    assert (outcome.status, "4 passed" in outcome.stdout) == (0, True)
+
+
+def test_workspaces_from_before_the_first_run_are_named(run):
+    script = """
+        import torch, torch.utils.benchmark
+        x = torch.empty(8, 8, device="cuda")
+        x @ x
+        torch.utils.benchmark.Timer("x @ x", globals={"x": x}).timeit(20)
+    """
+    outcome = run(script)
+    assert (outcome.status, "clearCublasWorkspaces" in outcome.text) == (0, True)
