@@ -58,6 +58,6 @@ include(runtime/Runtime.cmake)
 include(cublas/Cublas.cmake)
 include(cupti/Cupti.cmake)
 
-add_simulated_library(sim_nvml NAME nvidia-ml MAJOR 1 EXPORTS nvml*
-                      SOURCES nvml/nvml.cpp common/hardware.cpp)
+add_simulated_library(sim_nvml NAME nvidia-ml MAJOR 1 EXPORTS nvml* stat64 __xstat64
+                      SOURCES nvml/nvml.cpp nvml/device_files.cpp common/hardware.cpp)
 target_link_libraries(sim_nvml PRIVATE cuda_headers)

@@ -46,14 +46,14 @@ uv() {
   "$cache/uv/bin/uv" --quiet "$@"
 }
 
-# install_wheels venv|folder NAME: fills $cache/NAME from requirements/NAME.txt, if that changed.
+# install_wheels venv|folder NAME [PYTHON]: fills $cache/NAME from requirements/NAME.txt, if that changed.
 install_wheels() {
   local target=$cache/$2 requirements=requirements/$2.txt
   cmp --silent "$requirements" "$target/requirements.txt" && return
   echo "Installing $requirements into $target" >&2
   rm -rf "$target"
   if [[ $1 == venv ]]; then
-    uv venv --python "$cache/uv/bin/python" "$target"
+    uv venv --python "${3:-$cache/uv/bin/python}" "$target"
     uv pip install --python "$target" --compile-bytecode --requirement "$requirements"
   else
     uv pip install --python "$cache/uv/bin/python" --target "$target" --no-deps --requirement "$requirements"

@@ -38,6 +38,14 @@ class Family {
 
 bool is_garbage(const proto::Holder& holder) { return holder.retainer().is_garbage(); }
 
+proto::Holder receiver() {
+  proto::Holder holder;
+  holder.set_path("PyTorch's sharing between processes");
+  holder.mutable_retainer()->set_name(holder.path());
+  holder.mutable_retainer()->set_kind(proto::RETAINER_SHARING);
+  return holder;
+}
+
 std::string key_of(const proto::Retainer& retainer) {
   return fmt::format("{}\n{}:{}\n", retainer.name(), retainer.file(), retainer.line());
 }
@@ -60,6 +68,7 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
   const size_t number = ++searches_[&image];
   for (auto& [serial, found] : current.found) {
     const Block& block = found.block;
+    if (found.holders.empty() && sent_.contains(serial)) found.holders = {receiver()};
     const auto [known, is_new] = known_.try_emplace(serial);
     if (is_new) by_stacks_[{block.pool, block.native_stack, block.python_stack}].push_back(&known->second);
     // What became garbage only once its holder was done with it was no garbage while it piled up.
@@ -72,6 +81,11 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
 
 void HolderTable::held(const Block& block, const proto::Holder& holder) {
   if (holder.variable() != 0) return held_by_static(block, holder);
+  if (holder.is_sent()) {
+    sent_.insert(block.serial);
+    known_.try_emplace(block.serial, Searched{block, {receiver()}});
+    return;
+  }
   if (!holder.label().empty()) return void(labels_[block.serial] = holder.label());
   Search& current = under_way_[block.image];
   if (settled_.contains(block.serial) && !current.follows_failure) return;

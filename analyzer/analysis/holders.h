@@ -72,6 +72,7 @@ class HolderTable : public LedgerObserver {
   std::map<const ProcessImage*, size_t> searches_;  // how many have ended
   // A failure's traceback soon holds these too, but what matters is who did before.
   std::unordered_set<uint64_t> settled_;
+  std::unordered_set<uint64_t> sent_;  // to another process
   BySerial known_;
   std::map<uint64_t, std::string> labels_;  // by serial
   std::map<Stacks, std::vector<const Searched*>> by_stacks_;

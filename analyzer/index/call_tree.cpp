@@ -43,6 +43,13 @@ bool is_library_setup(const CallStack& stack, const Pool& pool) {
          std::ranges::none_of(stack.frames, is_forward);
 }
 
+// Pooled objects come and go as the device finishes its work, and a loader's thread runs ahead.
+bool keeps_its_own_pace(const CallStack& stack, const Pool& pool) {
+  if (pool.kind == field::MemoryKind::MEMORY_OBJECT) return is_inside_xla(stack);
+  return pool.kind == field::MemoryKind::MEMORY_HOST &&
+         std::ranges::any_of(stack.frames, [](const Frame& each) { return each.function == "_pin_memory_loop"; });
+}
+
 }  // namespace
 
 bool is_forward(const Frame& frame) {
@@ -78,6 +85,13 @@ std::vector<uint32_t> CallTree::path_of(const CallStack& stack) {
   std::span frames(stack.frames);
   while (!function.empty() && !frames.empty() && !is_named(frames.back(), function))
     frames = frames.first(frames.size() - 1);
+  // A function's first call is traced and compiled, and so comes by another way than the rest.
+  if (is_inside_xla(stack)) {
+    const auto caller = std::ranges::find_if(frames, [](const Frame& each) {
+      return each.python && ownership_of(each) != Ownership::kPlatform && !is_in(each, "/jax/") && !is_in(each, "/tensorflow/");
+    });
+    if (caller != frames.end()) frames = {caller, frames.end()};
+  }
 
   std::vector<uint32_t> path{kRoot};
   const auto descend = [&](const Frame& frame) { path.push_back(child_of(path.back(), frame)); };
@@ -107,7 +121,7 @@ uint32_t CallTree::find_place(const Event& event) {
 .is_python = event.python_stack != 0,
                     .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
-                    .is_ignored = path.size() == 2});
+                    .is_ignored = path.size() == 2 || keeps_its_own_pace(stack, *event.pool)});
   return place->second;
 }
 

@@ -84,10 +84,14 @@ uint32_t node_of_loop(const Loop& loop, const CallTree& tree) {
   };
   auto chosen = std::find_if_not(path.begin() + 2, path.end() - 1, is_platform);
   if (chosen + 1 != path.end() && tree.nodes[chosen[1]].frame.function == "main") ++chosen;
+  auto deepest = path.end() - 1;  // where the loop's own stacks part
+  for (const Place* place : places_in(loop, tree)) {
+    if (place->path[1] == path[1]) deepest = std::min(deepest, std::ranges::mismatch(path, place->path).in1);
+  }
   for (const Place& place : tree.places) {
-    if (place.is_ignored || loop.span.contains(place.made.first)) continue;
+    if (place.is_ignored || place.is_object || loop.span.contains(place.made.first)) continue;
     const auto [ours, theirs] = std::ranges::mismatch(path, place.path);
-    if (ours != path.end() && !is_platform(*ours) &&
+    if (ours <= deepest && !is_platform(*ours) &&
         tree.nodes[*ours].frame.function == tree.nodes[*theirs].frame.function)
       chosen = std::max(chosen, ours);
   }

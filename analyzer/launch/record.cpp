@@ -98,6 +98,8 @@ std::map<std::string, std::string> device_environment(const RecordOptions& optio
     std::vector<std::string> search_path{installation.simulator_folder()};
     append_variable(search_path, "LD_LIBRARY_PATH");
     environment["LD_LIBRARY_PATH"] = joined(search_path, ':');
+    // Or JAX would ask cuFFT and others for their versions, and fall back to the CPU.
+    environment["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1";
   }
   if (options.simulated_devices) {
     environment["VRAMTRACE_SIM_DEVICES"] = std::to_string(*options.simulated_devices);

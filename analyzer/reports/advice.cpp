@@ -21,6 +21,8 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
     case Kind::RETAINER_STATIC:
       return fmt::format("Make {} release it before the {} ends.{}", name, finding.blocks().front().run->name().ends_with(".SetUpTestSuite") ? "suite" : end,
                          finding.verdict == Verdict::kLeftBehind ? " If it is made once and meant to stay, make it a\nstatic of the function that creates it." : "");
+    case Kind::RETAINER_SHARING:
+      return "It was sent to another process, and waits for that to drop it. Once it has, call\ntorch.cuda.ipc_collect() in the sender.";
     case Kind::RETAINER_CELL_OUTPUT:
       return "Out keeps each cell's last value. End the line with a semicolon, or use %reset -f out.";
     case Kind::RETAINER_FUNCTION_CACHE:
@@ -78,7 +80,7 @@ std::string advice_for(const Finding& finding) {
     return fmt::format("Each {} holds device memory that no allocation shows. Release it, or reuse one.", finding.site().object);
   }
   const bool is_about_holders = finding.verdict == Verdict::kLeak || finding.verdict == Verdict::kLeftBehind || finding.verdict == Verdict::kFreedLate;
-  if (!finding.retainers || !is_about_holders) return advice_by_verdict(finding);
+  if (!finding.retainers || (!is_about_holders && finding.retainers->front().kind != Kind::RETAINER_SHARING)) return advice_by_verdict(finding);
   std::string advice;
   for (const Retainer& each : *finding.retainers | std::views::take(3)) {
     const std::string part = advice_on(each, finding);

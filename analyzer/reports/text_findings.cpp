@@ -262,7 +262,7 @@ class FindingsText : TextPage {
       if (const std::string spread = report_.peers.spread_of(*finding); !spread.empty())
         line("               on {}", spread);
       const Retainer* holder = finding->retainers ? &finding->retainers->front() : nullptr;
-      if (holder && holder->kind == Retainer::Kind::RETAINER_STATIC) {
+      if (holder && holder->kind >= Retainer::Kind::RETAINER_STATIC) {
         line("               held by {}", retainer_text(*holder));
       } else if (finding->verdict <= Verdict::kFreedLate) {
         write_holders(finding->holdings, "               ");

@@ -134,6 +134,11 @@ bool is_inside_nvidia_library(const CallStack& stack) {
   return caller && is_nvidia_library(caller->module);
 }
 
+bool is_inside_xla(const CallStack& stack) {
+  const Frame* caller = caller_of_cuda(stack);
+  return caller && starts_with_any(base_name(caller->module), {"xla_cuda_plugin", "pjrt_c_api_gpu_plugin", "libtensorflow"});
+}
+
 bool is_of_driver(const Frame& frame) {
   return is_cuda_itself(frame.module) || contains_any(frame.module, {"/vramtrace/simulator/"});
 }
@@ -160,7 +165,10 @@ const Frame* innermost_user_frame(const CallStack& stack) {
     nearest = std::min(nearest, {ownership_of(frame), &frame});
     if (nearest.first == Ownership::kUser) break;
   }
-  return nearest.second;
+  if (nearest.first != Ownership::kPlatform) return nearest.second;
+  // On a library's own thread, its line of Python says more than an address.
+  const auto line = std::ranges::find_if(stack.frames, [](auto& each) { return each.python && is_installed(each.file); });
+  return line == stack.frames.end() ? nearest.second : &*line;
 }
 
 std::vector<const Frame*> library_frames(const CallStack& stack) {

@@ -21,6 +21,9 @@ const Frame* caller_of_cuda(const CallStack& stack);
 // Whether the call to CUDA came from a library such as cuBLAS or NCCL.
 bool is_inside_nvidia_library(const CallStack& stack);
 
+// Whether it came from XLA or TensorFlow, whose streams, events and code are their own business.
+bool is_inside_xla(const CallStack& stack);
+
 // Of CUDA's driver or runtime, or of the simulator that stands in for them.
 bool is_of_driver(const Frame& frame);
 

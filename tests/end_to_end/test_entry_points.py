@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, simulator_only]
 def run(vramtrace, frameworks_python):
     def run_script(text, *arguments, before=(), options=()):
         script = vramtrace.write("test_x.py", text)
-        outcome = vramtrace.run(frameworks_python, *before, script, *arguments, options=options)
+        outcome = vramtrace.run(frameworks_python, *before, script, *arguments, options=options, PYTEST_XDIST_WORKER="")
         outcome.text = vramtrace("report", outcome.trace).stdout
         outcome.failing = [each for each in outcome.findings if each["fails"]]
         outcome.holders = {one["name"] for each in outcome.failing for one in each["retainers"]}

@@ -136,6 +136,37 @@ def test_holders_and_sites_in_a_suite(vramtrace, level):
     assert (once.status, once.verdicts) == (1, [("left-behind", 100)])
 
 
+CONTAINERS = """
+    #include <list>
+    #include <map>
+    #include <unordered_map>
+    #include <vector>
+    struct Plan { int kind; void* data; };
+    std::map<int, void*> tree;
+    std::unordered_map<int, void*> table;
+    std::list<Plan> chain;
+    std::vector<Plan*> plans;
+    std::vector<void*> emptied;
+    cudaStream_t stream;
+    #define FILL(bytes, keep) for (int key = 0; key < 3; ++key) { void* block; cudaMalloc(&block, bytes); keep; }
+    int main() {
+      cudaStreamCreate(&stream);
+      FILL(1, tree[key] = block)
+      FILL(10, table[key] = block)
+      FILL(100, chain.push_back({key, block}))
+      FILL(1000, plans.push_back(new Plan{key, block}))
+      FILL(10000, emptied.push_back(block))
+      emptied.clear();
+    }
+"""
+
+
+def test_a_container_holds_only_what_is_in_it(vramtrace):
+    outcome = vramtrace.run(vramtrace.compile("containers.cpp", CONTAINERS), runs="process")
+    held = {each["bytes"]: [(one["path"], one["blocks"]) for one in each["holder_details"]] for each in outcome.findings if each["bytes"]}
+    assert held == {3: [("tree", 3)], 30: [("table", 3)], 300: [("chain", 3)], 3000: [("plans", 3)], 30000: []}
+
+
 MEMBERS = """
     struct Array {
       void* data;

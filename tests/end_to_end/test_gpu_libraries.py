@@ -4,15 +4,13 @@ import pytest
 from harness import ON_HARDWARE, SOURCES, execute, hardware_only, line_of
 
 LOOPS = SOURCES / "library_loops.py"
-PACKAGES = {"cupy": "cupy", "jax": "jax_plugins", "numba": "numba_cuda", "triton": "triton"}
+PACKAGES = {"cupy": "cupy", "jax": "jax_plugins", "numba": "numba_cuda", "triton": "triton", "tensorflow": "tensorflow", "rmm": "rmm"}
 LIBRARIES = [
     "cublas",
     *(
         pytest.param(name, marks=hardware_only)
-        for name in ("cudnn", "cufft", "nccl", "triton", "cupy")
+        for name in ("cudnn", "cufft", "nccl", "triton", "cupy", "jax", "numba", "tensorflow", "rmm")
     ),
-    "jax",
-    "numba",
 ]
 
 
@@ -23,23 +21,20 @@ def test_a_library(vramtrace, torch_python, library, mode):
     is_missing = f"import importlib.util as u; exit(not u.find_spec({package!r}))"
     if execute(torch_python, "-c", is_missing).returncode != 0:
         pytest.skip(f"needs {package} beside PyTorch")
-    # JAX's own pool would hide its arrays, and take most of the device from the other tests.
+    # Or their pools would take most of the device from the other tests.
     outcome = vramtrace.run(
         torch_python,
         LOOPS,
         library,
         mode,
         runs="py:__main__:step",
-        XLA_PYTHON_CLIENT_ALLOCATOR="platform",
-        JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1,  # it asks cuFFT and others, which need a real GPU
+        XLA_PYTHON_CLIENT_PREALLOCATE="false",
+        TF_FORCE_GPU_ALLOW_GROWTH="true",
     )
     vramtrace.keep(outcome, f"{library}-{mode}")
     if ON_HARDWARE:
         print(vramtrace("report", outcome.trace).stdout)
     assert (outcome.report["command_status"], outcome.gaps) == (0, []), outcome.stderr
-    failing = [each for each in outcome.findings if each["fails"]]
-    if mode == "leaking":  # each of JAX's arrays also keeps an event
-        failing = [each for each in failing if each["kind"] != "object"]
-    failing = {(each["verdict"], each["site"]["line"]) for each in failing}
+    failing = {(each["verdict"], each["site"]["line"]) for each in outcome.findings if each["fails"]}
     planted = {("leak", line_of(LOOPS, f"# {library}"))}
     assert failing == (planted if mode == "leaking" else set())

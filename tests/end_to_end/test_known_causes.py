@@ -58,25 +58,16 @@ def test_a_programs_own_plans_may_not_pile_up(vramtrace, mode, status):
     assert all("cufftDestroy" in finding["advice"] for finding in outcome.findings)
 
 
-def test_a_loader_whose_pinned_cache_still_grows_passes(vramtrace, torch_python):
-    script = vramtrace.write(
-        "loader.py",
-        """
-        import collections
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_loaders_pinned_batches(vramtrace, torch_python, keeps):
+    script = f"""
         import torch
-
-        prefetched = collections.deque(maxlen=4)
-
-        def step(length):
-            prefetched.append(torch.empty(length).pin_memory())
-            prefetched[0].cuda(non_blocking=True)
-
-        for number in range(30):
-            step(256 << number // 3)
-        """,
-    )
-    outcome = vramtrace.run(torch_python, script, runs="py:__main__:step")
-    assert outcome.status == 0
-    [finding] = [finding for finding in outcome.findings if finding["kind"] == "host"]
-    assert finding["verdict"] == "bounded-cache"
-    assert finding["cause"] == "PyTorch's cache of pinned host memory"
+        kept = []
+        for batch in torch.utils.data.DataLoader(torch.zeros(40, 1024), num_workers=1, pin_memory=True):
+            doubled = batch.cuda(non_blocking=True) * 2
+            kept += [batch] * {keeps}
+    """
+    outcome = vramtrace.run(torch_python, vramtrace.write("loader.py", script))
+    problems = [each for each in outcome.findings if each["verdict"] not in ("rolling", "one-time")]
+    assert [(each["kind"], each["fails"], each["site"]["function"]) for each in problems] == [("host", True, "pin_memory")] * keeps
+    assert (outcome.status, outcome.gaps) == (keeps, [])

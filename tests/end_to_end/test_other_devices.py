@@ -99,7 +99,7 @@ def test_refused_requests_are_reported(vramtrace, pocl, opencl_loops, level_zero
 
 
 @pytest.mark.parametrize(("library", "name"), [("pyopencl", "pyopencl"), ("opencv", "OpenCV")])
-def test_a_pooled_loop_passes_until_it_leaks(vramtrace, pocl, library, name):
+def test_a_pooled_loop_is_a_gap_until_it_leaks(vramtrace, pocl, library, name):
     python = need(CACHE / "opencl/bin/python", "pyopencl and OpenCV, which ./dev test installs")
     settings = pocl | {
         "OCL_ICD_VENDORS": "/etc/OpenCL/vendors",  # pyopencl's own loader takes only a folder
@@ -109,7 +109,8 @@ def test_a_pooled_loop_passes_until_it_leaks(vramtrace, pocl, library, name):
     }
     clean = record(vramtrace, python, LOOPS, library, runs=STEP, **settings)
     pooled = [finding for finding in clean.findings if finding["bytes"] > 0]
-    assert (clean.status, clean.gaps) == (0, [])
+    assert (clean.status, clean.gaps) == (3, ["opaque-pool"])
+    assert name in clean.report["coverage"]["gaps"][0]["message"]
     assert pooled
     assert all(name in each["cause"] and "pool" in each["advice"] for each in pooled)
 
@@ -118,6 +119,10 @@ def test_a_pooled_loop_passes_until_it_leaks(vramtrace, pocl, library, name):
     [(*leak, size)] = [failure for failure in failures(leaky) if failure[2] is None]
     assert (leaky.status, leak) == (1, ["leak", line, None, RUNS])
     assert 4096 <= size / RUNS < 4096 * 1.1  # a pool may round up
+
+    if library == "opencv":
+        settings["OPENCV_OPENCL_BUFFERPOOL_LIMIT"] = "0"
+        assert record(vramtrace, python, LOOPS, library, runs=STEP, **settings).status == 0
 
 
 def test_the_events_that_an_array_keeps_are_no_leak(vramtrace, pocl):

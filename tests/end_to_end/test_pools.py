@@ -192,6 +192,24 @@ def test_healthy_cupy_passes(vramtrace, torch_python, cupy_environment, loop):
     assert (outcome.status, outcome.gaps) == (0, [])
 
 
+@simulator_only
+def test_cupys_pinned_pool(vramtrace, torch_python, cupy_environment):
+    script = """
+        import cupy, numpy, vramtrace
+        kept = []
+        for size in 100, 1000, 10000, 100000:
+            with vramtrace.run(f"copies {size}"):
+                cupy.asarray(numpy.zeros(size)).get()
+        [cupy.cuda.alloc_pinned_memory(2048) for _ in range(20)]
+        for _ in range(10):
+            with vramtrace.run("keeps"):
+                kept.append(cupy.cuda.alloc_pinned_memory(2048))
+    """
+    outcome = vramtrace.run(torch_python, vramtrace.write("pinned.py", script), **cupy_environment)
+    failing = [(each["kind"], each["bytes"]) for each in outcome.findings if each["fails"]]
+    assert (failing, outcome.gaps) == ([("host", 10 * 2048)], [])
+
+
 def test_a_pool_inside_a_tensor(vramtrace, torch_python):
     source = """
         import ctypes, torch, vramtrace

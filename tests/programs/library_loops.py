@@ -83,6 +83,19 @@ def numba():
     return lambda: cuda.device_array(1 << 16)  # numba
 
 
+def tensorflow():
+    import tensorflow as tf
+
+    return lambda: tf.zeros(1 << 16)  # tensorflow
+
+
+def rmm():
+    import rmm
+
+    rmm.reinitialize(pool_allocator=True, initial_pool_size=1 << 26)
+    return lambda: rmm.DeviceBuffer(size=1 << 16)  # rmm
+
+
 def step(work, kept):
     result = work()
     if sys.argv[2] == "leaking":

@@ -14,11 +14,11 @@ class AddressFilter {
   void add(uint64_t address) {
     lowest_ = std::min(lowest_, address);
     highest_ = std::max(highest_, address);
-    bits_[place_of(address)] = true;
+    bits_[place_of(address)] = bits_[place_of(address * 31 >> 3)] = true;
   }
 
   [[nodiscard]] bool may_contain(uint64_t word) const {
-    return lowest_ <= word && word <= highest_ && word != 0 && bits_[place_of(word)];
+    return lowest_ <= word && word <= highest_ && word != 0 && bits_[place_of(word)] && bits_[place_of(word * 31 >> 3)];
   }
 
  private:

@@ -29,6 +29,12 @@ enum class Space : uint32_t {
   kLevelZeroMemory,
   kLevelZeroObjects,
   kExportedDescriptors,
+  kBfcBlocks,
+  kRmmBuffers,
+  kPytorchPinnedBlocks,
+  kPytorchStrandedBlocks,
+  kCupyPinnedBlocks,
+  kNumbaBlocks,
 };
 
 // Those from here on belong to the pools that a program announces.

@@ -41,7 +41,7 @@ void forbid_side_effects() {
       ALLOW(mmap), ALLOW(munmap), ALLOW(mremap), ALLOW(mprotect), ALLOW(madvise), ALLOW(brk),
       ALLOW(read), ALLOW(lseek), ALLOW(close), ALLOW(fcntl), ALLOW(getdents64), ALLOW(getcwd),
       ALLOW(stat), ALLOW(fstat), ALLOW(newfstatat), ALLOW(clock_gettime), ALLOW(getpid),
-      ALLOW(gettid), ALLOW(exit_group),
+      ALLOW(gettid), ALLOW(exit_group), ALLOW(process_vm_readv),
       UNLESS(SYS_openat, 4),
         LOAD(args[2]),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC, 0, 1),

@@ -21,7 +21,7 @@ std::vector<T> read_table(const Descriptor& file, uint64_t offset, uint64_t byte
 
 }  // namespace
 
-void visit_functions(const Library& library,
+void visit_functions(const Library& library, Elf64_Word table,
                      const std::function<void(std::string_view, void*)>& visit) {
   const Descriptor file(library.path.empty() ? "/proc/self/exe" : library.path, O_RDONLY);
   constexpr size_t kHeadersAndBuildId = 1024;
@@ -32,7 +32,7 @@ void visit_functions(const Library& library,
   const auto sections =
       read_table<Elf64_Shdr>(file, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr));
   for (const Elf64_Shdr& section : sections) {
-    if (section.sh_type != SHT_SYMTAB || section.sh_link >= sections.size()) continue;
+    if (section.sh_type != table || section.sh_link >= sections.size()) continue;
     const Elf64_Shdr& strings = sections[section.sh_link];
     const std::vector<char> names = read_table<char>(file, strings.sh_offset, strings.sh_size);
     if (names.empty() || names.back() != '\0') continue;

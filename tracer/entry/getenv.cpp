@@ -11,6 +11,7 @@
 #include "tracer/core/variables.h"
 #include "tracer/sources/level_zero/start.h"
 #include "tracer/sources/opencl/layer.h"
+#include "tracer/sources/opencl/opencv.h"
 #include "tracer/sources/sycl/subscriber.h"
 
 namespace vramtrace {
@@ -40,6 +41,7 @@ void* choose_getenv(const Call& call) {
   if (is_named(name, level_zero::kLayerVariable)) {
     return reinterpret_cast<void*>(level_zero::answer_getenv);
   }
+  if (is_named(name, opencl::kOpencvPoolVariable)) return reinterpret_cast<void*>(opencl::answer_opencv);
   if (has_prefix(name, "VRAMTRACE_")) {
     return reinterpret_cast<void*>(+[](const char* ours) {
       const char* value = true_value_of(ours);

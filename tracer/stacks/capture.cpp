@@ -104,7 +104,10 @@ StackIds capture_stacks() {
   // A stack through a newly loaded Python is a new one, so only those need the look.
   const bool is_new = python == 0 && native > stacks.looked_for_python_at;
   if (is_new && notice_new_python()) return capture_stacks();
-  if (native > stacks.looked_for_python_at) stacks.looked_for_python_at = native;
+  if (native > stacks.looked_for_python_at) {
+    stacks.looked_for_python_at = native;
+    if (const auto notify = on_new_stack.load()) notify();
+  }
   return {native, python};
 }
 

@@ -22,6 +22,9 @@ uint32_t stack_for_variable(uint64_t address);
 // Until it is replaced, `listener` is called before each of this thread's captures. It may be null.
 void call_before_captures(void (*listener)());
 
+// Called from `guarded` work after a native stack is first seen, as one through a new library is.
+inline constinit std::atomic<void (*)()> on_new_stack = nullptr;
+
 // The native stacks so far that have a frame in this code.
 std::set<uint32_t> stacks_through(CodeRange code);
 

@@ -9,7 +9,7 @@
 
 namespace vramtrace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCause, id, files, modules, api, functions,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCause, id, files, modules, api, pool, functions,
                                                 applies_to, cause, advice, most_blocks)
 
 namespace {
@@ -23,10 +23,12 @@ const std::vector<KnownCause>& known_causes() {
 
 std::string kind_of_block(const Pool& pool) {
   if (!pool.object.empty()) return pool.object;
-  return pool.layer == field::Layer::LAYER_DRIVER ? "driver" : "pool";
+  if (pool.layer == field::Layer::LAYER_DRIVER) return "driver";
+  return pool.kind == field::MemoryKind::MEMORY_HOST ? "pinned pool" : "pool";
 }
 
 bool identifies(const KnownCause& cause, const Frame& frame) {
+  if (cause.api.empty() && any_matches(cause.modules, frame.module)) return true;
   const bool by_name = std::ranges::count(cause.functions, frame.function) > 0;
   if (cause.files.empty()) return by_name;
   return (by_name || cause.functions.empty()) && any_matches(cause.files, frame.file);
@@ -38,6 +40,7 @@ const KnownCause* likely_cause_of(const CallStack& stack, const Pool& pool) {
   const std::string what = kind_of_block(pool);
   for (const KnownCause& cause : known_causes()) {
     if (cause.applies_to != what || cause.api != pool.source) continue;
+    if (cause.modules.empty()) return &cause;
     for (const Frame& frame : stack.frames) {
       if (any_matches(cause.modules, frame.module)) return &cause;
     }
@@ -65,7 +68,7 @@ const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
       if (identifies(cause, frame)) return &cause;
     }
   }
-  return what == "driver" ? opaque_pool_of(stack, pool.kind) : nullptr;
+  return what == "driver" || what == "event" ? opaque_pool_of(stack, pool.kind) : nullptr;
 }
 
 }  // namespace vramtrace

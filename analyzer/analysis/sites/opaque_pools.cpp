@@ -21,9 +21,10 @@ struct OpaquePool {
     cause.id = entry.at("id");
     cause.cause = entry.at("name").get<std::string>() + " hides the blocks inside it.";
     cause.advice = fmt::format("To see them, {}.", entry.at("cure").get<std::string>());
-    cause.is_opaque_pool = true;
+    cause.is_opaque_pool = cause.is_gap = true;
     pinned_cause = cause;
-    pinned_cause.advice = "This is its pinned memory, which can stay pooled under any setting.";
+    pinned_cause.is_gap = entry.value("is_pinned", false);
+    if (!pinned_cause.is_gap) pinned_cause.advice = "This is its pinned memory, which can stay pooled under any setting.";
   }
 
   [[nodiscard]] bool owns(const Frame& frame) const {

@@ -103,6 +103,7 @@ void start_package() {
 import sys, atexit, _frozen_importlib as a, _frozen_importlib_external as b
 m = sys.modules["vramtrace"] = a.module_from_spec(b.spec_from_file_location("vramtrace", path))
 exec(code, vars(m))
+functions["at_exit"] = at_exit
 m._connect(functions, specs, code)
 atexit.register(at_exit)
 watched = m._WATCHED

@@ -6,6 +6,7 @@
 
 #include "tracer/adapters/python/cpython.h"
 #include "tracer/adapters/python/holder_log.h"
+#include "tracer/core/own_memory.h"
 #include "tracer/core/recorder.h"
 
 namespace vramtrace::python {
@@ -39,6 +40,11 @@ Object* py_bytes_at(Object*, Object* arguments) {
   ssize_t size = 0;
   if (!api.PyArg_ParseTuple(arguments, "Kn", &address, &size)) return nullptr;
   return api.PyBytes_FromStringAndSize(address, size);
+}
+
+Object* py_word_if_readable(Object*, Object* arguments) {
+  uint64_t address = 0;
+  return api.PyArg_ParseTuple(arguments, "K", &address) ? api.Py_BuildValue("K", word_at(address)) : nullptr;
 }
 
 Object* py_object_at(Object*, Object* arguments) {
@@ -84,7 +90,8 @@ Object* py_end_round(Object*, Object*) {
 std::span<Function> holder_functions() {
   static Function functions[] = {{"instances", py_instances},
                                  {"bytes_at", py_bytes_at},
-                                 {"object_at", py_object_at},
+                                 {"word_if_readable", py_word_if_readable},
+{"object_at", py_object_at},
                                  {"log_holder", py_log_holder},
                                  {"end_round", py_end_round}};
   return functions;

@@ -1,19 +1,18 @@
 #include "tracer/adapters/statics/pointers.h"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
+#include <bit>
 #include <deque>
 #include <span>
 #include <unordered_set>
 
 #include "tracer/core/import_table.h"
+#include "tracer/core/own_memory.h"
 
 namespace vramtrace::statics {
 namespace {
 
 constexpr uint64_t kMostBytes = 64 << 20;  // of one module's variables, and of the heap
-constexpr uint64_t kLargestChunk = 4 << 20;
+constexpr uint64_t kLargestChunk = 256 << 10;
 constexpr size_t kMostPointers = 20'000;  // that are followed, and that are reported
 
 // The driver and the pools know every block, and hold none on the program's behalf.
@@ -26,21 +25,14 @@ bool may_hold_blocks(const Library& library) {
                               has);
 }
 
-// By the kernel, since a guess at a pointer may lead nowhere. Returns the part that could be read.
-std::span<const uint64_t> read_words(uint64_t address, std::span<uint64_t> into) {
-  const iovec here{into.data(), into.size_bytes()};
-  const iovec there{reinterpret_cast<void*>(address), into.size_bytes()};
-  return into.first(std::max<ssize_t>(process_vm_readv(getpid(), &here, 1, &there, 1, 0), 0) / 8);
-}
-
 // glibc keeps it in the word before the memory, with three flags. 0 if that is not plausible.
 uint64_t size_of_chunk(uint64_t address) {
-  uint64_t header = 0;
-  read_words(address - 8, {&header, 1});
-  const uint64_t size = header & ~uint64_t{7};
+  const uint64_t size = word_at(address - 8) & ~uint64_t{7};
   return size % 16 == 0 && size >= 32 && size <= kLargestChunk ? size - 8 : 0;
 }
 
+// The heap is full of stale pointers, and the driver's tables lead to every block. So it follows
+// only two pointers from a variable, and the links of a container that points back at its variable.
 class Search {
  public:
   Search(const AddressFilter& blocks, void (*found)(uint64_t, uint64_t)) : blocks_(blocks), found_(found) {}
@@ -49,45 +41,77 @@ class Search {
   void run() {
     for (const Library& library : libraries_) {
       const uint64_t start = library.read_only_end ? library.read_only_end : reinterpret_cast<uint64_t>(library.dynamic);
-      if (start != 0 && start < library.end && may_hold_blocks(library)) scan(start, std::min(library.end - start, kMostBytes), 0);
+      if (start != 0 && start < library.end && may_hold_blocks(library)) scan_variables(start, std::min(library.end, start + kMostBytes));
     }
-    for (uint64_t bytes = 0; !waiting_.empty() && bytes < kMostBytes; waiting_.pop_front()) {
-      const auto [chunk, variable] = waiting_.front();
-      const uint64_t size = size_of_chunk(chunk);
-      scan(chunk, size, variable);
-      bytes += size;
-    }
+    for (uint64_t bytes = 0; !waiting_.empty() && bytes < kMostBytes; waiting_.pop_front()) bytes += scan(waiting_.front());
   }
 
  private:
-  // With no `variable`, each word is one.
-  void scan(uint64_t start, uint64_t bytes, uint64_t variable) {
-    for (uint64_t offset = 0; offset < bytes; offset += 8 * buffer_.size()) {
-      const size_t count = std::min(buffer_.size(), (bytes - offset) / 8);
-      uint64_t address = start + offset;
-      for (const uint64_t word : read_words(address, std::span(buffer_).first(count))) {
-        see(word, variable ? variable : address);
+  struct Lead {
+    uint64_t chunk;
+    uint64_t variable;
+    bool is_first = false;
+    bool is_node = false;
+  };
+
+  void scan_variables(uint64_t start, uint64_t end) {
+    for (; start < end; start += 8 * buffer_.size()) {
+      uint64_t address = start;
+      for (const uint64_t word : read_words(start, std::span(buffer_).first(std::min(buffer_.size(), (end - start) / 8)))) {
+        if (blocks_.may_contain(word)) report(address, word);
+        follow({word, address, true});
         address += 8;
       }
     }
   }
 
-  void see(uint64_t word, uint64_t variable) {
-    if (blocks_.may_contain(word) && reported_++ < kMostPointers) found_(variable, word);
-    const bool may_be_chunk = word % 16 == 0 && word >> 20 != 0 && word >> 47 == 0;
+  // Returns the bytes that it read.
+  uint64_t scan(const Lead lead) {
+    constexpr size_t kLinks = 4;  // the words at the start of a node
+    const uint64_t size = size_of_chunk(lead.chunk);
+    const uint64_t vector_bytes = lead.is_first ? word_at(lead.variable + 8) - lead.chunk : size;
+    const bool is_vector = vector_bytes <= size && word_at(lead.variable + 16) - lead.chunk <= size &&
+                           word_at(lead.variable + 16) - lead.chunk + 32 > size;
+    const auto words = read_words(lead.chunk, std::span(buffer_).first((is_vector ? vector_bytes : size) / 8));
+    const bool is_node = lead.is_node || (lead.is_first && heads_container(lead, words.first(std::min(kLinks, words.size()))));
+    for (size_t place = 0; const uint64_t word : words) {
+      if (blocks_.may_contain(word) && !reported_.contains(word)) report(lead.variable, word);
+      const bool is_link = is_node && place++ < kLinks && may_be_chunk(word) && size_of_chunk(word) == size;
+      if (is_link || lead.is_first || is_node) follow({word, lead.variable, false, is_link});
+    }
+    return size;
+  }
+
+  // A tree's root and a list's ends point back. A hash table has buckets and a load factor around it.
+  static bool heads_container(const Lead& lead, std::span<const uint64_t> links) {
+    const float load_factor = std::bit_cast<float>(static_cast<uint32_t>(word_at(lead.variable + 16)));
+    return std::ranges::any_of(links, [&](uint64_t link) { return lead.variable - link <= 24; }) ||
+           (load_factor == 1 && word_at(lead.variable + 8) <= word_at(lead.variable - 8));
+  }
+
+  [[nodiscard]] bool may_be_chunk(uint64_t word) const {
     const auto is_inside = [&](const Library& each) { return each.contains(reinterpret_cast<void*>(word)); };
-    if (may_be_chunk && followed_.size() < kMostPointers && std::ranges::none_of(libraries_, is_inside) &&
-        followed_.insert(word).second)
-      waiting_.emplace_back(word, variable);
+    // A stream or a context is the driver's chunk.
+    return word % 16 == 0 && word >> 20 != 0 && word >> 47 == 0 && !blocks_.may_contain(word) && std::ranges::none_of(libraries_, is_inside);
+  }
+
+  void follow(const Lead& lead) {
+    if (followed_.size() < kMostPointers && may_be_chunk(lead.chunk) && followed_.insert(lead.chunk).second) waiting_.push_back(lead);
+  }
+
+  void report(uint64_t variable, uint64_t block) {
+    if (++reports_ > kMostPointers) return;
+    reported_.insert(block);
+    found_(variable, block);
   }
 
   const AddressFilter& blocks_;
   void (*found_)(uint64_t, uint64_t);
   const std::vector<Library> libraries_ = loaded_libraries();
-  std::vector<uint64_t> buffer_ = std::vector<uint64_t>(8192);
-  std::unordered_set<uint64_t> followed_;
-  std::deque<std::pair<uint64_t, uint64_t>> waiting_;
-  size_t reported_ = 0;
+  std::vector<uint64_t> buffer_ = std::vector<uint64_t>(kLargestChunk / 8);
+  std::unordered_set<uint64_t> followed_, reported_;
+  std::deque<Lead> waiting_;
+  size_t reports_ = 0;
 };
 
 }  // namespace

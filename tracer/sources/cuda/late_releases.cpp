@@ -24,7 +24,7 @@ Wrap static_wrap_for(std::string_view symbol) {
 void watch_static_runtimes() {
   for (const Library& library : loaded_libraries()) {
     if (base_name(library.path).starts_with("libcudart")) continue;
-    visit_functions(library, [](std::string_view name, void* code) {
+    visit_functions(library, SHT_SYMTAB, [](std::string_view name, void* code) {
       if (const Wrap wrap = static_wrap_for(name)) patch_entry(code, wrap);
     });
   }

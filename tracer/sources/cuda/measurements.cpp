@@ -13,6 +13,7 @@
 #include "tracer/sources/cuda/driver.h"
 #include "tracer/sources/cuda/late_releases.h"
 #include "tracer/sources/cuda/nvml.h"
+#include "tracer/stacks/capture.h"
 
 namespace vramtrace::cuda {
 namespace {
@@ -118,6 +119,7 @@ CUresult on_init(PFN_cuInit_v2000 real, unsigned flags) {
   const CUresult result = real(flags);
   if (result != CUDA_SUCCESS) return result;
   guarded([] {
+    if (const auto notify = on_new_stack.load()) notify();  // before a pool's first block
     if (per_process<Measurements>().started.exchange(true)) return;
     int version = 0;
     driver().version(&version);

@@ -2,12 +2,16 @@
 
 #include <vector>
 
+#include "tracer/sources/opencl/opencv.h"
+
 namespace vramtrace::opencl {
 
 uint32_t device_of(cl_device_id device) {
   if (!device) return devices::latest_ordinal();
   return devices::ordinal_of(device, [&] {
-    char name[256] = "";
+    char name[256] = "", vendor[64] = "";
+    api().clGetDeviceInfo(device, CL_DEVICE_VENDOR, sizeof vendor - 1, vendor, nullptr);
+    if (has_prefix(vendor, "Intel")) uses_intel_device = true;
     api().clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, nullptr);
     return devices::Description{
         name, ask<cl_ulong>(api().clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE)};

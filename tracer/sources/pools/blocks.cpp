@@ -72,11 +72,18 @@ Space space_for(std::string_view key) {
   return registry.spaces.emplace(key, space).first->second;
 }
 
+Part part_at(const AnnouncingPool& pool, uint64_t address) {
+  const std::optional<Location> location = locate(address);
+  return location ? Part{id_of(pool, *location), location->device} : Part{};
+}
+
+Part part_on(const AnnouncingPool& pool, uint32_t device) {
+  return {id_of(pool, {device, field::MemoryKind::MEMORY_DEVICE}), device};
+}
+
 void handed_out(const AnnouncingPool& pool, uint64_t address, uint64_t bytes) {
   if (address == 0 || bytes == 0) return;
-  if (const std::optional<Location> location = locate(address)) {
-    recorder().allocation(id_of(pool, *location), address, bytes, capture_stacks());
-  }
+  if (const uint32_t id = part_at(pool, address).id) recorder().allocation(id, address, bytes, capture_stacks());
 }
 
 // The block may have been left out, or have gone with the allocation that it lay in.

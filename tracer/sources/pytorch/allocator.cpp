@@ -11,6 +11,7 @@
 #include "tracer/core/recorder.h"
 #include "tracer/sources/cuda/measurements.h"
 #include "tracer/sources/pytorch/observe.h"
+#include "tracer/sources/pytorch/stranded.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::pytorch {
@@ -54,6 +55,7 @@ void on_memory_usage(const Call& call) {
     recorder().allocation(pool.id, address, bytes, capture_stacks());
   } else {
     recorder().free({{kTensors.space, address}}, sample_stacks());
+    strand_if_due(address);
   }
 
   if (pool.allocated && *pool.allocated + bytes != total_allocated) {

@@ -50,6 +50,17 @@ _ENTRY_POINTS: "dict[str, list[tuple[str, ...]]]" = {
     "/IPython/core/interactiveshell.py": [("InteractiveShell.init_events", "shell")],
     "/IPython/core/compilerop.py": [("CachingCompiler.cache", "cell_file")],
 }
+# Likewise, where blocks come and go that no native function tells of. See _pools.
+_PYOPENCL_GAP = "pyopencl's pool hides the blocks inside it. To see them, allocate without a pool."
+_POOL_POINTS: "dict[str, list[tuple[str, ...]]]" = {
+    "/cuda/cudadrv/driver.py": [("_alloc_finalizer", "finalizer"), ("_hostalloc_finalizer", "finalizer")],
+    "/cupy/cuda/__init__.py": [("set_pinned_memory_allocator", "pinned_allocator")],
+    "/torch/cuda/graphs.py": [("CUDAGraph.capture_begin", "capture_begin"), ("CUDAGraph.capture_end", "capture_end")],
+    "/torch/multiprocessing/reductions.py": [("reduce_tensor", "send")],
+    "/pyopencl/tools.py": [
+        (f"{pool}.{method}", "opaque", _PYOPENCL_GAP) for pool in ("MemoryPool", "SVMPool") for method in ("allocate", "__call__")
+    ],
+}
 # The library tells _watchers.py of the modules whose files end so.
 _WATCHED = (
     "_pytest/main.py",
@@ -57,6 +68,7 @@ _WATCHED = (
     "cupy/__init__.py",
     "multiprocessing/process.py",
     *_ENTRY_POINTS,
+    *_POOL_POINTS,
 )
 
 

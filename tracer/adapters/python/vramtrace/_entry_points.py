@@ -1,11 +1,11 @@
-"""Makes runs of what known frameworks repeat. `_ENTRY_POINTS` in __init__.py says where."""
+"""Wraps libraries' functions as they are defined. The tables in __init__.py say which."""
 
 from __future__ import annotations
 
 from functools import wraps
 from types import FunctionType
 
-from . import _ENTRY_POINTS, _benchmarks, _notebook, _tracer, _training
+from . import _benchmarks, _notebook, _pools, _tracer, _training
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,10 +26,10 @@ _WRAPPERS: dict[str, Any] = {
 
 
 class EntryPoints:
-    """Waits for the functions of one module. One that another version lacks is left to inference."""
+    """Waits for the functions of one module, and skips any that this version of it lacks."""
 
-    def __init__(self, file: str) -> None:
-        self._file = file
+    def __init__(self, file: str, points: list[tuple[str, ...]]) -> None:
+        self._file, self._points = file, points
 
     def may_want(self, code: CodeType) -> bool:
         return code.co_filename.endswith(self._file)
@@ -38,27 +38,21 @@ class EntryPoints:
         return True  # it may be running as __main__
 
     def step(self, namespace: dict[str, Any]) -> bool:
-        points = _ENTRY_POINTS[self._file]
-        if any(name.partition(".")[0] not in namespace for name, *_ in points):
+        if any(name.partition(".")[0] not in namespace for name, *_ in self._points):
             return False
-        for name, kind, *details in points:
+        for name, kind, *details in self._points:
             owner, _, member = name.rpartition(".")
             function = (vars(namespace[owner]) if owner else namespace).get(member)
-            if type(function) is FunctionType:
-                wrapper = wraps(function)(_unseen(_WRAPPERS[kind](function, *details)))
-                if owner:
-                    setattr(namespace[owner], member, wrapper)
-                else:
-                    namespace[member] = wrapper
+            if kind in _pools.WRAPPERS and function is not None:
+                wrapper = _pools.WRAPPERS[kind](function, *details)
+            elif type(function) is FunctionType:
+                wrapper = _tracer.unseen(_WRAPPERS[kind](function, *details))
+            else:
+                continue
+            if wrapper is not function:
+                wraps(function)(wrapper)
+            if owner:
+                setattr(namespace[owner], member, wrapper)
+            else:
+                namespace[member] = wrapper
         return True
-
-
-def _unseen(wrapper: Any) -> Any:
-    def call(*arguments: object, **keywords: object) -> object:
-        try:
-            return wrapper(*arguments, **keywords)
-        except BaseException as error:
-            _tracer.hide_our_frames(error)
-            raise
-
-    return call

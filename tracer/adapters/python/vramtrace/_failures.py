@@ -16,6 +16,7 @@ _SIGNS = (
     "out_of_memory",
     "alloc_failed",
     "memoryallocation",
+    "resourceexhaustederror",
     "no executable batch size",
 )
 

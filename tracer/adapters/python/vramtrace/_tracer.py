@@ -103,6 +103,19 @@ def hide_our_frames(error: BaseException) -> None:
     error.__traceback__ = entry
 
 
+def unseen(wrapper: Any) -> Any:
+    """The same, but it leaves no frame in tracebacks."""
+
+    def call(*arguments: object, **keywords: object) -> object:
+        try:
+            return wrapper(*arguments, **keywords)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise
+
+    return call
+
+
 def excuse(error: Exception) -> None:
     """Makes a gap of a failure of ours. One of the program's signal handlers is raised again."""
     last = error.__traceback__

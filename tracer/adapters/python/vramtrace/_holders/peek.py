@@ -65,6 +65,11 @@ def words_at(address: int, count: int) -> list[int]:
     return memoryview(native["bytes_at"](address, 8 * count)).cast("Q").tolist()
 
 
+def word_if_readable(address: int) -> int:
+    """Or else 0."""
+    return int(native["word_if_readable"](address))
+
+
 def object_at(address: int) -> Any:
     return native["object_at"](address)
 

@@ -1,4 +1,4 @@
-"""Objects that carry a device address and nothing more: CuPy's, PyTorch's storages, and ctypes'."""
+"""Objects that carry device addresses and nothing more, unlike PyTorch's tensors."""
 
 from __future__ import annotations
 
@@ -6,36 +6,62 @@ from . import peek
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
 _STORAGE_DATA = 16  # StorageImpl's data pointer follows its vtable and reference counts
+_EAGER_TENSOR_HANDLE = 16 + 64  # after the object's head, and room for a base class
+_WORDS_OF_HANDLE = 64
+_TENSOR_BUFFER_DATA = 16  # after its vtable and reference count
 
 
-def kinds() -> list[tuple[type, Callable[[Any], int], str]]:
-    """Each base class that is loaded, how to get the address, and what to say of such a holder."""
-    array = peek.loaded("cupy._core.core", "_ndarray_base")
-    pointer = peek.loaded("cupy.cuda.memory", "MemoryPointer")
-    storage = peek.loaded("torch._C", "StorageBase")
-    simple = peek.loaded("ctypes", "_SimpleCData")
+def _of_cupy_pointer(pointer: Any) -> list[int]:
+    return [peek.field(peek.loaded("cupy.cuda.memory", "MemoryPointer"), "ptr", pointer)]
 
-    def of_pointer(each: object) -> int:
-        return int(peek.field(pointer, "ptr", each))
 
-    def of_array(each: object) -> int:
-        return of_pointer(peek.field(array, "data", each))
+def _of_cupy_array(array: Any) -> list[int]:
+    return _of_cupy_pointer(peek.field(peek.loaded("cupy._core.core", "_ndarray_base"), "data", array))
 
-    def of_storage(each: object) -> int:
-        # Its data_ptr() would make a copy-on-write storage allocate its copy.
-        return peek.words_at(peek.field(storage, "_cdata", each) + _STORAGE_DATA, 1)[0]
 
-    def of_void_pointer(each: object) -> int:
-        return peek.field(simple, "value", each) or 0
+def _of_storage(storage: Any) -> list[int]:
+    # Its data_ptr() would make a copy-on-write storage allocate its copy.
+    return peek.words_at(peek.field(peek.loaded("torch._C", "StorageBase"), "_cdata", storage) + _STORAGE_DATA, 1)
 
-    known = [
-        (array, of_array, ""),
-        (pointer, of_pointer, ""),
-        (storage, of_storage, "its storage"),
-        (peek.loaded("ctypes", "c_void_p"), of_void_pointer, "a ctypes pointer to it"),
-    ]
-    return [kind for kind in known if kind[0] is not None]
+
+def _of_void_pointer(pointer: Any) -> list[int]:
+    return [peek.field(peek.loaded("ctypes", "_SimpleCData"), "value", pointer) or 0]
+
+
+def _of_jax_array(array: Any) -> list[int]:
+    return [shard.unsafe_buffer_pointer() for shard in array._arrays]
+
+
+def _of_eager_tensor(tensor: Any) -> Iterator[int]:
+    """TensorFlow's own accessor waits for the device. Its handle has the buffer, at no fixed place."""
+    handle = peek.word_if_readable(id(tensor) + _EAGER_TENSOR_HANDLE)
+    for place in range(_WORDS_OF_HANDLE):
+        if word := peek.word_if_readable(handle + 8 * place):
+            yield peek.word_if_readable(word + _TENSOR_BUFFER_DATA)
+
+
+def _of_numba_array(array: Any) -> list[int]:
+    pointer = getattr(peek.instance_dict(array).get("gpu_data"), "device_pointer", None)
+    return [int(getattr(pointer, "value", pointer) or 0)]
+
+
+# A base class's module and name, how to get its addresses, and what to say of such a holder.
+_KINDS: list[tuple[str, str, Callable[[Any], Iterable[int]], str]] = [
+    ("cupy._core.core", "_ndarray_base", _of_cupy_array, ""),
+    ("cupy.cuda.memory", "MemoryPointer", _of_cupy_pointer, ""),
+    ("torch._C", "StorageBase", _of_storage, "its storage"),
+    ("ctypes", "c_void_p", _of_void_pointer, "a ctypes pointer to it"),
+    ("jax._src.array", "ArrayImpl", _of_jax_array, ""),
+    ("tensorflow.python.framework.ops", "EagerTensor", _of_eager_tensor, ""),
+    ("numba.cuda.cudadrv.devicearray", "DeviceNDArrayBase", _of_numba_array, ""),
+    ("rmm.pylibrmm.device_buffer", "DeviceBuffer", lambda buffer: [buffer.ptr], ""),
+]
+
+
+def kinds() -> list[tuple[type, Callable[[Any], Iterable[int]], str]]:
+    """Those that are loaded."""
+    return [(base, *rest) for module, name, *rest in _KINDS if (base := peek.loaded(module, name))]  # type: ignore[misc]

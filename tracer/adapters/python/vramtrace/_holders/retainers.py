@@ -67,7 +67,9 @@ class Linker:
         elif not _is_named(links) and not path.sealed and not peek.is_a(value, (type, ModuleType)):
             if type(parent) is Variable or not path.stands_for:
                 path.links += (Link(VARIABLE, path.text, value, child, parent),)
-        if path.root in self._roots.nameless and self._roots.is_users(value) and not path.sealed:
+        is_inside_framework = "._" in before.text and _indexes(path) == 0 and not self._roots.is_users(self._owner_of(parent))
+        is_obscure = path.root in self._roots.nameless or (is_inside_framework and all(link.kind == VARIABLE for link in path.links))
+        if is_obscure and self._roots.is_users(value) and not path.sealed:
             return self._from_its_class(value, path)
         return path
 
@@ -79,6 +81,9 @@ class Linker:
             if path.root == self._roots.shell or (name[:1] == "_" and not name.strip("_0123456789")):
                 return True
         return "@py_" in path.text or "frame object" in path.how
+
+    def _owner_of(self, parent: object) -> object:
+        return self._roots.heap.parents.get(id(parent)) if type(parent) is dict else parent
 
     def _from_its_class(self, instance: object, path: Path) -> Path:
         """The way through a framework's insides means nothing to the user."""

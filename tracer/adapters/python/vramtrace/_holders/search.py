@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import sys
+from contextlib import suppress
 
 from .._tracer import native
 from . import peek, pointers
@@ -98,10 +99,10 @@ class _Round:
         classes = tensor_classes + node_classes
         tensors, nodes = set(map(id, tensor_classes)), set(map(id, node_classes))
         readers = {}
-        for base, address_of, how in pointers.kinds():
+        for base, addresses_of, how in pointers.kinds():
             for each in peek.with_subclasses(base):
                 classes.append(each)
-                readers[id(each)] = address_of, how
+                readers[id(each)] = addresses_of, how
         for each in peek.instances(objects, classes):
             kind = id(type(each))
             if kind in tensors:
@@ -111,8 +112,11 @@ class _Round:
             elif kind in nodes:
                 held, graphs = [], [self.pytorch.add_graph(each)]
             else:
-                address_of, how = readers[kind]
-                held, graphs = [(block, "", how) for block in self._blocks.at(address_of(each))], []
+                addresses_of, how = readers[kind]
+                held, graphs = [], []
+                with suppress(Exception):  # as for an array that was deleted, or donated
+                    blocks = {block for address in addresses_of(each) for block in self._blocks.at(address)}
+                    held = [(block, "", how) for block in sorted(blocks)]
             if held:
                 self._held[id(each)] = held
             if graphs:

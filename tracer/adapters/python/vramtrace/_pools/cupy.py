@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 
-from . import _tracer
+from .. import _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,0 +1,119 @@
+"""The pools of real libraries, with their default settings, against their own counters."""
+
+import pytest
+from harness import CACHE, SOURCES, line_of, need, needs_tool, simulator_only
+
+LOOPS = SOURCES / "pool_loops.py"
+slow = pytest.mark.slow
+LIBRARIES = [pytest.param("jax", marks=slow), pytest.param("tensorflow", marks=slow), "numba", "pinned"]
+
+
+@pytest.fixture
+def python_with(torch_python):
+    def find(library):
+        own = CACHE / library / "bin/python"
+        return need(own, library) if library in ("jax", "tensorflow") else torch_python
+
+    return find
+
+
+@simulator_only
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_live_bytes_are_the_librarys_own(vramtrace, python_with, library):
+    outcome = vramtrace.run(python_with(library), LOOPS, library, "leaking", "marked")
+    figure = "host_bytes_at_end" if library == "pinned" else "live_bytes_at_end"
+    assert [run[figure] for run in outcome.report["runs"]] == list(map(int, outcome.stdout.split()))
+    assert (len(outcome.report["runs"]), outcome.gaps, outcome.status) == (12, [], 1)
+
+
+@simulator_only
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_loop_passes_until_it_keeps_its_arrays(vramtrace, python_with, library):
+    healthy = vramtrace.run(python_with(library), LOOPS, library, "healthy")
+    assert (healthy.status, healthy.gaps) == (0, [])
+    leaking = vramtrace.run(python_with(library), LOOPS, library, "leaking")
+    [leak] = [each for each in leaking.findings if each["fails"]]
+    assert (leak["blocks"], leak["site"]["line"]) == (12, line_of(LOOPS, f"# {library}"))
+    assert ([each["name"] for each in leak["retainers"]], leaking.gaps) == (["__main__.KEPT"], [])
+
+
+@simulator_only
+@pytest.mark.parametrize("library", LIBRARIES[:2])
+def test_a_refused_request_is_explained(vramtrace, python_with, library):
+    outcome = vramtrace.run(python_with(library), LOOPS, library, "refused")
+    [failure] = outcome.report["out_of_memory"]
+    assert (outcome.status, failure["requested_bytes"], failure["site"]["file"]) == (1, 4 << 32, str(LOOPS))
+
+
+@simulator_only
+@slow
+def test_what_jax_compiles_is_a_cache(vramtrace, python_with):
+    suite = """
+        import jax, numpy, pytest
+
+        @pytest.mark.parametrize("shape", [(64,), (8, 8), (4, 16), (2, 32), (100,)])
+        def test_cosine(shape):
+            jax.numpy.cos(numpy.zeros(shape, "f4")).block_until_ready()
+    """
+    outcome = vramtrace.run(python_with("jax"), "-m", "pytest", vramtrace.write("test_x.py", suite))
+    assert (outcome.status, outcome.gaps, len(outcome.report["runs"])) == (0, [], 5)
+
+
+@simulator_only
+@slow
+@needs_tool("c++")
+def test_rmm_buffers(vramtrace):
+    wheels, source = need(CACHE / "rmm", "RMM"), SOURCES / "libraries/rmm_buffers.cpp"
+    flags = ["-std=c++20", "-lrmm", "-Wl,--no-as-needed", "-lrapids_logger"]
+    for package in wheels / "librmm", wheels / "rapids_logger":
+        flags += [f"-I{package}/include", f"-I{package}/include/rapids", f"-L{package}/lib64", f"-Wl,-rpath,{package}/lib64"]
+    program = vramtrace.compile("buffers.cpp", source.read_text(), *flags)
+    healthy, leaking = vramtrace.run(program), vramtrace.run(program, "leak")
+    assert (healthy.status, healthy.counts) == (0, (24, 24))
+    assert (leaking.verdicts, leaking.findings[0]["site"]["line"]) == ([("leak", 12 * 5000)], line_of(source, "// leaked"))
+
+
+def test_what_pytorch_keeps_with_no_tensor(vramtrace, torch_python):
+    suite = """
+        import pytest, torch
+        from multiprocessing.reduction import ForkingPickler
+
+        def test_sends():
+            ForkingPickler.dumps(torch.empty(3 << 20, dtype=torch.uint8, device="cuda"))
+
+        def test_fails_to_capture():
+            with pytest.raises(RuntimeError), torch.cuda.stream(torch.cuda.Stream()):
+                graph = torch.cuda.CUDAGraph()
+                graph.capture_begin()
+                scratch = torch.empty(30 << 20, dtype=torch.uint8, device="cuda")
+                try:
+                    torch.cuda.synchronize()
+                finally:
+                    graph.capture_end()
+    """
+    outcome = vramtrace.run(torch_python, "-m", "pytest", vramtrace.write("test_x.py", suite))
+    failing = {each["bytes"]: each for each in outcome.findings if each["fails"]}
+    assert {size: each["runs"] for size, each in failing.items()} == {
+        3 << 20: ["test_x.py::test_sends"],
+        30 << 20: ["test_x.py::test_fails_to_capture"],
+    }
+    assert "ipc_collect()" in failing[3 << 20]["advice"]
+    assert "private pool" in failing[30 << 20]["cause"]
+
+
+@simulator_only
+@needs_tool("c++")
+def test_cubs_allocator_is_a_gap_and_blames_no_test(vramtrace):
+    source = """
+        #include <gtest/gtest.h>
+        #include <cub/util_allocator.cuh>
+        cub::CachingDeviceAllocator pool(true);
+        void use(size_t bytes) { void* block; pool.DeviceAllocate(&block, bytes); pool.DeviceFree(block); }
+        TEST(Pool, Small) { use(100); }
+        TEST(Pool, Middling) { use(3000); }
+        TEST(Pool, Large) { use(30000); }
+    """
+    headers = CACHE / "cuda13/nvidia/cu13/include/cccl"
+    outcome = vramtrace.run(vramtrace.compile("pool.cpp", source, f"-I{headers}", "-lgtest", "-lgtest_main"))
+    assert (outcome.status, outcome.gaps) == (3, ["opaque-pool"])
+    assert "CUB" in outcome.report["coverage"]["gaps"][0]["message"]
