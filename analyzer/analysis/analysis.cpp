@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "analyzer/analysis/coverage.h"
+#include "analyzer/analysis/early_caches.h"
 #include "analyzer/analysis/exits.h"
 #include "analyzer/analysis/free_sites.h"
 #include "analyzer/analysis/hidden_pools.h"
 #include "analyzer/analysis/invented_sizes.h"
-#include "analyzer/analysis/early_caches.h"
 #include "analyzer/analysis/trends/trend_analysis.h"
 #include "analyzer/analysis/wrappers.h"
 
@@ -23,10 +23,14 @@ std::optional<int> status_of(const Trace& trace) {
   return status;
 }
 
-// A cell replaces what an earlier one made, and a benchmark frees what its set-up did. That matters only if it came too late.
+// A cell replaces what an earlier one made, and a benchmark frees what its set-up did. That matters
+// only if it came too late.
 bool is_everyday_work(const Finding& finding) {
   return finding.verdict == Verdict::kFreedLate && !finding.caused_out_of_memory &&
-         std::ranges::all_of(finding.gone, [](const Survivor& each) { return (each.run->recorded->is_cell() && !each.retainers) || each.run->recorded->is_benchmark; });
+         std::ranges::all_of(finding.gone, [](const Survivor& each) {
+           return (each.run->recorded->is_cell() && !each.retainers) ||
+                  each.run->recorded->is_benchmark;
+         });
 }
 
 void summarize(Analysis& result) {
@@ -68,23 +72,28 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   StrayContextFinder contexts(trace);
   InventedSizes invented(trace, sites);
   Census census(ledger, sites);
+  FailedTests failed_tests(ledger);
   std::optional<Window> window;
-  std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders,  &failures,
-                                         &hidden_pools, &contexts,   &invented, &ranks, &caches, &exits};
+  std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders,     &failures,
+                                         &hidden_pools, &contexts,   &invented,    &ranks,
+                                         &caches,       &exits,      &failed_tests};
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
-  ResidentWatcher residents(sites);
-  ledger.replay(consumers, result.runs.runs().empty() ? &residents : nullptr);
-  result.at_peak = residents.at_peak();
-  result.at_end = residents.at_end();
+  PeakWatcher peak(trace, sites);
+  ledger.replay(consumers, &peak);
+  result.peak = peak.peak();
+  result.at_end = peak.end();
+  result.failed_tests = std::move(failed_tests.all);
 
   std::vector<Judgement> judgements = trends.take_judgements();
   std::ranges::move(caches.judgements(), std::back_inserter(judgements));
   exits.judge(judgements);
-  judgements = settle(blame_callers(std::move(judgements), free_sites, sites), trends.fates(), holders);
+  judgements =
+      settle(blame_callers(std::move(judgements), free_sites, sites), trends.fates(), holders);
   result.unfreed_baseline = exits.unfreed_baseline();
-  std::vector<Finding>& findings = result.findings = merge_into_findings(std::move(judgements), ranks);
+  std::vector<Finding>& findings = result.findings =
+      merge_into_findings(std::move(judgements), ranks);
   free_sites.explain(findings, ledger, sites);
   for (Finding& finding : holders.knows_any() ? std::span(findings) : std::span<Finding>()) {
     const std::vector<Block> blocks = blocks_of(finding.blocks());
@@ -98,6 +107,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
     window->narrow(findings);
   }
   result.census = census.entries(ranks);
+  if (options.take_census) result.census_at_peak = Census::of(result.peak, ranks);
   result.totals = ledger.totals();
   result.stray_contexts = contexts.find(result.totals, sites);
   summarize(result);
@@ -110,6 +120,13 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   hidden_pools.account_for(findings, notices);
   notices.add(trace.symbolizer.notices());
   failures.note_the_others(trace, notices);
+}
+
+std::map<uint32_t, Peak> peaks_of(const Analysis& analysis, std::set<uint32_t> runs) {
+  if (runs.empty()) return {};
+  PeakWatcher watcher(analysis.trace, analysis.sites, std::move(runs));
+  watcher.watch(analysis.trace);
+  return std::move(watcher.peaks_of_runs);
 }
 
 uint64_t Analysis::total(uint64_t DeviceUse::* figure) const {

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "analyzer/analysis/census.h"
+#include "analyzer/analysis/failed_tests.h"
 #include "analyzer/analysis/out_of_memory.h"
+#include "analyzer/analysis/peak.h"
 #include "analyzer/analysis/peers.h"
-#include "analyzer/analysis/residents.h"
 #include "analyzer/analysis/stray_contexts.h"
 #include "analyzer/analysis/window.h"
 
@@ -42,10 +43,12 @@ struct Analysis {
   std::vector<std::string> sources;  // what was seen: "CUDA driver", "Python stacks"
   std::vector<Finding> findings;
   std::vector<Residents::Share> unfreed_baseline;  // see ExitAnalysis
-  std::vector<OutOfMemory> out_of_memory;  // those that made a test or a process fail
+  std::vector<OutOfMemory> out_of_memory;          // those that made a test or a process fail
   std::optional<StateDiff> diff;
-  std::vector<Census::Entry> census;
-  Residents at_peak, at_end;  // only where there are no runs
+  std::vector<FailedTest> failed_tests;
+  std::vector<Census::Entry> census, census_at_peak;
+  Peak peak;
+  Residents at_end;
 
   // Over all processes and devices, at the end of each one's last run.
   [[nodiscard]] uint64_t total(uint64_t DeviceUse::* figure) const;
@@ -53,5 +56,8 @@ struct Analysis {
 
 // Replays the trace once, to every consumer, and fills in what they found.
 void analyze(Analysis& analysis, const AnalysisOptions& options);
+
+// By their ids. This takes a replay of its own, as the first tells which runs are of interest.
+std::map<uint32_t, Peak> peaks_of(const Analysis& analysis, std::set<uint32_t> runs);
 
 }  // namespace vramtrace

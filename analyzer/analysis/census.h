@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "analyzer/analysis/peak.h"
 #include "analyzer/analysis/sites/line_ranks.h"
 #include "analyzer/ledger/ledger.h"
 
@@ -32,12 +33,23 @@ class Census : public LedgerObserver {
   }
 
   std::vector<Entry> entries(LineRanks& ranks) {
-    for (Entry& each : entries_)
-      each.rank = each.origin->site->cause ? 0 : ranks.rank_of(each.origin->user_frame);
+    for (Entry& each : entries_) each.rank = rank_of(*each.origin, ranks);
     return std::move(entries_);
   }
 
+  static std::vector<Entry> of(const Residents& residents, LineRanks& ranks) {
+    std::vector<Entry> entries;
+    entries.reserve(residents.shares.size());
+    for (const auto& [origin, amount] : residents.shares)
+      entries.push_back({origin, rank_of(*origin, ranks), amount});
+    return entries;
+  }
+
  private:
+  static size_t rank_of(const Origin& origin, LineRanks& ranks) {
+    return origin.site->cause ? 0 : ranks.rank_of(origin.user_frame);
+  }
+
   const Ledger& ledger_;
   SiteTable& sites_;
   std::vector<Entry> entries_;

@@ -1,7 +1,7 @@
 // Judges what a native process never frees, where the ends of its runs do not show that.
 #pragma once
 
-#include "analyzer/analysis/residents.h"
+#include "analyzer/analysis/peak.h"
 #include "analyzer/analysis/trends/judgement.h"
 
 namespace vramtrace {

@@ -118,7 +118,8 @@ std::vector<Finding> merge_into_findings(std::vector<Judgement> judgements, Line
     Trend& trend = trends[{&finding, judgement.series}];
     // Across tests, each judgement has the trend of the whole site already.
     if (judgement.trend.last_run)
-      judgement.series->kind == Series::Kind::kTests ? trend = judgement.trend : trend += judgement.trend;
+      judgement.series->kind == Series::Kind::kTests ? trend = judgement.trend
+                                                     : trend += judgement.trend;
     if (judgement.verdict == Verdict::kFreedLate) {
       // The series of one process peak at different times; those of several processes add up.
       Amount& most = most_gone[{&finding, any.run->image}];

@@ -49,7 +49,8 @@ struct Finding {
   // The blocks that the finding is about.
   [[nodiscard]] const std::vector<Survivor>& blocks() const { return live.empty() ? gone : live; }
   [[nodiscard]] bool are_all(Abandonment abandonment) const {
-    return std::ranges::all_of(blocks(), [&](const Survivor& each) { return each.abandonment == abandonment; });
+    return std::ranges::all_of(
+        blocks(), [&](const Survivor& each) { return each.abandonment == abandonment; });
   }
   [[nodiscard]] std::vector<const Run*> runs() const;
   [[nodiscard]] std::set<uint32_t> devices() const;

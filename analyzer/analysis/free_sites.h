@@ -36,8 +36,10 @@ class FreeSites : public LedgerObserver {
     for (Finding& finding : findings) {
       if (finding.verdict > Verdict::kFreedLate) continue;
       wanted.emplace(finding.origin->innermost().site, &finding);
-      finding.site_never_frees = finding.are_all(Abandonment::kNeverFreed) &&
-          ledger.totals_so_far(*finding.blocks().front().block.image).frees <= format::kFreesWithStacks;
+      finding.site_never_frees =
+          finding.are_all(Abandonment::kNeverFreed) &&
+          ledger.totals_so_far(*finding.blocks().front().block.image).frees <=
+              format::kFreesWithStacks;
     }
     if (wanted.empty()) return;
 

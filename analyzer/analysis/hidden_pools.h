@@ -21,7 +21,8 @@ class HiddenPools : public LedgerObserver {
     const auto [known, is_new] = by_stack_.try_emplace(stack);
     if (is_new) known->second = opaque_pool_of(call_stack(stack, nullptr, symbolizer_), pool.kind);
     // One that announces its blocks may also hold memory that it has not used yet.
-    if (known->second && known->second->is_gap) announces_[{event.image->number, known->second}] |= is_segment;
+    if (known->second && known->second->is_gap)
+      announces_[{event.image->number, known->second}] |= is_segment;
   }
 
   // Each is a gap. What seems to leak there is undecided: a pool can grow in a healthy program.
@@ -30,11 +31,16 @@ class HiddenPools : public LedgerObserver {
       if (!is_visible) notices.gap("opaque-pool", place.second->cause + " " + place.second->advice);
     }
     const auto is_pooled = [&](const KnownCause* cause) {
-      return cause && !cause->pool.empty() && std::ranges::any_of(notices.gaps, [&](const Gap& gap) { return gap.message.starts_with(cause->pool); });
+      return cause && !cause->pool.empty() &&
+             std::ranges::any_of(notices.gaps, [&](const Gap& gap) {
+               return gap.message.starts_with(cause->pool);
+             });
     };
     for (Finding& finding : findings) {
-      // Such a pool has one allocation for each block, so the same work cannot make it grow for ever.
-      const bool piles_up = finding.verdict == Verdict::kLeak && finding.series->kind == Series::Kind::kRepetitions;
+      // Such a pool has one allocation for each block, so the same work cannot make it grow for
+      // ever.
+      const bool piles_up =
+          finding.verdict == Verdict::kLeak && finding.series->kind == Series::Kind::kRepetitions;
       if (finding.site().is_opaque_pool() || (is_pooled(finding.site().explanation) && !piles_up))
         finding.verdict = std::max(finding.verdict, Verdict::kUndecided);
     }

@@ -26,7 +26,8 @@ class Family {
 
   [[nodiscard]] std::vector<Holding> folded() const {
     if (members_.size() <= kMostUnfolded) return members_;
-    return {{members_.front().path, members_.front().how, members_.size(), amount_, members_.front().retainer}};
+    return {{members_.front().path, members_.front().how, members_.size(), amount_,
+             members_.front().retainer}};
   }
 
  private:
@@ -58,7 +59,8 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
     ledger_.for_each_live_block([&](const Block& block) {
       // Not every search looks for the baseline, so what an earlier one found of that stands.
       const bool sought = block.run || !known_.contains(block.serial);
-      if (sought && block.image == &image && block.pool->space == search.space()) current.sought.push_back(block);
+      if (sought && block.image == &image && block.pool->space == search.space())
+        current.sought.push_back(block);
     });
     return;
   }
@@ -70,10 +72,13 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
     const Block& block = found.block;
     if (found.holders.empty() && sent_.contains(serial)) found.holders = {receiver()};
     const auto [known, is_new] = known_.try_emplace(serial);
-    if (is_new) by_stacks_[{block.pool, block.native_stack, block.python_stack}].push_back(&known->second);
+    if (is_new)
+      by_stacks_[{block.pool, block.native_stack, block.python_stack}].push_back(&known->second);
     // What became garbage only once its holder was done with it was no garbage while it piled up.
-    const bool has_been_dropped = !found.holders.empty() && std::ranges::all_of(found.holders, is_garbage) &&
-        !std::ranges::all_of(known->second.holders, is_garbage) && !(block.run && block.run->recorded->test);
+    const bool has_been_dropped = !found.holders.empty() &&
+                                  std::ranges::all_of(found.holders, is_garbage) &&
+                                  !std::ranges::all_of(known->second.holders, is_garbage) &&
+                                  !(block.run && block.run->recorded->test);
     if (!has_been_dropped) known->second = {block, std::move(found.holders), number};
   }
   under_way_.erase(&image);
@@ -96,13 +101,17 @@ void HolderTable::held(const Block& block, const proto::Holder& holder) {
 
 // A destructor that frees the block settles who held it, whatever else pointed there.
 void HolderTable::held_by_static(const Block& block, const proto::Holder& holder) {
-  const CallStack stack = call_stack(block.image->definitions.stack(holder.variable()), nullptr, symbolizer_);
+  const CallStack stack =
+      call_stack(block.image->definitions.stack(holder.variable()), nullptr, symbolizer_);
   if (stack.frames.empty()) return;
   const Frame& variable = stack.frames.front();
   const bool is_owner = !holder.in_any_space();
-  if (variable.module.empty() || (!is_owner && ownership_of(variable) == Ownership::kPlatform)) return;
+  if (variable.module.empty() || (!is_owner && ownership_of(variable) == Ownership::kPlatform))
+    return;
   proto::Holder named;
-  named.set_path(variable.function.empty() ? fmt::format("{}+{:#x}", base_name(variable.module), variable.address - 1) : std::string(variable.function));
+  named.set_path(variable.function.empty()
+                     ? fmt::format("{}+{:#x}", base_name(variable.module), variable.address - 1)
+                     : std::string(variable.function));
   named.set_family(named.path());
   named.set_how(is_owner ? "its destructor frees it at exit" : "");
   proto::Retainer& retainer = *named.mutable_retainer();
@@ -110,31 +119,41 @@ void HolderTable::held_by_static(const Block& block, const proto::Holder& holder
   retainer.set_kind(proto::RETAINER_STATIC);
   retainer.set_file(std::string(variable.file));
   retainer.set_line(variable.line);
-  std::vector<proto::Holder>& holders = known_.try_emplace(block.serial, Searched{block}).first->second.holders;
+  std::vector<proto::Holder>& holders =
+      known_.try_emplace(block.serial, Searched{block}).first->second.holders;
   if (is_owner) holders.clear();
-  if (holders.size() < kMostUnfolded && std::ranges::count(holders, named.path(), &proto::Holder::path) == 0) holders.push_back(named);
+  if (holders.size() < kMostUnfolded &&
+      std::ranges::count(holders, named.path(), &proto::Holder::path) == 0)
+    holders.push_back(named);
 }
 
 std::set<std::string> HolderTable::labels_of(std::span<const Block> blocks) const {
   std::set<std::string> labels;
   for (const Block& block : blocks) {
-    if (const auto found = labels_.find(block.serial); found != labels_.end()) labels.insert(found->second);
+    if (const auto found = labels_.find(block.serial); found != labels_.end())
+      labels.insert(found->second);
   }
   return labels;
 }
 
-// If no search saw these blocks of a loop, those that the same stacks made in its other passes stand in.
-std::vector<const HolderTable::Searched*> HolderTable::evidence_on(std::span<const Block> blocks) const {
+// If no search saw these blocks of a loop, those that the same stacks made in its other passes
+// stand in.
+std::vector<const HolderTable::Searched*> HolderTable::evidence_on(
+    std::span<const Block> blocks) const {
   std::vector<const Searched*> evidence;
   if (known_.empty()) return evidence;
   std::set<Stacks> stacks;
   for (const Block& block : blocks) {
-    if (const auto found = known_.find(block.serial); found != known_.end()) evidence.push_back(&found->second);
-    if (block.run && !block.run->recorded->test) stacks.emplace(block.pool, block.native_stack, block.python_stack);
+    if (const auto found = known_.find(block.serial); found != known_.end())
+      evidence.push_back(&found->second);
+    if (block.run && !block.run->recorded->test)
+      stacks.emplace(block.pool, block.native_stack, block.python_stack);
   }
   // A global that points to the latest block of a pile does not hold the pile.
-  if (!evidence.empty() && evidence.front()->search == 0 && blocks.front().run && !blocks.front().run->recorded->test &&
-      !blocks.front().run->recorded->whole_process && 2 * evidence.size() <= blocks.size()) return {};
+  if (!evidence.empty() && evidence.front()->search == 0 && blocks.front().run &&
+      !blocks.front().run->recorded->test && !blocks.front().run->recorded->whole_process &&
+      2 * evidence.size() <= blocks.size())
+    return {};
   if (!evidence.empty()) return evidence;
   for (const Stacks& each : stacks) {
     if (const auto peers = by_stacks_.find(each); peers != by_stacks_.end())
@@ -144,7 +163,8 @@ std::vector<const HolderTable::Searched*> HolderTable::evidence_on(std::span<con
   return evidence;
 }
 
-std::vector<const proto::Retainer*> HolderTable::main_retainers(std::span<const Searched* const> evidence) {
+std::vector<const proto::Retainer*> HolderTable::main_retainers(
+    std::span<const Searched* const> evidence) {
   struct Tally {
     const proto::Retainer* latest = nullptr;
     std::set<uint64_t> blocks;
@@ -156,7 +176,8 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(std::span<const 
     for (const proto::Holder& holder : searched->holders) {
       if (holder.retainer().name().empty()) continue;
       Tally& tally = tallies[key_of(holder.retainer())];
-      if (!tally.latest || holder.retainer().entries() > tally.latest->entries() || holder.retainer().has_graph())
+      if (!tally.latest || holder.retainer().entries() > tally.latest->entries() ||
+          holder.retainer().has_graph())
         tally.latest = &holder.retainer();
       tally.blocks.insert(searched->block.serial);
       std::set<const Run*>& runs = tally.runs[searched->search];
@@ -164,15 +185,21 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(std::span<const 
       tally.has_pile |= runs.size() >= kRunsOfPile;
     }
   }
-  const auto is_live = [](const Tally& tally) { return tally.latest->kind() != proto::RETAINER_GARBAGE; };
-  const bool has_live_pile = std::ranges::any_of(tallies, [&](auto& each) { return each.second.has_pile && is_live(each.second); });
-  const bool has_garbage = std::ranges::any_of(tallies, [&](auto& each) { return !is_live(each.second); });
-  std::erase_if(tallies, [&](auto& each) { return is_live(each.second) != (has_live_pile || !has_garbage); });
+  const auto is_live = [](const Tally& tally) {
+    return tally.latest->kind() != proto::RETAINER_GARBAGE;
+  };
+  const bool has_live_pile = std::ranges::any_of(
+      tallies, [&](auto& each) { return each.second.has_pile && is_live(each.second); });
+  const bool has_garbage =
+      std::ranges::any_of(tallies, [&](auto& each) { return !is_live(each.second); });
+  std::erase_if(
+      tallies, [&](auto& each) { return is_live(each.second) != (has_live_pile || !has_garbage); });
   size_t most = 0;
   for (const auto& [key, tally] : tallies) most = std::max(most, tally.blocks.size());
   std::vector<const proto::Retainer*> main;
   for (const auto& [key, tally] : tallies) {
-    if (tally.has_pile || (!has_live_pile && 2 * tally.blocks.size() > most)) main.push_back(tally.latest);
+    if (tally.has_pile || (!has_live_pile && 2 * tally.blocks.size() > most))
+      main.push_back(tally.latest);
   }
   return main;
 }
@@ -185,9 +212,15 @@ const Retainers* HolderTable::stored(std::vector<const proto::Retainer*> retaine
   stored.resize(retainers.size());
   for (size_t place = 0; const proto::Retainer* each : retainers) {
     Retainer& known = stored[place++];
-    known = {each->name(), static_cast<Retainer::Kind>(each->kind()), each->file(), each->line(),
-             std::max(known.entries, each->entries()), each->most_entries(), std::max(known.remark, each->remark()),
-             known.has_graph || each->has_graph(), known.is_scalar || each->is_scalar()};
+    known = {each->name(),
+             static_cast<Retainer::Kind>(each->kind()),
+             each->file(),
+             each->line(),
+             std::max(known.entries, each->entries()),
+             each->most_entries(),
+             std::max(known.remark, each->remark()),
+             known.has_graph || each->has_graph(),
+             known.is_scalar || each->is_scalar()};
   }
   return &stored;
 }
@@ -196,7 +229,8 @@ const Retainers* HolderTable::retainers_of(const Block& block) {
   if (const auto found = known_.find(block.serial); found != known_.end())
     return stored(main_retainers(std::array<const Searched*, 1>{&found->second}));
   if (known_.empty() || !block.run || block.run->recorded->test) return nullptr;
-  const auto [of_peers, is_new] = of_peers_.try_emplace({block.pool, block.native_stack, block.python_stack});
+  const auto [of_peers, is_new] =
+      of_peers_.try_emplace({block.pool, block.native_stack, block.python_stack});
   if (is_new) of_peers->second = retainers_of_pile({&block, 1});
   return of_peers->second;
 }
@@ -215,10 +249,13 @@ std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) con
     const Block& block = searched->block;
     if (searched->holders.empty()) unreached.amount += Amount::of(block);
     // A loop's variable has since moved on.
-    const bool is_dated = searched->search != 0 && searched->search < searches_.at(block.image) && block.run && !block.run->recorded->test && !settled_.contains(block.serial);
+    const bool is_dated = searched->search != 0 && searched->search < searches_.at(block.image) &&
+                          block.run && !block.run->recorded->test &&
+                          !settled_.contains(block.serial);
     for (const proto::Holder& holder : searched->holders) {
       const std::string& retainer = holder.retainer().name();
-      if (!is_dated || main.empty() || main.contains(retainer)) families[{holder.family(), holder.how(), retainer}].add(holder, block);
+      if (!is_dated || main.empty() || main.contains(retainer))
+        families[{holder.family(), holder.how(), retainer}].add(holder, block);
     }
   }
   std::vector<Holding> holdings;

@@ -25,7 +25,8 @@ struct Holding {
 
 class HolderTable : public LedgerObserver {
  public:
-  HolderTable(const Ledger& ledger, Symbolizer& symbolizer, RetainerStore& store) : ledger_(ledger), symbolizer_(symbolizer), store_(store) {}
+  HolderTable(const Ledger& ledger, Symbolizer& symbolizer, RetainerStore& store)
+      : ledger_(ledger), symbolizer_(symbolizer), store_(store) {}
 
   void ran_out(const AllocationFailure&, const Event& event) override {
     under_way_[event.image].follows_failure = true;
@@ -49,7 +50,7 @@ class HolderTable : public LedgerObserver {
   struct Searched {
     Block block;
     std::vector<proto::Holder> holders;  // none if a complete search did not reach it
-    size_t search = 0;  // from 1; none names a static
+    size_t search = 0;                   // from 1; none names a static
   };
   using BySerial = std::map<uint64_t, Searched>;
   using Stacks = std::tuple<const Pool*, uint32_t, uint32_t>;
@@ -62,7 +63,8 @@ class HolderTable : public LedgerObserver {
 
   void held_by_static(const Block& block, const proto::Holder& holder);
   [[nodiscard]] std::vector<const Searched*> evidence_on(std::span<const Block> blocks) const;
-  static std::vector<const proto::Retainer*> main_retainers(std::span<const Searched* const> evidence);
+  static std::vector<const proto::Retainer*> main_retainers(
+      std::span<const Searched* const> evidence);
   const Retainers* stored(std::vector<const proto::Retainer*> retainers);
 
   const Ledger& ledger_;

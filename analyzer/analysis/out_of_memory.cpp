@@ -76,7 +76,9 @@ class Shares {
   std::map<size_t, std::pair<OutOfMemory::Share, std::vector<Block>>> by_site_;
 };
 
-const Run* test_around(const Run* run) { return run && run->test_around() ? run->test_around() : run; }
+const Run* test_around(const Run* run) {
+  return run && run->test_around() ? run->test_around() : run;
+}
 
 class FailureExplainer {
  public:

@@ -8,8 +8,10 @@ namespace vramtrace {
 namespace {
 
 // With these names it serves many callers, even in a trace that shows only one.
-const Globs kPlainAllocators = {"alloc", "allocate", "*malloc*", "*_alloc", "operator new*", "resize", "reserve"};
-const Globs kContainers = {"*buf*", "*array*", "*vec*", "*ptr*", "*mem*", "*block*", "*storage*", "*tensor*", "*matrix*"};
+const Globs kPlainAllocators = {"alloc",         "allocate", "*malloc*", "*_alloc",
+                                "operator new*", "resize",   "reserve"};
+const Globs kContainers = {"*buf*",   "*array*",   "*vec*",    "*ptr*",   "*mem*",
+                           "*block*", "*storage*", "*tensor*", "*matrix*"};
 
 // The last two scopes of its name, in lower case.
 std::pair<std::string, std::string> class_and_member(const Frame& frame) {
@@ -28,13 +30,15 @@ bool is_constructor(const Frame& frame) {
 std::optional<size_t> caller_of(const Origin& origin, size_t depth) {
   const std::vector<Frame>& frames = origin.stack.frames;
   while (++depth < frames.size() && !frames[depth].python && !is_of_framework(frames[depth])) {
-    if (ownership_of(frames[depth]) != Ownership::kPlatform) return frames[depth].function.empty() ? std::nullopt : std::optional(depth);
+    if (ownership_of(frames[depth]) != Ownership::kPlatform)
+      return frames[depth].function.empty() ? std::nullopt : std::optional(depth);
   }
   return {};
 }
 
 bool may_be_wrapped(const Origin& origin) {
-  return !origin.user_frame.python && !origin.user_frame.function.empty() && !origin.site->is_cache();
+  return !origin.user_frame.python && !origin.user_frame.function.empty() &&
+         !origin.site->is_cache();
 }
 
 class Wrappers {
@@ -48,7 +52,8 @@ class Wrappers {
       function.lines.insert(place_of(frame));
       if (!(depth = caller_of(origin, *depth))) break;
       function.is_guilty[place_of(origin.stack.frames[*depth])] |= !free;
-      function.frees_its_own |= free && std::ranges::count(free->stack.frames, frame.function, &Frame::function) > 0;
+      function.frees_its_own |=
+          free && std::ranges::count(free->stack.frames, frame.function, &Frame::function) > 0;
     }
   }
 
@@ -56,12 +61,16 @@ class Wrappers {
   size_t site_of(const Origin& origin) {
     size_t depth = origin.depth;
     bool has_left_constructor = false;  // the next one belongs to the owner
-    for (std::optional<size_t> caller; may_be_wrapped(origin) && (caller = caller_of(origin, depth)); depth = *caller) {
+    for (std::optional<size_t> caller;
+         may_be_wrapped(origin) && (caller = caller_of(origin, depth)); depth = *caller) {
       const Frame& frame = origin.stack.frames[depth];
       const Function& function = functions_[{frame.module, frame.function}];
-      const bool is_fixture = is_constructor(origin.stack.frames[*caller]) && !caller_of(origin, *caller);
-      const bool by_name = is_constructor(frame) ? !std::exchange(has_left_constructor, true) && !is_fixture && constructs_a_block(frame, function)
-                                                 : only_allocates(frame, function);
+      const bool is_fixture =
+          is_constructor(origin.stack.frames[*caller]) && !caller_of(origin, *caller);
+      const bool by_name = is_constructor(frame)
+                               ? !std::exchange(has_left_constructor, true) && !is_fixture &&
+                                     constructs_a_block(frame, function)
+                               : only_allocates(frame, function);
       if (test_name_in(frame.function) || (!by_name && !hands_over_its_block(function))) break;
     }
     return depth;
@@ -80,13 +89,15 @@ class Wrappers {
   };
 
   static bool constructs_a_block(const Frame& frame, const Function& function) {
-    return function.lines.size() == 1 && (function.is_guilty.size() > 1 || any_matches(kContainers, class_and_member(frame).first));
+    return function.lines.size() == 1 && (function.is_guilty.size() > 1 ||
+                                          any_matches(kContainers, class_and_member(frame).first));
   }
 
   static bool only_allocates(const Frame& frame, const Function& function) {
     const std::string name = class_and_member(frame).second;
     const bool has_several_callers = function.is_guilty.size() > 1;
-    return (any_matches(kPlainAllocators, name) && (function.lines.size() == 1 || has_several_callers)) ||
+    return (any_matches(kPlainAllocators, name) &&
+            (function.lines.size() == 1 || has_several_callers)) ||
            (has_several_callers && function.lines.size() == 1 && name.find("alloc") != name.npos);
   }
 
@@ -101,23 +112,34 @@ class Wrappers {
 
 }  // namespace
 
-std::vector<Judgement> blame_callers(std::vector<Judgement> judgements, const FreeSites& frees, SiteTable& sites) {
-  std::set<const Origin*> judged;
-  for (const Judgement& judgement : judgements) {
-    for (const Survivor& each : judgement.live) {
-      if (may_be_wrapped(*each.origin)) judged.insert(each.origin);
-    }
-  }
-  if (judged.empty()) return judgements;
+std::map<const Origin*, const Origin*> callers_to_blame(std::set<const Origin*> judged,
+                                                        const FreeSites& frees, SiteTable& sites) {
+  std::erase_if(judged, [](const Origin* origin) { return !may_be_wrapped(*origin); });
+  if (judged.empty()) return {};
   Wrappers wrappers;
   for (const Origin* origin : judged) wrappers.add(*origin, nullptr);
-  frees.for_each_example(sites, [&](const Origin& made, const Origin& freed) { wrappers.add(made, &freed); });
+  frees.for_each_example(
+      sites, [&](const Origin& made, const Origin& freed) { wrappers.add(made, &freed); });
   std::map<const Origin*, const Origin*> blamed;
   for (const Origin* origin : judged) {
     const size_t depth = wrappers.site_of(*origin);
-    blamed[origin] = depth == origin->depth ? origin : &sites.seen_from(*origin, depth, is_constructor(origin->stack.frames[depth]));
+    blamed[origin] =
+        depth == origin->depth
+            ? origin
+            : &sites.seen_from(*origin, depth, is_constructor(origin->stack.frames[depth]));
   }
+  return blamed;
+}
 
+std::vector<Judgement> blame_callers(std::vector<Judgement> judgements, const FreeSites& frees,
+                                     SiteTable& sites) {
+  std::set<const Origin*> judged;
+  for (const Judgement& judgement : judgements) {
+    for (const Survivor& each : judgement.live) judged.insert(each.origin);
+  }
+  const std::map<const Origin*, const Origin*> blamed =
+      callers_to_blame(std::move(judged), frees, sites);
+  if (blamed.empty()) return judgements;
   std::vector<Judgement> split;
   for (Judgement& judgement : judgements) {
     if (judgement.live.empty() || judgement.verdict == Verdict::kFreedLate) {
@@ -126,11 +148,13 @@ std::vector<Judgement> blame_callers(std::vector<Judgement> judgements, const Fr
     }
     std::map<size_t, std::vector<Survivor>> by_site;
     for (Survivor& each : std::exchange(judgement.live, {})) {
-      if (const auto found = blamed.find(each.origin); found != blamed.end()) each.origin = found->second;
+      if (const auto found = blamed.find(each.origin); found != blamed.end())
+        each.origin = found->second;
       by_site[each.origin->site->number].push_back(each);
     }
     if (by_site.size() > 1) judgement.trend = {.last_run = judgement.trend.last_run};
-    for (auto& [site, survivors] : by_site) split.emplace_back(judgement).live = std::move(survivors);
+    for (auto& [site, survivors] : by_site)
+      split.emplace_back(judgement).live = std::move(survivors);
   }
   return split;
 }

@@ -25,6 +25,7 @@ void add_hunt_command(CLI::App& program, Invocation& invocation);
 void add_mark_command(CLI::App& program, Invocation& invocation);
 void add_pack_command(CLI::App& program, Invocation& invocation);
 void add_record_command(CLI::App& program, Invocation& invocation);
+void add_replay_command(CLI::App& program, Invocation& invocation);
 void add_report_command(CLI::App& program, Invocation& invocation);
 void add_run_command(CLI::App& program, Invocation& invocation);
 

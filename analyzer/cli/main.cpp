@@ -29,8 +29,8 @@ int run(int argc, char** argv) {
   Invocation invocation{{argv, argv + argc}};
   for (const auto add_command :
        {add_run_command, add_record_command, add_report_command, add_diff_command, add_hunt_command,
-        add_attach_command, add_mark_command, add_pack_command, add_export_command,
-        add_doctor_command, add_completion_command})
+        add_replay_command, add_attach_command, add_mark_command, add_pack_command,
+        add_export_command, add_doctor_command, add_completion_command})
     add_command(program, invocation);
   for (CLI::App* command : program.get_subcommands({})) check_values(*command);
   if (argc > 1 && invocation.words[1] == "--complete") {

@@ -10,7 +10,7 @@ struct ReportOptions {
   RunChoice runs;
   AnalysisOptions analysis;
   Policy policy;
-  bool shows_all = false;
+  ViewOptions view;
 };
 
 // Each step is a rung of docs/architecture.md. `open_trace` comes before, and rendering after.
@@ -18,7 +18,7 @@ inline std::unique_ptr<Report> make_report(Trace trace, const ReportOptions& opt
   auto report = std::make_unique<Report>(index_trace(std::move(trace), options.runs));
   analyze(*report, options.analysis);
   decide(*report, options.policy);
-  report->view = {options.shows_all};
+  choose_view(*report, options.view);
   return report;
 }
 

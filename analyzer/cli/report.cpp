@@ -115,7 +115,10 @@ void add_report_options(CLI::App& command, ReportRequest& request) {
                                             Boundary::parse(runs.second)};
       },
       "Show what changed between the ends of two runs; 7:begin is where run 7 began");
-  command.add_flag("--all", request.options.shows_all, "Show every finding in full, and not only one screen");
+  command.add_flag("--all", request.options.view.all,
+                   "Show every finding in full, and not only one screen");
+  command.add_flag("--peak", request.options.view.peak,
+                   "Show what is live at the peak and at the end, by site");
   add_gate_options(command, request);
   command.add_flag("--allow-no-gpu", request.options.analysis.allow_no_gpu,
                    "Let a command that never touched a GPU pass");
@@ -134,8 +137,16 @@ void add_report_command(CLI::App& program, Invocation& invocation) {
   add_traces_argument(command, *traces);
   add_run_choice_option(command, request->options.runs);
   add_report_options(command, *request);
+  ViewOptions& view = request->options.view;
+  on_option(
+      command, "--finding", "ID", [&view](Text id) { view.finding = id; },
+      "Show only this finding, in full");
+  on_option(
+      command, "--test", "NAME", [&view](Text name) { view.test = name; },
+      "Show only this test or run: what it left, inherited and peaked at");
   command.footer(examples_text(
       {{"Judge a trace", "report trace"},
+       {"See what one test has at its peak", "report trace --peak --test test_decode"},
        {"Make a page with pictures", "report trace --format html --output report.html"},
        {"Fail only on what is new, and on tests over budget",
         "report trace --baseline main.vtpack --max-run-peak 2GB --max-run-time 90s"}}));

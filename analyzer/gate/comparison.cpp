@@ -42,26 +42,27 @@ std::vector<Comparison::TestChange> compare_tests(const Report& a, const Report&
   return changes;
 }
 
-std::vector<Comparison::SiteChange> compare_sites(const Report& a, const Report& b) {
-  const auto identities_in = [](const Report& report) {
+std::vector<Comparison::SiteChange> compare_sites(const Report& a, const Report& b,
+                                                  std::vector<Census::Entry> Analysis::* census) {
+  const auto identities_in = [&](const Report& report) {
     std::vector<Identity> identities;
-    identities.reserve(report.census.size());
-    for (const auto& each : report.census)
+    identities.reserve((report.*census).size());
+    for (const auto& each : report.*census)
       identities.push_back({each.origin->site->stable_name, each.rank, each.amount});
     return identities;
   };
   std::vector<Comparison::SiteChange> changes;
-  std::vector<bool> paired(a.census.size());
+  std::vector<bool> paired((a.*census).size());
   for (size_t index = 0;
        const std::optional<size_t> place : counterparts(identities_in(a), identities_in(b))) {
-    const Census::Entry& entry = b.census[index++];
+    const Census::Entry& entry = (b.*census)[index++];
     changes.push_back(
-        {&b, entry.origin, place ? a.census[*place].amount.bytes : 0, entry.amount.bytes});
+        {&b, entry.origin, place ? (a.*census)[*place].amount.bytes : 0, entry.amount.bytes});
     if (place) paired[*place] = true;
   }
   for (size_t place = 0; place < paired.size(); ++place) {
     if (!paired[place])
-      changes.push_back({&a, a.census[place].origin, a.census[place].amount.bytes, 0});
+      changes.push_back({&a, (a.*census)[place].origin, (a.*census)[place].amount.bytes, 0});
   }
   std::erase_if(changes, [](const auto& change) { return change.a_bytes == change.b_bytes; });
   std::ranges::stable_sort(changes, std::greater(), [](const auto& change) {
@@ -94,7 +95,8 @@ void find_suspects(const Report& report, const Report& other, bool in_b,
 Comparison::Comparison(const Report& a, const Report& b)
     : a(a),
       b(b),
-      sites(compare_sites(a, b)),
+      sites(compare_sites(a, b, &Analysis::census)),
+      peak_sites(compare_sites(a, b, &Analysis::census_at_peak)),
       tests(compare_tests(a, b)),
       same_order(std::ranges::equal(a.runs.runs(), b.runs.runs(), [](const Run& x, const Run& y) {
         return x.recorded->inferred ? y.recorded->inferred : x.name() == y.name();

@@ -48,8 +48,9 @@ struct Comparison {
 
   const Report& a;
   const Report& b;
-  std::vector<SiteChange> sites;  // the largest gain first
-  std::vector<TestChange> tests;  // likewise
+  std::vector<SiteChange> sites;       // the largest gain first
+  std::vector<SiteChange> peak_sites;  // likewise, at each one's peak
+  std::vector<TestChange> tests;       // likewise
   std::vector<Suspect> suspects;
   bool same_order;
 };

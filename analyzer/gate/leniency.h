@@ -13,12 +13,15 @@ inline std::string_view reason_to_only_warn(const Finding& finding) {
   if (finding.aftermath && !finding.caused_out_of_memory) {
     return finding.blocks().front().run->recorded->ran_out_of_memory
                ? "The test was cut short by running out of memory, so what it left only warns."
-               : "A traceback keeps its frames' locals. It goes with the failure, so this only warns.";
+               : "A traceback keeps its frames' locals. It goes with the failure, so this only "
+                 "warns.";
   }
-  if (finding.verdict == Verdict::kLeftBehind && !finding.caused_out_of_memory && finding.blocks().front().run->recorded->is_cell())
+  if (finding.verdict == Verdict::kLeftBehind && !finding.caused_out_of_memory &&
+      finding.blocks().front().run->recorded->is_cell())
     return "A cell's last value stays in Out. To keep it out, end the line with a semicolon.";
   if (finding.are_all(Abandonment::kByRoutineReset))
-    return "Only a device reset releases it. The program resets after each run, so this only warns.";
+    return "Only a device reset releases it. The program resets after each run, so this only "
+           "warns.";
   const bool piles_up = finding.verdict <= Verdict::kGrowing;
   if (finding.site().inside_nvidia_library && (finding.site().is_object() || !piles_up)) {
     return "One of NVIDIA's libraries made this for itself, so it only warns. Check that its "
@@ -27,11 +30,14 @@ inline std::string_view reason_to_only_warn(const Finding& finding) {
   if (finding.site().is_object() && finding.verdict == Verdict::kLeftBehind)
     return "These were never destroyed. They go with the process, so this only warns.";
   const auto all_at_exit = [&](auto test) {
-    return std::ranges::all_of(finding.blocks(), [&](const Survivor& each) { return each.run->recorded->is_exit() && test(each); });
+    return std::ranges::all_of(finding.blocks(), [&](const Survivor& each) {
+      return each.run->recorded->is_exit() && test(each);
+    });
   };
   if (!finding.caused_out_of_memory && finding.verdict <= Verdict::kUndecided) {
     if (all_at_exit([](auto& each) { return each.retainers != nullptr; }))
-      return "A global points to it, so it may be meant to last as long as the process. It only warns.";
+      return "A global points to it, so it may be meant to last as long as the process. It only "
+             "warns.";
     if (all_at_exit([](auto& each) { return each.origin->is_made_by_library; }))
       return "A library made it, and may keep it for as long as the process lasts. It only warns.";
     if (all_at_exit([](auto& each) { return each.block.image->exit_status != 0; }))

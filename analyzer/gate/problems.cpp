@@ -13,7 +13,8 @@ std::string group_of(const Finding& finding) {
 }
 
 bool is_held_by(const Holding& holding, const Retainers* retainers) {
-  return retainers ? std::ranges::count(*retainers, holding.retainer, &Retainer::name) > 0 : holding.retainer.empty();
+  return retainers ? std::ranges::count(*retainers, holding.retainer, &Retainer::name) > 0
+                   : holding.retainer.empty();
 }
 
 // The blocks of a finding that the same retainers keep.
@@ -31,10 +32,12 @@ Finding part_of(const Finding& whole, const Retainers* retainers, std::vector<Su
 }
 
 void join(Finding& into, Finding other) {
-  if (std::pair(other.verdict, into.amount) < std::pair(into.verdict, other.amount)) std::swap(into, other);
+  if (std::pair(other.verdict, into.amount) < std::pair(into.verdict, other.amount))
+    std::swap(into, other);
   into.amount += other.amount;
   into.caused_out_of_memory |= other.caused_out_of_memory;
-  const bool is_comparable = into.series == other.series && into.trend.points.size() == other.trend.points.size();
+  const bool is_comparable =
+      into.series == other.series && into.trend.points.size() == other.trend.points.size();
   is_comparable ? into.trend += other.trend : into.trend = {};
   std::ranges::copy(other.blocks(), std::back_inserter(into.live.empty() ? into.gone : into.live));
   std::ranges::move(other.holdings, std::back_inserter(into.holdings));
@@ -48,7 +51,8 @@ void Problems::gather(std::vector<Finding>& findings) {
   for (Finding& finding : findings) {
     finding.group = group_of(finding);
     if (finding.excuse) continue;
-    if (!finding.needs_attention() || std::ranges::none_of(finding.blocks(), std::identity(), &Survivor::retainers)) {
+    if (!finding.needs_attention() ||
+        std::ranges::none_of(finding.blocks(), std::identity(), &Survivor::retainers)) {
       all.push_back(&finding);
       continue;
     }

@@ -43,6 +43,24 @@ void decide(Report& report, const Policy& policy) {
   }
 }
 
+void choose_view(Report& report, const ViewOptions& options) {
+  constexpr size_t kMostPeaks = 100;
+  report.view = View(report, options);
+  std::set<uint32_t> runs;
+  for (const BudgetResult& each : report.budget_results) {
+    if (each.too_hungry && !each.exempt && runs.size() < kMostPeaks &&
+        (each.run->recorded->test || !each.run->has_children))
+      runs.insert(each.run->id);
+  }
+  if (const Run* test = report.view.hungriest()) runs = {test->id};
+  report.peaks_of_runs = peaks_of(report, runs);
+}
+
+const Peak& Report::shown_peak() const {
+  const Run* test = view.hungriest();
+  return test && peaks_of_runs.contains(test->id) ? peaks_of_runs.at(test->id) : peak;
+}
+
 const OutOfMemory* Report::leading_failure() const {
   if (out_of_memory.empty()) return nullptr;
   return out_of_memory[0].size_is_suspect() && anything_fails(*this) ? nullptr

@@ -6,6 +6,7 @@
 #include "analyzer/gate/budgets.h"
 #include "analyzer/gate/problems.h"
 #include "analyzer/gate/suppressions.h"
+#include "analyzer/gate/view.h"
 
 namespace vramtrace {
 
@@ -19,11 +20,6 @@ struct Policy {
   Budgets budgets;
 };
 
-// How much of a report its reader wants to see.
-struct View {
-  bool all = false;
-};
-
 struct Report : Analysis {
   using Analysis::Analysis;
 
@@ -33,12 +29,17 @@ struct Report : Analysis {
   std::vector<Suppression> suppressions;
   Budgets budgets;
   std::vector<BudgetResult> budget_results;  // only if there is a budget
+  std::map<uint32_t, Peak> peaks_of_runs;    // by id: those over their budget, and the view's
 
+  // That of the view's test, or else of the whole trace.
+  [[nodiscard]] const Peak& shown_peak() const;
   // The want of memory that heads the report, if one does.
   [[nodiscard]] const OutOfMemory* leading_failure() const;
 };
 
 // Call it once the report's analysis is filled in.
 void decide(Report& report, const Policy& policy);
+// Call it after that.
+void choose_view(Report& report, const ViewOptions& options);
 
 }  // namespace vramtrace

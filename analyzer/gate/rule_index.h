@@ -27,7 +27,8 @@ class RuleIndex {
       for (const Origin* origin : origins) {
         for (const auto* frames : {&origin->stack.frames, &origin->driver_frames}) {
           for (const Frame& frame : *frames) {
-            for (const std::string_view name : {frame.function, frame.file, frame.module}) add(finding, name);
+            for (const std::string_view name : {frame.function, frame.file, frame.module})
+              add(finding, name);
           }
         }
       }

@@ -101,11 +101,13 @@ bool matches_holders(const std::string& pattern, const Finding& finding) {
 }
 
 // By its name, or by every path through it.
-bool matches_retainers(const std::string& pattern, const Retainers& retainers, const Finding& finding) {
+bool matches_retainers(const std::string& pattern, const Retainers& retainers,
+                       const Finding& finding) {
   return std::ranges::any_of(retainers, [&](const Retainer& retainer) {
     bool has_path = false, has_other = false;
     for (const Holding& each : finding.holdings) {
-      if (each.retainer == retainer.name) (matches(pattern, each.path) ? has_path : has_other) = true;
+      if (each.retainer == retainer.name)
+        (matches(pattern, each.path) ? has_path : has_other) = true;
     }
     return matches(pattern, retainer.name) || (has_path && !has_other);
   });
@@ -119,10 +121,13 @@ std::vector<Survivor*> covered_blocks(const Suppression& rule, Finding& finding)
   std::vector<Survivor*> covered;
   for (Survivor& each : finding.live.empty() ? finding.gone : finding.live) {
     const auto [stack, is_new] = by_origin.try_emplace(each.origin);
-    if (is_new) stack->second = rule.frame.empty() || matches_frames(rule.frame, each.origin->stack.frames) || matches_frames(rule.frame, each.origin->driver_frames);
+    if (is_new)
+      stack->second = rule.frame.empty() || matches_frames(rule.frame, each.origin->stack.frames) ||
+                      matches_frames(rule.frame, each.origin->driver_frames);
     const bool by_test = rule.test.empty() || matches_test(rule.test, each.run);
     const auto [held, is_first] = by_retainers.try_emplace(each.retainers);
-    if (is_first) held->second = holds_all || matches_retainers(rule.holder, *each.retainers, finding);
+    if (is_first)
+      held->second = holds_all || matches_retainers(rule.holder, *each.retainers, finding);
     if (!each.suppressed && stack->second && by_test && held->second) covered.push_back(&each);
   }
   return covered;
@@ -162,8 +167,11 @@ std::string suppression_for(const Finding& finding) {
   const auto has_same = [&](const Survivor& each) { return each.retainers == finding.retainers; };
   if (finding.retainers && std::ranges::all_of(finding.blocks(), has_same)) {
     const std::string& name = finding.retainers->front().name;
-    const auto is_plain = [](unsigned char letter) { return letter > ' ' && !strchr("*=<\x7f", letter); };
-    if (std::ranges::all_of(name, is_plain) && printable(name) == name) return fmt::format("holder:^{}$", name);
+    const auto is_plain = [](unsigned char letter) {
+      return letter > ' ' && !strchr("*=<\x7f", letter);
+    };
+    if (std::ranges::all_of(name, is_plain) && printable(name) == name)
+      return fmt::format("holder:^{}$", name);
   }
   const std::string_view function = finding.origin->user_frame.function;
   const bool is_plain =

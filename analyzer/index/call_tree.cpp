@@ -47,7 +47,8 @@ bool is_library_setup(const CallStack& stack, const Pool& pool) {
 bool keeps_its_own_pace(const CallStack& stack, const Pool& pool) {
   if (pool.kind == field::MemoryKind::MEMORY_OBJECT) return is_inside_xla(stack);
   return pool.kind == field::MemoryKind::MEMORY_HOST &&
-         std::ranges::any_of(stack.frames, [](const Frame& each) { return each.function == "_pin_memory_loop"; });
+         std::ranges::any_of(stack.frames,
+                             [](const Frame& each) { return each.function == "_pin_memory_loop"; });
 }
 
 }  // namespace
@@ -88,7 +89,8 @@ std::vector<uint32_t> CallTree::path_of(const CallStack& stack) {
   // A function's first call is traced and compiled, and so comes by another way than the rest.
   if (is_inside_xla(stack)) {
     const auto caller = std::ranges::find_if(frames, [](const Frame& each) {
-      return each.python && ownership_of(each) != Ownership::kPlatform && !is_in(each, "/jax/") && !is_in(each, "/tensorflow/");
+      return each.python && ownership_of(each) != Ownership::kPlatform && !is_in(each, "/jax/") &&
+             !is_in(each, "/tensorflow/");
     });
     if (caller != frames.end()) frames = {caller, frames.end()};
   }
@@ -118,7 +120,7 @@ uint32_t CallTree::find_place(const Event& event) {
                     .first_record = event.index,
                     .made = {.first = position_},
                     .is_object = event.pool->kind == field::MemoryKind::MEMORY_OBJECT,
-.is_python = event.python_stack != 0,
+                    .is_python = event.python_stack != 0,
                     .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
                     .is_ignored = path.size() == 2 || keeps_its_own_pace(stack, *event.pool)});

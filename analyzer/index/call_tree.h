@@ -90,8 +90,10 @@ class CallTree {
   // So that a second reading can skip what it does not need.
   static constexpr RecordIndex kBookmarkStride = 128;
   void add_bookmark(const ImageEvents& events) {
-    const bool is_due = bookmarks.empty() || position_ >= bookmarks.back().first + kBookmarkStride / 4;
-    if (const auto here = is_due ? events.bookmark() : std::nullopt) bookmarks.emplace_back(position_, *here);
+    const bool is_due =
+        bookmarks.empty() || position_ >= bookmarks.back().first + kBookmarkStride / 4;
+    if (const auto here = is_due ? events.bookmark() : std::nullopt)
+      bookmarks.emplace_back(position_, *here);
   }
 
   // Whether the one path leaves the other at an earlier line of the same function.

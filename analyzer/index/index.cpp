@@ -86,7 +86,8 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
   };
   const Amendments recorded{.by_time = match_activity(image), .left_out = image.file.retracted};
 
-  const bool has_automatic_runs = std::ranges::any_of(image.runs, [](auto& run) { return run.automatic && !run.test; });
+  const bool has_automatic_runs =
+      std::ranges::any_of(image.runs, [](auto& run) { return run.automatic && !run.test; });
 
   ProcessIndex index{recorded};
   SegmentFinder segments(image, index);
@@ -98,12 +99,14 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
   InvocationFinder invocations(image, trace.symbolizer);
   const bool is_unmarked = infers && choice.kind == Kind::kAsRecorded;
   const bool has_framework = is_unmarked && invocations.is_needed();
-  const bool follows_blocks = segments.is_needed() || image.file.has_content || image.file.has_teardowns;
+  const bool follows_blocks =
+      segments.is_needed() || image.file.has_content || image.file.has_teardowns;
   if (follows_blocks || infers) {
     ImageEvents events(image, recorded);
     const auto see = [&](const Event& event) {
       if (infers) tree.see(event);
-      if (has_framework) [[unlikely]] invocations.see(Event(event));
+      if (has_framework) [[unlikely]]
+        invocations.see(Event(event));
       if (!follows_blocks) return;
       segments.see(event);
       duplicates.see(event);
@@ -114,17 +117,21 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
 
   for (CallTree::Place& place : tree.places) {
     // A benchmark makes its events between the iterations, which are known already.
-    place.is_ignored |= index.segments.contains(place.first_record) || (has_automatic_runs && place.is_object);
+    place.is_ignored |=
+        index.segments.contains(place.first_record) || (has_automatic_runs && place.is_object);
   }
   // A loop's passes lie inside the benchmark that begins or ends with them. A test is judged whole.
   auto& boundaries = index.amendments.by_place;
   std::ranges::copy(invocations.beginnings, std::back_inserter(boundaries));
-  if (infers && std::ranges::none_of(image.runs, [](auto& run) { return run.from_stacks && !run.is_benchmark; }))
+  if (infers && std::ranges::none_of(
+                    image.runs, [](auto& run) { return run.from_stacks && !run.is_benchmark; }))
     infer_runs(image, tree, recorded, index.amendments);
   std::ranges::copy(invocations.ends, std::back_inserter(boundaries));
   // A fallback run serves only a process that has no others.
-  if (has_runs(image, [](auto& run) { return is_real(run) && !run.is_exit(); })) std::erase_if(image.runs, std::not_fn(is_real));
-  if (is_unmarked && image.is_judged_at_exit() && !tree.allocations.empty() && !has_runs(image, is_any_but_exit))
+  if (has_runs(image, [](auto& run) { return is_real(run) && !run.is_exit(); }))
+    std::erase_if(image.runs, std::not_fn(is_real));
+  if (is_unmarked && image.is_judged_at_exit() && !tree.allocations.empty() &&
+      !has_runs(image, is_any_but_exit))
     make_one_test(image, index.amendments, true);
   if (is_one_test()) teardowns.leave_out(index.amendments);
   std::ranges::stable_sort(index.amendments.by_place, {}, [](const auto& addition) {

@@ -9,7 +9,8 @@ namespace vramtrace {
 // A run lasts from its first allocation until another's, since frees have stacks only at times.
 class InvocationFinder {
  public:
-  InvocationFinder(ProcessImage& image, Symbolizer& symbolizer) : image_(image), symbolizer_(symbolizer) {}
+  InvocationFinder(ProcessImage& image, Symbolizer& symbolizer)
+      : image_(image), symbolizer_(symbolizer) {}
 
   [[nodiscard]] bool is_needed() const;
   void see(const Event& event);

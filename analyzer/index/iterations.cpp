@@ -155,7 +155,8 @@ class LoopWalk {
 
   // No event matters before the allocation at this position.
   [[nodiscard]] Position next_needed() const {
-    const bool needs_all = opening_.can_occur() || outer.passes + LastPass::kModels >= loop.cuts.size();
+    const bool needs_all =
+        opening_.can_occur() || outer.passes + LastPass::kModels >= loop.cuts.size();
     return needs_all ? 0 : std::min(outer.next(), inner.next());
   }
 
@@ -174,7 +175,8 @@ class LoopWalk {
 
  private:
   [[gnu::noinline]] bool see_near_end(const Event event, bool is_allocation, bool is_past) {
-    if (is_past && (is_allocation || is_shutdown(event) || event.type == Event::Type::kRunEnd)) return false;
+    if (is_past && (is_allocation || is_shutdown(event) || event.type == Event::Type::kRunEnd))
+      return false;
     const bool is_free = event.type == Event::Type::kFree && event.index != 0;
     is_cleaning_up_ |= is_past && is_free && (opening_.first || !last_.may_release(event));
     ran_out = event.type == Event::Type::kAllocationFailure && outer.passes == loop.cuts.size() &&
@@ -257,11 +259,13 @@ bool is_of_other_runs(const LoopWalk& walk, const ProcessImage& image) {
   if (stops.empty()) return false;
   const auto begun_within = [&](auto is_of_kind) {
     return std::ranges::count_if(image.runs, [&](const RecordedRun& run) {
-      return std::invoke(is_of_kind, run) && run.begin_time > stops.front().mark.time && run.begin_time < stops.back().mark.time;
+      return std::invoke(is_of_kind, run) && run.begin_time > stops.front().mark.time &&
+             run.begin_time < stops.back().mark.time;
     });
   };
   return begun_within(&RecordedRun::from_stacks) > 0 ||
-         (stops.size() > Loop::kFewestPasses && walk.loop.nested.empty() && begun_within(&RecordedRun::is_cell) + 2 >= std::ssize(stops));
+         (stops.size() > Loop::kFewestPasses && walk.loop.nested.empty() &&
+          begun_within(&RecordedRun::is_cell) + 2 >= std::ssize(stops));
 }
 
 }  // namespace
@@ -294,7 +298,8 @@ void infer_runs(ProcessImage& image, const CallTree& tree, const Amendments& rec
   RunWriter writer(image, tree, boundaries);
   for (size_t number = 0; LoopWalk & each : walks) {
     each.finish(image);
-    if (!is_of_other_runs(each, image)) writer.write(each, fmt::format("inferred loop {}", ++number));
+    if (!is_of_other_runs(each, image))
+      writer.write(each, fmt::format("inferred loop {}", ++number));
   }
 }
 

@@ -86,7 +86,8 @@ uint32_t node_of_loop(const Loop& loop, const CallTree& tree) {
   if (chosen + 1 != path.end() && tree.nodes[chosen[1]].frame.function == "main") ++chosen;
   auto deepest = path.end() - 1;  // where the loop's own stacks part
   for (const Place* place : places_in(loop, tree)) {
-    if (place->path[1] == path[1]) deepest = std::min(deepest, std::ranges::mismatch(path, place->path).in1);
+    if (place->path[1] == path[1])
+      deepest = std::min(deepest, std::ranges::mismatch(path, place->path).in1);
   }
   for (const Place& place : tree.places) {
     if (place.is_ignored || place.is_object || loop.span.contains(place.made.first)) continue;

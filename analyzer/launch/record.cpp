@@ -37,6 +37,7 @@ std::map<std::string, std::string> tracer_environment(const RecordOptions& optio
   if (!options.run_specs.empty()) {
     environment["VRAMTRACE_RUNS"] = joined(options.run_specs, format::kRunSpecSeparator);
   }
+  if (options.order) environment["VRAMTRACE_ORDER"] = fs::absolute(*options.order);
   if (options.cupti) environment["VRAMTRACE_CUPTI"] = *options.cupti;
   if (options.keep_all_activity) environment["VRAMTRACE_CUPTI_RECORDS"] = "all";
   if (options.keep_secrets) environment["VRAMTRACE_KEEP_SECRETS"] = "1";

@@ -27,6 +27,8 @@ struct RecordOptions {
   std::optional<int> simulated_devices;
   std::optional<uint64_t> simulated_memory;
   std::optional<Unattended> unattended;
+  std::optional<std::filesystem::path>
+      order;  // a file of the Python tests to run, one on each line
   // Once the command has them, so that a pipe's other end notices when it closes them.
   std::vector<int> streams_to_give_up;
 };

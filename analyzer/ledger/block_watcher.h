@@ -21,7 +21,8 @@ class BlockWatcher : public LedgerObserver {
     Ledger(trace, runs).replay(std::array<LedgerObserver*, 1>{this}, this);
   }
 
-  uint64_t now = 0;  // the time of the event that is being replayed
+  uint64_t now = 0;               // the time of the event that is being replayed
+  bool is_shutting_down = false;  // in `released`: the block goes with its interpreter
 };
 
 // When the first process of each host began, by `ProcessImage::clock`.

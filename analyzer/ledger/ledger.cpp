@@ -232,6 +232,7 @@ void Ledger::drop_references(Process& process, BlockStore::Place place, uint32_t
   if (watcher_ && is_memory) [[unlikely]] {
     using Fate = BlockWatcher::Fate;
     const Fate otherwise = process.has_exited ? Fate::kLeftAtExit : Fate::kFreedUnseen;
+    watcher_->is_shutting_down = release == Release::kByShutdown;
     watcher_->released(block, is_a_free ? Fate::kFreed : otherwise);
   }
   if (entry.has_survived) {
@@ -259,7 +260,8 @@ void Ledger::change_phase(Process& process, const Event& event) {
   if (kind == field::PhaseKind::PHASE_COLLECTION) process.collecting = !event.ends_phase;
   process.is_shutting_down |= kind == field::PhaseKind::PHASE_SHUTDOWN;
   if (kind != field::PhaseKind::PHASE_SUITE) return;
-  for (LedgerObserver* observer : observers_) observer->suite_changed(*event.image, event.ends_phase);
+  for (LedgerObserver* observer : observers_)
+    observer->suite_changed(*event.image, event.ends_phase);
 }
 
 // These change no block, and only concern the observers.
@@ -281,7 +283,8 @@ void Ledger::pass_on(Process& process, const Event& event) {
   }
 }
 
-void Ledger::pass_on_holder(Process& process, const ProcessImage& image, const proto::Holder& holder) {
+void Ledger::pass_on_holder(Process& process, const ProcessImage& image,
+                            const proto::Holder& holder) {
   std::set<uint32_t> spaces{holder.space()};
   if (holder.in_any_space()) {
     scans_.spend(image.definitions.pools.size());
@@ -290,7 +293,8 @@ void Ledger::pass_on_holder(Process& process, const ProcessImage& image, const p
   for (const uint32_t space : spaces) {
     const auto named = process.names.find({space, holder.address()});
     if (named == process.names.end()) continue;
-    for (LedgerObserver* observer : observers_) observer->held(blocks_[named->second.place].block, holder);
+    for (LedgerObserver* observer : observers_)
+      observer->held(blocks_[named->second.place].block, holder);
   }
 }
 

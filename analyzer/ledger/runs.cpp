@@ -84,7 +84,8 @@ void RunTable::find_parents(size_t images) {
 void RunTable::form_series() {
   std::map<std::pair<size_t, int>, Series*> levels;
   // By process, work, and for automatic runs their test.
-  std::map<std::tuple<size_t, std::pair<bool, std::string_view>, uint32_t>, std::vector<Run*>> same_work;
+  std::map<std::tuple<size_t, std::pair<bool, std::string_view>, uint32_t>, std::vector<Run*>>
+      same_work;
   const auto add_series = [&](Series::Kind kind, const std::string& name) {
     return &series_.emplace_back(Series{series_.size(), kind, name});
   };
@@ -111,7 +112,8 @@ void RunTable::form_series() {
     ++level->length;
     run.series = run.level = level;
     const Run* test = recorded.automatic ? run.test_around() : nullptr;
-    if (!recorded.whole_process && !recorded.from_stacks) same_work[{run.image->number, work_of(run), test ? test->id : 0}].push_back(&run);
+    if (!recorded.whole_process && !recorded.from_stacks)
+      same_work[{run.image->number, work_of(run), test ? test->id : 0}].push_back(&run);
   }
 
   for (const auto& [key, runs] : same_work) {

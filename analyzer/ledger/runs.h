@@ -51,8 +51,15 @@ struct Run {
 
   [[nodiscard]] const std::string& name() const { return recorded->name; }
   // Itself, if it is one. Null if there is none.
-  [[nodiscard]] const Run* test_around() const { return recorded->test ? this : parent ? parent->test_around() : nullptr; }
+  [[nodiscard]] const Run* test_around() const {
+    return recorded->test ? this : parent ? parent->test_around() : nullptr;
+  }
   [[nodiscard]] bool finished() const { return recorded->end_time.has_value(); }
+  // Of a test. One that its process never got out of has failed too.
+  [[nodiscard]] bool has_failed() const {
+    return recorded->test &&
+           (recorded->failed || recorded->ran_out_of_memory || (!finished() && !image->detached));
+  }
   [[nodiscard]] uint64_t end_time() const { return recorded->end_time.value_or(image->last_time); }
   // Of the slowest, if it stands for several.
   [[nodiscard]] uint64_t duration() const {
@@ -72,7 +79,8 @@ class RunTable {
   // By its id in the file. Null if there is none.
   Run* find(const ProcessImage& image, uint32_t id);
 
-  // For code outside the runs that is judged like a test. It is in no list, and has its neighbour's id.
+  // For code outside the runs that is judged like a test. It is in no list, and has its neighbour's
+  // id.
   const Run& stand_in(const Run& neighbour, RecordedRun recorded);
 
  private:

@@ -15,26 +15,43 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
   const std::string& name = retainer.name;
   const char* end = finding.series->kind == Series::Kind::kTests ? "test" : "run";
   switch (retainer.kind) {
-    case Kind::RETAINER_GARBAGE: return "Only the garbage collector frees it. Break the cycle, or call gc.collect() between runs.";
+    case Kind::RETAINER_GARBAGE:
+      return "Only the garbage collector frees it. Break the cycle, or call gc.collect() between "
+             "runs.";
     case Kind::RETAINER_FAILURE:
-      return "The failure's traceback keeps its frames' locals. Catch the error, or restart the kernel\nor the session.";
+      return "The failure's traceback keeps its frames' locals. Catch the error, or restart the "
+             "kernel\nor the session.";
     case Kind::RETAINER_STATIC:
-      return fmt::format("Make {} release it before the {} ends.{}", name, finding.blocks().front().run->name().ends_with(".SetUpTestSuite") ? "suite" : end,
-                         finding.verdict == Verdict::kLeftBehind ? " If it is made once and meant to stay, make it a\nstatic of the function that creates it." : "");
+      return fmt::format(
+          "Make {} release it before the {} ends.{}", name,
+          finding.blocks().front().run->name().ends_with(".SetUpTestSuite") ? "suite" : end,
+          finding.verdict == Verdict::kLeftBehind ? " If it is made once and meant to stay, make "
+                                                    "it a\nstatic of the function that creates it."
+                                                  : "");
     case Kind::RETAINER_SHARING:
-      return "It was sent to another process, and waits for that to drop it. Once it has, call\ntorch.cuda.ipc_collect() in the sender.";
+      return "It was sent to another process, and waits for that to drop it. Once it has, "
+             "call\ntorch.cuda.ipc_collect() in the sender.";
     case Kind::RETAINER_CELL_OUTPUT:
-      return "Out keeps each cell's last value. End the line with a semicolon, or use %reset -f out.";
+      return "Out keeps each cell's last value. End the line with a semicolon, or use %reset -f "
+             "out.";
     case Kind::RETAINER_FUNCTION_CACHE:
-      return fmt::format("Give {0} a maxsize{1}, or call {0}.cache_clear() before the {2} ends.", name.substr(name.rfind('.') + 1),
-                         retainer.remark.ends_with("keys") ? " or a key that holds no GPU memory" : "", end);
+      return fmt::format(
+          "Give {0} a maxsize{1}, or call {0}.cache_clear() before the {2} ends.",
+          name.substr(name.rfind('.') + 1),
+          retainer.remark.ends_with("keys") ? " or a key that holds no GPU memory" : "", end);
     case Kind::RETAINER_COLLECTION:
-      if (retainer.is_scalar) return fmt::format("Put the number into {}, with .item(), and not the tensor with its graph.", name);
-      return fmt::format("Remove the entries from {} before the {} ends, or bound it.{}", name, end,
-                         retainer.has_graph ? "\nTo keep the values, store .detach().cpu(), which also drops their graphs." : "");
+      if (retainer.is_scalar)
+        return fmt::format(
+            "Put the number into {}, with .item(), and not the tensor with its graph.", name);
+      return fmt::format(
+          "Remove the entries from {} before the {} ends, or bound it.{}", name, end,
+          retainer.has_graph
+              ? "\nTo keep the values, store .detach().cpu(), which also drops their graphs."
+              : "");
     default:
       if (retainer.has_graph && finding.series->kind == Series::Kind::kRepetitions)
-        return fmt::format("{} keeps the graph of every run. Build it from {}.", name, retainer.is_scalar ? ".item() or .detach()" : ".detach()");
+        return fmt::format("{} keeps the graph of every run. Build it from {}.", name,
+                           retainer.is_scalar ? ".item() or .detach()" : ".detach()");
       return fmt::format("Make {} let go of it before the {} ends.", name, end);
   }
 }
@@ -43,16 +60,22 @@ std::string advice_by_verdict(const Finding& finding) {
   const bool python = finding.origin->user_frame.python;
   switch (finding.verdict) {
     case Verdict::kLeak:
-      if (python) return "Something keeps a reference to what this line makes. Drop it before the run ends.";
-      return finding.site_never_frees ? "Nothing releases what this line allocates. Release it before the run ends."
-                                      : "These blocks pile up. Release each before its run ends.";
+      if (python)
+        return "Something keeps a reference to what this line makes. Drop it before the run ends.";
+      return finding.site_never_frees
+                 ? "Nothing releases what this line allocates. Release it before the run ends."
+                 : "These blocks pile up. Release each before its run ends.";
     case Verdict::kGrowing:
       return "Each run replaces this block with a larger one. Bound it, or reset it between runs.";
     case Verdict::kLeftBehind:
-      if (const RecordedRun& run = *finding.blocks().front().run->recorded; run.whole_process || run.is_benchmark)
-        return run.whole_process ? "Free it before the program ends." : "Free it before the benchmark's function returns.";
-      if (finding.blocks().front().run->name().ends_with(".SetUpTestSuite")) return "Free it in the suite's TearDownTestSuite.";
-      if (finding.are_all(Abandonment::kNeverFreed) || finding.are_all(Abandonment::kByReset)) return "Free it before the test ends.";
+      if (const RecordedRun& run = *finding.blocks().front().run->recorded;
+          run.whole_process || run.is_benchmark)
+        return run.whole_process ? "Free it before the program ends."
+                                 : "Free it before the benchmark's function returns.";
+      if (finding.blocks().front().run->name().ends_with(".SetUpTestSuite"))
+        return "Free it in the suite's TearDownTestSuite.";
+      if (finding.are_all(Abandonment::kNeverFreed) || finding.are_all(Abandonment::kByReset))
+        return "Free it before the test ends.";
       return "Release it before the test ends. If it is made once and meant to stay, repeat the\n"
              "tests four times in one process: it then shows as one-time, and a real leak as a "
              "leak.";
@@ -77,16 +100,24 @@ std::string advice_for(const Finding& finding) {
     return finding.verdict <= Verdict::kUndecided ? std::string(reason) : "";
   }
   if (finding.site().is_object() && finding.verdict == Verdict::kLeak) {
-    return fmt::format("Each {} holds device memory that no allocation shows. Release it, or reuse one.", finding.site().object);
+    return fmt::format(
+        "Each {} holds device memory that no allocation shows. Release it, or reuse one.",
+        finding.site().object);
   }
-  const bool is_about_holders = finding.verdict == Verdict::kLeak || finding.verdict == Verdict::kLeftBehind || finding.verdict == Verdict::kFreedLate;
-  if (!finding.retainers || (!is_about_holders && finding.retainers->front().kind != Kind::RETAINER_SHARING)) return advice_by_verdict(finding);
+  const bool is_about_holders = finding.verdict == Verdict::kLeak ||
+                                finding.verdict == Verdict::kLeftBehind ||
+                                finding.verdict == Verdict::kFreedLate;
+  if (!finding.retainers ||
+      (!is_about_holders && finding.retainers->front().kind != Kind::RETAINER_SHARING))
+    return advice_by_verdict(finding);
   std::string advice;
   for (const Retainer& each : *finding.retainers | std::views::take(3)) {
     const std::string part = advice_on(each, finding);
     if (advice.find(part) == std::string::npos) advice += (advice.empty() ? "" : "\n") + part;
   }
-  return advice + (finding.retainers->size() > 1 && finding.verdict != Verdict::kFreedLate ? "\nIt stays until all of them have let go." : "");
+  return advice + (finding.retainers->size() > 1 && finding.verdict != Verdict::kFreedLate
+                       ? "\nIt stays until all of them have let go."
+                       : "");
 }
 
 }  // namespace vramtrace

@@ -20,10 +20,16 @@ class ComparisonText : TextPage {
     line("A  {}: {}", a_name, headline_text(comparison_.a));
     line("B  {}: {}", b_name, headline_text(comparison_.b));
     write_suspects();
-    write_sites();
+    write_failed_tests(comparison_.b, comparison_.a, "B", "A");
+    write_failed_tests(comparison_.a, comparison_.b, "A", "B");
+    write_sites(comparison_.sites, "at the end of the last run");
+    const uint64_t a_peak = comparison_.a.peak.bytes, b_peak = comparison_.b.peak.bytes;
+    if (a_peak != b_peak)
+      write_sites(comparison_.peak_sites, fmt::format("at the peak: {} in A, {} in B",
+                                                      size_text(a_peak), size_text(b_peak)));
     write_tests();
     line("");
-    if (comparison_.sites.empty() && comparison_.tests.empty())
+    if (comparison_.sites.empty() && comparison_.tests.empty() && a_peak == b_peak)
       line("Each site and test holds the same in both.");
     if (!comparison_.same_order) line("Their runs differ in order or number.");
     for (const Gap& gap : first_of(comparison_.a.notices.gaps, 3))
@@ -45,15 +51,31 @@ class ComparisonText : TextPage {
     }
   }
 
-  void write_sites() {
-    if (comparison_.sites.empty()) return;
+  void write_failed_tests(const Report& report, const Report& other, std::string_view name,
+                          std::string_view other_name) {
+    for (const FailedTest& failed : first_of(report.failed_tests, 5)) {
+      const auto same = std::ranges::find(other.runs.runs(), failed.test->name(), &Run::name);
+      if (same == other.runs.runs().end() || same->has_failed() ||
+          failed.test->recorded->ran_out_of_memory)
+        continue;
+      const uint64_t baseline =
+          std::min(other.totals[same->image->number].baseline_bytes, same->live_bytes_at_begin);
+      line("");
+      line("In {}, {} failed, {}.", name, failed.test->name(), inheritance_text(report, failed));
+      line("  In {} it passed, and inherited {}.", other_name,
+           size_text(same->live_bytes_at_begin - baseline));
+    }
+  }
+
+  void write_sites(const std::vector<Comparison::SiteChange>& sites, std::string_view moment) {
+    if (sites.empty()) return;
     line("");
-    line("{:>12} {:>12} {:>12}  Site, at the end of the last run", "A", "B", "Change");
-    for (const auto& [report, origin, before, after] : first_of(comparison_.sites, kMostChanges)) {
+    line("{:>12} {:>12} {:>12}  Site, {}", "A", "B", "Change", moment);
+    for (const auto& [report, origin, before, after] : first_of(sites, kMostChanges)) {
       line("{:>12} {:>12} {:>12}  {}", size_text(before), size_text(after),
            change_text(before, after), TextPage(*report).site_text(*origin));
     }
-    write_more(comparison_.sites.size());
+    write_more(sites.size());
   }
 
   void write_tests() {

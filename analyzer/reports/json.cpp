@@ -124,6 +124,7 @@ Json run_json(const Run& run) {
           {"inferred", run.recorded->inferred},
           {"repetitions", run.recorded->repetitions},
           {"finished", run.finished()},
+          {"failed", run.has_failed()},
           {"seconds", static_cast<double>(run.duration()) / 1e9},
           {"peak_bytes", run.peak_bytes},
           {"live_bytes_at_end", run.live_bytes_at_end},
@@ -240,59 +241,6 @@ Json suppression_json(const Suppression& rule) {
           {"over_cap", rule.is_over_its_cap()}};
 }
 
-Json over_budget_json(const std::vector<BudgetResult>& budget_results) {
-  Json list = Json::array();
-  for (const BudgetResult& each : budget_results) {
-    if (!each.too_slow && !each.too_hungry) continue;
-    list.push_back({{"run", each.run->name()},
-                    {"run_id", each.run->id},
-                    {"seconds", static_cast<double>(each.nanoseconds) / 1e9},
-                    {"peak_bytes", each.peak_bytes},
-                    {"too_slow", each.too_slow},
-                    {"too_hungry", each.too_hungry},
-                    {"fails", each.fails()}});
-  }
-  return list;
-}
-
-Json finding_json(const Report& report, const Finding& finding) {
-  const KnownCause* cause = finding.site().explanation;
-  const std::vector<const Frame*> inside = library_frames(finding.origin->stack);
-  return {{"id", finding.id},
-          {"group", finding.group},
-          {"verdict", name_of(finding.verdict)},
-          {"fails", finding.fails},
-          {"kind", name_of(finding.site().kind)},
-          {"object", text_or_null(finding.site().object)},
-          {"bytes", finding.amount.bytes},
-          {"blocks", finding.amount.blocks},
-          {"device", *finding.devices().begin()},
-          {"devices", finding.devices()},
-          {"runs", run_names(finding)},
-          {"ranks", finding.ranks()},
-          {"processes", list_of(portions_of(finding), portion_json)},
-          {"site", site_json(finding.origin->user_frame)},
-          {"library_frame", inside.empty() ? Json() : site_json(*inside.front())},
-          {"stack", list_of(finding.origin->stack.frames, frame_json)},
-          {"stack_truncated", finding.origin->stack.truncated},
-          {"cause", text_or_null(cause ? cause->cause : "")},
-          {"advice", text_or_null(advice_for(finding))},
-          {"series", finding.trend.points},
-          {"per_run", finding.trend.per_run},
-          {"runs_that_still_fit", or_null(runs_that_still_fit(finding, report.accounts))},
-          {"freed_at",
-           list_of(finding.freed_at, [](auto* each) { return site_json(each->user_frame); })},
-          {"excused_by", excuse_json(finding.excuse)},
-          {"baseline_bytes", finding.in_baseline ? Json(finding.in_baseline->bytes) : Json()},
-          {"suppression", suppression_for(finding)},
-          {"caused_out_of_memory", finding.caused_out_of_memory},
-          {"retainers", list_of(finding.retainers ? *finding.retainers : Retainers(), retainer_json)},
-          {"never_freed", finding.are_all(Abandonment::kNeverFreed) || finding.are_all(Abandonment::kByReset) || finding.are_all(Abandonment::kByRoutineReset)},
-          {"block_names", finding.labels},
-          {"holders", holder_paths(finding.holdings)},
-          {"holder_details", list_of(finding.holdings, holding_json)}};
-}
-
 Json residents_json(const Residents& residents) {
   const auto share_json = [](const Residents::Share& share) {
     return Json{{"site", site_json(share.origin->user_frame)},
@@ -300,6 +248,85 @@ Json residents_json(const Residents& residents) {
                 {"blocks", share.amount.blocks}};
   };
   return {{"bytes", residents.bytes}, {"sites", list_of(residents.shares, share_json)}};
+}
+
+Json peak_json(const Report& report, const Peak& peak) {
+  Json json = residents_json(peak);
+  json["run"] = peak.run != 0 ? Json(report.runs.runs()[peak.run - 1].name()) : Json();
+  json["run_id"] = peak.run != 0 ? Json(peak.run) : Json();
+  json["device"] = peak.device;
+  json["pid"] = peak.image ? Json(peak.image->pid) : Json();
+  json["library_bytes"] = peak.library_bytes;
+  return json;
+}
+
+Json over_budget_json(const Report& report) {
+  Json list = Json::array();
+  for (const BudgetResult& each : report.budget_results) {
+    const auto peak = report.peaks_of_runs.find(each.run->id);
+    if (!each.too_slow && !each.too_hungry) continue;
+    list.push_back(
+        {{"run", each.run->name()},
+         {"run_id", each.run->id},
+         {"seconds", static_cast<double>(each.nanoseconds) / 1e9},
+         {"peak_bytes", each.peak_bytes},
+         {"peak", peak == report.peaks_of_runs.end() ? Json() : peak_json(report, peak->second)},
+         {"too_slow", each.too_slow},
+         {"too_hungry", each.too_hungry},
+         {"fails", each.fails()}});
+  }
+  return list;
+}
+
+Json finding_json(const Report& report, const Finding& finding) {
+  const KnownCause* cause = finding.site().explanation;
+  const std::vector<const Frame*> inside = library_frames(finding.origin->stack);
+  return {
+      {"id", finding.id},
+      {"group", finding.group},
+      {"verdict", name_of(finding.verdict)},
+      {"fails", finding.fails},
+      {"kind", name_of(finding.site().kind)},
+      {"object", text_or_null(finding.site().object)},
+      {"bytes", finding.amount.bytes},
+      {"blocks", finding.amount.blocks},
+      {"device", *finding.devices().begin()},
+      {"devices", finding.devices()},
+      {"runs", run_names(finding)},
+      {"ranks", finding.ranks()},
+      {"processes", list_of(portions_of(finding), portion_json)},
+      {"site", site_json(finding.origin->user_frame)},
+      {"library_frame", inside.empty() ? Json() : site_json(*inside.front())},
+      {"stack", list_of(finding.origin->stack.frames, frame_json)},
+      {"stack_truncated", finding.origin->stack.truncated},
+      {"cause", text_or_null(cause ? cause->cause : "")},
+      {"advice", text_or_null(advice_for(finding))},
+      {"series", finding.trend.points},
+      {"per_run", finding.trend.per_run},
+      {"runs_that_still_fit", or_null(runs_that_still_fit(finding, report.accounts))},
+      {"freed_at",
+       list_of(finding.freed_at, [](auto* each) { return site_json(each->user_frame); })},
+      {"excused_by", excuse_json(finding.excuse)},
+      {"baseline_bytes", finding.in_baseline ? Json(finding.in_baseline->bytes) : Json()},
+      {"suppression", suppression_for(finding)},
+      {"caused_out_of_memory", finding.caused_out_of_memory},
+      {"retainers", list_of(finding.retainers ? *finding.retainers : Retainers(), retainer_json)},
+      {"never_freed", finding.are_all(Abandonment::kNeverFreed) ||
+                          finding.are_all(Abandonment::kByReset) ||
+                          finding.are_all(Abandonment::kByRoutineReset)},
+      {"block_names", finding.labels},
+      {"holders", holder_paths(finding.holdings)},
+      {"holder_details", list_of(finding.holdings, holding_json)}};
+}
+
+Json failed_test_json(const FailedTest& failed) {
+  const auto legacy_json = [](const FailedTest::Legacy& each) {
+    return Json{{"run", each.test->name()}, {"bytes", each.bytes}};
+  };
+  return {{"run", failed.test->name()},
+          {"run_id", failed.test->id},
+          {"inherited_bytes", failed.inherited_bytes},
+          {"earlier_runs", list_of(failed.legacies, legacy_json)}};
 }
 
 Json boundary_json(Boundary boundary) {
@@ -335,8 +362,11 @@ Json coverage_json(const Report& report) {
 std::string comparison_json(const Comparison& comparison, const std::string& a_name,
                             const std::string& b_name) {
   const auto side = [](const Report& report, const std::string& name) {
-    return Json{
-        {"trace", name}, {"result", name_of(report.result)}, {"coverage", coverage_json(report)}};
+    return Json{{"trace", name},
+                {"result", name_of(report.result)},
+                {"coverage", coverage_json(report)},
+                {"peak_bytes", report.peak.bytes},
+                {"failed_tests", list_of(report.failed_tests, failed_test_json)}};
   };
   const auto site = [](const Comparison::SiteChange& each) {
     return Json{{"site", site_json(each.origin->user_frame)},
@@ -364,11 +394,15 @@ std::string comparison_json(const Comparison& comparison, const std::string& a_n
                   {"b", side(comparison.b, b_name)},
                   {"same_order", comparison.same_order},
                   {"sites", list_of(comparison.sites, site)},
+                  {"peak_sites", list_of(comparison.peak_sites, site)},
                   {"tests", list_of(comparison.tests, test)},
                   {"suspects", list_of(comparison.suspects, suspect)}});
 }
 
 std::string render_json(const Report& report) {
+  std::vector<std::reference_wrapper<const Finding>> shown;
+  std::ranges::copy_if(report.findings, std::back_inserter(shown),
+                       [&](const Finding& each) { return report.view.shows(each); });
   Json json = {
       {"schema", 1},
       {"result", name_of(report.result)},
@@ -376,11 +410,10 @@ std::string render_json(const Report& report) {
       {"coverage", coverage_json(report)},
       {"processes", list_of(report.trace.images, process_json)},
       {"runs", Json::array()},
-      {"findings",
-       list_of(report.findings, [&](const Finding& each) { return finding_json(report, each); })},
+      {"findings", list_of(shown, [&](const Finding& each) { return finding_json(report, each); })},
       {"out_of_memory", list_of(report.out_of_memory, out_of_memory_json)},
       {"suppressions", list_of(report.suppressions, suppression_json)},
-      {"over_budget", over_budget_json(report.budget_results)},
+      {"over_budget", over_budget_json(report)},
       {"summary",
        {{"baseline_bytes", report.baseline_bytes},
         {"pool_reserve_bytes", report.total(&DeviceUse::reserve_bytes)},
@@ -388,11 +421,10 @@ std::string render_json(const Report& report) {
       {"devices", list_of(report.accounts, account_json)},
       {"stray_contexts", list_of(report.stray_contexts, stray_context_json)},
       {"final_state", final_states_json(report.trace)},
-      {"warnings", report.warnings}};
-  if (report.runs.runs().empty()) {
-    json["peak"] = residents_json(report.at_peak);
-    json["end"] = residents_json(report.at_end);
-  }
+      {"warnings", report.warnings},
+      {"failed_tests", list_of(report.failed_tests, failed_test_json)},
+      {"peak", peak_json(report, report.shown_peak())},
+      {"end", residents_json(report.at_end)}};
   if (report.diff) {
     json["between"] = {{"from", boundary_json(report.diff->from)},
                        {"to", boundary_json(report.diff->to)},

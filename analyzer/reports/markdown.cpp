@@ -55,8 +55,8 @@ std::string render_markdown(const Report& report) {
   }
 
   const std::string headline = headline_text(report);
-  std::string page =
-      fmt::format("## vramtrace: {}\n\n{}\n\n", name_of(report.result), code(headline));
+  const std::string_view label = label_of(report);
+  std::string page = fmt::format("## vramtrace: {}\n\n{}\n\n", label, code(headline));
   if (!rows.empty()) {
     page +=
         fmt::format("| Verdict | Amount | By | Made at | Held by |\n|---|---|---|---|---|\n{}\n",

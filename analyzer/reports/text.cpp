@@ -2,17 +2,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <span>
 
 #include "analyzer/index/ranks.h"
 #include "analyzer/reports/formats.h"
 #include "analyzer/reports/text_page.h"
+#include "analyzer/util/shell.h"
+#include "analyzer/util/terminal.h"
 
 namespace vramtrace {
 namespace {
 
-constexpr size_t kLinesOfPass = 20, kLines = 40;
+constexpr size_t kLinesOfPass = 20, kLines = 40, kColumns = 160;
+constexpr size_t kMostRuns = 10'000;  // in any text
 
 // The first that fits on a screen is taken.
 constexpr Detail kDetails[] = {
@@ -25,34 +27,35 @@ constexpr Detail kDetails[] = {
     {.problems = 1, .listed = 1, .passing = 0, .failures = 1, .items = 1, .has_figures = false},
     {.problems = 0, .listed = 1, .passing = 0, .failures = 1, .items = 1, .has_figures = false}};
 
-std::string shell_word(const std::string& text) {
-  if (std::ranges::all_of(text, [](unsigned char each) { return isalnum(each) || strchr("/._+-", each); }))
-    return text.starts_with('-') ? "./" + text : text;
-  std::string word = "'";
-  for (const char each : text) word += each == '\'' ? "'\\''" : std::string(1, each);
-  return word + "'";
-}
-
 class TextReport : TextPage {
  public:
   using TextPage::TextPage;
 
   std::string render() {
-    line("{}", first_line());
+    line("{}", report_.view.all ? first_line() : shortened(printable(first_line()), kColumns));
+    if (report_.view.peak) return text_ + peak_text(report_, detail_);
+    if (report_.view.finding) return text_ + findings_text(report_, detail_);
     if (report_.leading_failure()) text_ += out_of_memory_text(report_, detail_);
     if (report_.diff) write_diff(*report_.diff);
-    text_ += findings_text(report_, detail_) + gate_text(report_, detail_);
+    text_ +=
+        findings_text(report_, detail_) + (report_.view.test ? "" : gate_text(report_, detail_));
     if (!report_.leading_failure()) text_ += out_of_memory_text(report_, detail_);
+    write_failed_tests();
     if (report_.budget_results.empty() && detail_.has_figures) write_runs();
-    write_residents("peak", report_.at_peak);
-    write_residents("end", report_.at_end);
     write_notices();
     write_summary();
     return text_;
   }
 
   [[nodiscard]] std::string first_line() const {
-    return fmt::format("{}  {}", capitals(name_of(report_.result)), headline());
+    const std::string label = capitals(label_of(report_));
+    std::string rest = headline();
+    if (capitals(rest).starts_with(label)) return label + " " + rest.substr(label.size());
+    const auto& failed = report_.failed_tests;
+    if (report_.result != Result::kFail && !failed.empty())
+      rest += fmt::format("; {} failed", failed.size() == 1 ? failed[0].test->name()
+                                                            : count_text(failed.size(), "test"));
+    return label + "  " + rest;
   }
 
  private:
@@ -64,10 +67,13 @@ class TextReport : TextPage {
     std::erase_if(failing, std::not_fn(&Finding::fails));
     if (!failing.empty()) {
       const Finding& worst = **std::ranges::min_element(failing, {}, &Finding::size_is_suspect);
-      const bool is_at_exit = std::ranges::all_of(worst.blocks(), [](auto& each) { return each.run->recorded->is_exit(); });
-      return fmt::format("{} {}: {}{}{}", name_of(worst.verdict), is_at_exit ? "at exit" : "in " + runs_text(report_.runs, &worst),
-                         culprit_text(worst), report_.peers.lone_holder_of(worst),
-                         failing.size() > 1 ? fmt::format(", and {} more", failing.size() - 1) : "");
+      const bool is_at_exit = std::ranges::all_of(
+          worst.blocks(), [](auto& each) { return each.run->recorded->is_exit(); });
+      return fmt::format(
+          "{} {}: {}{}{}", name_of(worst.verdict),
+          is_at_exit ? "at exit" : "in " + runs_text(report_.runs, &worst), culprit_text(worst),
+          report_.peers.lone_holder_of(worst),
+          failing.size() > 1 ? fmt::format(", and {} more", failing.size() - 1) : "");
     }
     const std::string runs = runs_text(report_.runs);
     if (const auto over = std::ranges::count_if(report_.budget_results, &BudgetResult::fails)) {
@@ -92,12 +98,38 @@ class TextReport : TextPage {
 
   // The line that made the memory is innocent if a holder keeps what several made.
   [[nodiscard]] std::string culprit_text(const Finding& finding) const {
-    const std::string made = fmt::format("{} at {}", short_amount(finding), finding.origin->lacks_its_caller ? "an unknown line, by " + finding.blocks().front().run->name() : place(finding.origin->user_frame));
+    const std::string made =
+        fmt::format("{} at {}", short_amount(finding),
+                    finding.origin->lacks_its_caller
+                        ? "an unknown line, by " + finding.blocks().front().run->name()
+                        : place(finding.origin->user_frame));
     if (!finding.retainers) return made;
     const std::string holder = retainer_text(finding.retainers->front());
-    const auto is_elsewhere = [&](const Survivor& each) { return each.origin->site != &finding.site(); };
-    return std::ranges::any_of(finding.blocks(), is_elsewhere) ? fmt::format("{} keeps {}", holder, short_amount(finding))
-                                                               : fmt::format("{}, kept by {}", made, holder);
+    const auto is_elsewhere = [&](const Survivor& each) {
+      return each.origin->site != &finding.site();
+    };
+    return std::ranges::any_of(finding.blocks(), is_elsewhere)
+               ? fmt::format("{} keeps {}", holder, short_amount(finding))
+               : fmt::format("{}, kept by {}", made, holder);
+  }
+
+  void write_failed_tests() {
+    std::vector<const FailedTest*> failed;
+    for (const FailedTest& each : report_.failed_tests) {
+      if (report_.view.shows(each.test) && !each.test->recorded->ran_out_of_memory)
+        failed.push_back(&each);
+    }
+    if (failed.empty()) return;
+    std::ranges::stable_partition(failed,
+                                  [](const FailedTest* each) { return each->inherited_bytes > 0; });
+    line("");
+    const size_t most = report_.view.all ? SIZE_MAX : std::min(detail_.items, detail_.failures);
+    for (const FailedTest* each : first_of(failed, most)) {
+      const bool is_last =
+          each == failed[std::min(most, failed.size()) - 1] && failed.size() > most;
+      line("FAILED  {}, {}{}", each->test->name(), inheritance_text(report_, *each),
+           is_last ? fmt::format("; and {} more", failed.size() - most) : "");
+    }
   }
 
   // The first and last runs, and the slowest and hungriest.
@@ -106,52 +138,45 @@ class TextReport : TextPage {
     if (runs.empty()) return;
     std::set<const Run*> shown{&runs.back(), &*std::ranges::max_element(runs, {}, &Run::duration),
                                &*std::ranges::max_element(runs, {}, &Run::peak_bytes)};
-    for (const Run& run : std::span(runs).first(runs.size() <= 6 ? runs.size() : 2))
+    for (const Run& run : first_of(runs, report_.view.all ? kMostRuns : runs.size() <= 6 ? 6 : 2))
       shown.insert(&run);
+    if (report_.view.test) shown = {report_.view.tests.begin(), report_.view.tests.end()};
     line("");
     line("{:>6} {:>10} {:>12} {:>12}", "Run", "Time", "Peak", "Left");
     for (const Run* run : shown) {
-      line("{:>6} {:>10} {:>12} {:>12}  {}", run->id, seconds_text(run->duration()),
-           size_text(run->peak_bytes), size_text(run->live_bytes_at_end), run->name());
+      line("{:>6} {:>10} {:>12} {:>12}  {}{}", run->id, seconds_text(run->duration()),
+           size_text(run->peak_bytes), size_text(run->live_bytes_at_end), run->name(),
+           run->has_failed() ? "  (failed)" : "");
     }
-    if (shown.size() < runs.size())
-      line("  All {} runs are in --format json.", number_text(runs.size()));
-  }
-
-  void write_residents(std::string_view moment, const Residents& residents) {
-    const size_t most = detail_.items + 2;
-    if (residents.shares.empty()) return;
-    line("");
-    line("Live at the {}: {}", moment, size_text(residents.bytes));
-    for (const auto& [origin, amount] : first_of(residents.shares, most))
-      line("   {:>10}  {}", size_text(amount.bytes), site_text(*origin));
-    if (residents.shares.size() > most)
-      line("    and {}", count_text(residents.shares.size() - most, "more site"));
+    if (shown.size() < runs.size() && !report_.view.test)
+      line("  and {}", count_text(runs.size() - shown.size(), "more run"));
   }
 
   void write_diff(const StateDiff& diff) {
     line("");
     line("From {} to {}:{}", diff.from.describe(), diff.to.describe(),
          diff.changes.empty() ? " no change" : "");
-    for (const Change& change : diff.changes) {
+    const size_t most = report_.view.all ? SIZE_MAX : 3 * detail_.items;
+    for (const Change& change : first_of(diff.changes, most)) {
       for (const auto& [sign, amount] : {std::pair('+', change.added), {'-', change.removed}}) {
         if (amount.blocks == 0) continue;
         line("  {}{}  {}", sign, amount_text(*change.origin->site, amount),
              site_text(*change.origin));
       }
     }
+    if (diff.changes.size() > most)
+      line("  and {}", count_text(diff.changes.size() - most, "more site"));
   }
 
   void write_notices() {
     const auto& [gaps, notes] = report_.notices;
-    const size_t most = detail_.items + 1;
+    const size_t most = report_.view.all ? SIZE_MAX : detail_.items + 1;
     if (!gaps.empty() || !notes.empty() || !report_.warnings.empty()) line("");
     for (const std::string& warning : first_of(report_.warnings, most))
       line("WARNING  {}", warning);
     for (const Gap& gap : first_of(gaps, most)) line("GAP  {}", gap.message);
     for (const auto& note : first_of(notes, most)) line("Note: {}", note);
-    if (std::max({gaps.size(), notes.size(), report_.warnings.size()}) > most)
-      line("More are in --format json.");
+    if (std::max({gaps.size(), notes.size(), report_.warnings.size()}) > most) line("And more.");
   }
 
   void write_account(const DeviceAccount& account) {
@@ -186,8 +211,10 @@ class TextReport : TextPage {
     const std::vector<Residents::Share>& shares = report_.unfreed_baseline;
     const size_t most = (detail_.items + 1) / 2;
     for (const auto& [origin, amount] : first_of(shares, most)) {
-      const bool is_last = origin == shares[std::min(most, shares.size()) - 1].origin && shares.size() > most;
-      line("Made outside the runs and never freed: {} at {}{}", size_text(amount.bytes), site_text(*origin),
+      const bool is_last =
+          origin == shares[std::min(most, shares.size()) - 1].origin && shares.size() > most;
+      line("Made outside the runs and never freed: {} at {}{}", size_text(amount.bytes),
+           site_text(*origin),
            is_last ? ", and " + count_text(shares.size() - most, "more site") : "");
     }
   }
@@ -200,14 +227,18 @@ class TextReport : TextPage {
           {report_.total(&DeviceUse::static_bytes), "static"}}) {
       if (bytes > 0) resident.push_back(fmt::format("{} {}", size_text(bytes), what));
     }
-    line("");
+    const std::string peak = peak_text(report_, detail_);
+    text_ += peak.starts_with('\n') ? peak + "\n" : "\n" + peak;
     if (!resident.empty()) line("Also resident: {}.", fmt::join(resident, ", "));
     write_unfreed_baseline();
-    for (const DeviceAccount& account : first_of(report_.accounts, detail_.has_figures ? detail_.items : 0)) {
+    for (const DeviceAccount& account :
+         first_of(report_.accounts, detail_.has_figures ? detail_.items : 0)) {
       write_account(account);
     }
-    for (const auto& image : report_.trace.images) {
-      for (const FinalState& state : image->final_states) write_final_state(*image, state);
+    for (size_t count = 0; const auto& image : report_.trace.images) {
+      for (const FinalState& state : image->final_states) {
+        if (count++ <= detail_.items) write_final_state(*image, state);
+      }
     }
     line("{}", coverage_text(report_));
     for (const SourceStatus& status : report_.statuses) {
@@ -218,6 +249,23 @@ class TextReport : TextPage {
     }
   }
 };
+
+std::string further_command(const Report& report) {
+  std::string text = "More: vramtrace report";
+  for (const std::string& path : report.trace.paths)
+    text += " " + shell_word(path.starts_with('-') ? "./" + path : path);
+  const RunChoice& runs = report.trace.run_choice;
+  if (runs.kind != RunChoice::Kind::kAsRecorded)
+    text += " --runs " + shell_word(runs.kind == RunChoice::Kind::kStack ? "stack:" + runs.function
+                                    : runs.kind == RunChoice::Kind::kProcess ? "process"
+                                                                             : "none");
+  const auto& problems = report.problems.all;
+  const std::string others = fmt::format(
+      "  # or {}--test NAME, or --peak",
+      problems.empty() ? "" : "--finding " + problems[0]->id.substr(0, kShortId) + ", ");
+  text += " --all";
+  return text.size() + others.size() <= kColumns ? text + others : text;
+}
 
 }  // namespace
 
@@ -232,13 +280,35 @@ std::string coverage_text(const Report& report) {
 
 std::string headline_text(const Report& report) { return TextReport(report).first_line(); }
 
+std::string inheritance_text(const Report& report, const FailedTest& failed) {
+  if (failed.legacies.empty()) return "inheriting nothing";
+  const FailedTest::Legacy& first = failed.legacies.front();
+  const Origin& origin = report.sites.origin_of(first.largest);
+  const std::string what =
+      origin.site->cause ? origin.site->cause->cause : TextPage(report).site_text(origin);
+  const std::string from =
+      fmt::format("{} from {} ({})", size_text(first.bytes), first.test->name(),
+                  what.substr(0, std::min(what.find(", "), what.find("  "))));
+  return failed.legacies.size() == 1
+             ? "inheriting " + from
+             : fmt::format("inheriting {}, and {} from {}", from,
+                           size_text(failed.inherited_bytes - first.bytes),
+                           failed.legacies.size() == 2
+                               ? failed.legacies[1].test->name()
+                               : count_text(failed.legacies.size() - 1, "other test"));
+}
+
 std::string render_text(const Report& report) {
   if (report.view.all) return TextReport(report, {}).render();
-  std::string text, more = "More: vramtrace report";
-  for (const std::string& path : report.trace.paths) more += " " + shell_word(path);
+  if (report.view.is_narrow() || report.view.peak)
+    return wrapped(TextReport(report, {}).render(), kColumns);
+  const std::string more = report.saw_gpu_use ? printable(further_command(report)) + "\n" : "";
+  std::string text;
   for (const Detail& detail : kDetails) {
-    text = TextReport(report, detail).render() + (&detail == kDetails ? "" : printable(more) + " --all\n");
-    if (static_cast<size_t>(std::ranges::count(text, '\n')) <= (report.result == Result::kPass ? kLinesOfPass : kLines)) break;
+    text = wrapped(TextReport(report, detail).render(), kColumns) + more;
+    if (static_cast<size_t>(std::ranges::count(text, '\n')) <=
+        (report.result == Result::kPass ? kLinesOfPass : kLines))
+      break;
   }
   return text;
 }

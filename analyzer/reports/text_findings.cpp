@@ -42,7 +42,8 @@ std::string story_of(const Group& group) {
     std::map<const Run*, uint64_t> by_test;
     for (const Survivor& each : finding.blocks()) by_test[each.run] += each.block.bytes;
     const uint64_t share = by_test.begin()->second;
-    if (group.size() == 1 && by_test.size() > 1 && !between && share > 0 && std::ranges::all_of(by_test, [&](auto& each) { return each.second == share; }))
+    if (group.size() == 1 && by_test.size() > 1 && !between && share > 0 &&
+        std::ranges::all_of(by_test, [&](auto& each) { return each.second == share; }))
       return fmt::format("{} for each of {}", size_text(share), tests_text(finding.runs()));
     std::vector<const Run*> tests;
     for (const Finding* each : group) std::ranges::copy(each->runs(), std::back_inserter(tests));
@@ -75,7 +76,10 @@ std::string title_of(const Group& group) {
   };
   const char* never = group.front()->site().is_object() ? ", never destroyed" : ", never freed";
   const bool by_reset = are_all(Abandonment::kByReset) || are_all(Abandonment::kByRoutineReset);
-  return group_amount_text(group) + ", " + story_of(group) + (by_reset ? ", left to a device reset" : are_all(Abandonment::kNeverFreed) ? never : "");
+  return group_amount_text(group) + ", " + story_of(group) +
+         (by_reset                            ? ", left to a device reset"
+          : are_all(Abandonment::kNeverFreed) ? never
+                                              : "");
 }
 
 class FindingsText : TextPage {
@@ -98,6 +102,7 @@ class FindingsText : TextPage {
     std::vector<Group> groups;
     for (const Finding* each : report_.problems.all) {
       const Finding& finding = *each;
+      if (!report_.view.shows(finding)) continue;
       const auto same = stands_alone(finding)
                             ? groups.end()
                             : std::ranges::find_if(groups, [&](const Group& group) {
@@ -110,13 +115,21 @@ class FindingsText : TextPage {
       (same == groups.end() ? groups.emplace_back() : *same).push_back(&finding);
     }
 
+    for (const Finding& each : report_.findings) {
+      if (each.excuse && report_.view.is_narrow() && report_.view.shows(each))
+        groups.push_back({&each});
+    }
     std::ranges::stable_partition(groups,
                                   [](auto& group) { return group.front()->caused_out_of_memory; });
 
     // What a library keeps is what users come to ask about.
-    const auto passes = [](const Group& group) { return !group.front()->needs_attention() && !group.front()->caused_out_of_memory; };
+    const auto passes = [](const Group& group) {
+      return !group.front()->needs_attention() && !group.front()->caused_out_of_memory;
+    };
     const auto passing = std::ranges::stable_partition(groups, std::not_fn(passes));
-    if (detail_.passing < passing.size()) std::ranges::stable_partition(passing, [](auto& group) { return group.front()->site().cause; });
+    if (detail_.passing < passing.size())
+      std::ranges::stable_partition(passing,
+                                    [](auto& group) { return group.front()->site().cause; });
     write_groups({groups.begin(), passing.begin()}, detail_.problems, "finding");
     write_groups(passing, detail_.passing, "passing finding");
   }
@@ -129,19 +142,25 @@ class FindingsText : TextPage {
     if (groups.size() <= in_full) return;
     line("");
     groups = groups.subspan(in_full);
-    const size_t listed = std::min(groups.size(), detail_.listed + (groups.size() == detail_.listed + 1));
+    const size_t listed =
+        std::min(groups.size(), detail_.listed + (groups.size() == detail_.listed + 1));
     for (const Group& group : groups.first(listed)) {
       const Finding& first = *group.front();
-      line("{}  {}: {}", heading_of(first.verdict), group_amount_text(group),
+      line("{}  {}: {}  [{}]", heading_of(first.verdict), group_amount_text(group),
            first.site().cause ? first.site().cause->cause
-           : first.retainers && group.size() == 1 ? "kept by " + retainer_text(first.retainers->front())
-           : site_text(*first.origin) + (group.size() > 1 ? ", and " + count_text(group.size() - 1, "more site") : ""));
+           : first.retainers && group.size() == 1
+               ? "kept by " + retainer_text(first.retainers->front())
+               : site_text(*first.origin) +
+                     (group.size() > 1 ? ", and " + count_text(group.size() - 1, "more site") : ""),
+           first.id.substr(0, kShortId));
     }
     Amount rest;
     for (const Group& group : groups.subspan(listed)) {
       for (const Finding* each : group) rest += each->amount;
     }
-    if (listed < groups.size()) line("Also {}, with {}.", count_text(groups.size() - listed, std::string(noun)), size_text(rest.bytes));
+    if (listed < groups.size())
+      line("Also {}, with {}.", count_text(groups.size() - listed, std::string(noun)),
+           size_text(rest.bytes));
   }
 
   void write_group(const Group& group) {
@@ -163,21 +182,25 @@ class FindingsText : TextPage {
       }
     }
     if (first.fails) line("  To suppress it: {}", suppression_for(first));
+    if (report_.view.all) line("  Its id is {}.", first.id);
   }
 
-  static bool stands_alone(const Finding& finding) {
-    return finding.fails || finding.caused_out_of_memory ||
-           (finding.verdict < Verdict::kUndecided && !finding.site().cause) || (finding.verdict == Verdict::kFreedLate && finding.retainers);
+  [[nodiscard]] bool stands_alone(const Finding& finding) const {
+    return report_.view.finding || finding.fails || finding.caused_out_of_memory ||
+           (finding.verdict < Verdict::kUndecided && !finding.site().cause) ||
+           (finding.verdict == Verdict::kFreedLate && finding.retainers);
   }
 
   void write_stack(const Finding& finding) {
     const Origin& origin = *finding.origin;
     if (finding.retainers) write_retainers(finding);
-    for (const std::string& label : finding.labels | std::views::take(detail_.items)) line("  named        \"{}\"", label);
+    for (const std::string& label : finding.labels | std::views::take(detail_.items))
+      line("  named        \"{}\"", label);
     write_origins(finding);
     if (!finding.retainers) write_holders(finding.holdings, "  ");
     for (const Origin* place : finding.freed_at) {
-      if (!finding.retainers || !origin.user_frame.python) line("  others freed {}", site_text(*place));
+      if (!finding.retainers || !origin.user_frame.python)
+        line("  others freed {}", site_text(*place));
     }
     write_trend(finding);
     if (const std::string spread = report_.peers.spread_of(finding); !spread.empty())
@@ -193,24 +216,31 @@ class FindingsText : TextPage {
     for (const Retainer& retainer : first_of(*finding.retainers, kMost)) {
       const auto way = std::ranges::find(finding.holdings, retainer.name, &Holding::retainer);
       if (retainer.kind == Retainer::Kind::RETAINER_FAILURE) {
-        const std::string_view noun = finding.runs().front()->recorded->is_cell() ? "failed cell" : "failed test";
-        line("  {:<13}the tracebacks of {}{}", std::exchange(label, "and by"), count_text(finding.runs().size(), noun),
+        const std::string_view noun =
+            finding.runs().front()->recorded->is_cell() ? "failed cell" : "failed test";
+        line("  {:<13}the tracebacks of {}{}", std::exchange(label, "and by"),
+             count_text(finding.runs().size(), noun),
              retainer.remark.empty() ? "" : " (" + retainer.remark + ")");
         continue;
       }
       if (retainer.kind == Retainer::Kind::RETAINER_STATIC) {
-        line("  {:<13}{}{}", std::exchange(label, "and by"), retainer_text(retainer), way == finding.holdings.end() || way->how.empty() ? "" : "; " + way->how);
+        line("  {:<13}{}{}", std::exchange(label, "and by"), retainer_text(retainer),
+             way == finding.holdings.end() || way->how.empty() ? "" : "; " + way->how);
         continue;
       }
-      line("  {:<13}{}", std::exchange(label, "and by"), way == finding.holdings.end() ? retainer.name : holding_text(*way));
-      if (!retainer.file.empty()) line("  defined at   {}{}", place({"", retainer.file, retainer.line}), nature_of(retainer));
+      line("  {:<13}{}", std::exchange(label, "and by"),
+           way == finding.holdings.end() ? retainer.name : holding_text(*way));
+      if (!retainer.file.empty())
+        line("  defined at   {}{}", place({"", retainer.file, retainer.line}), nature_of(retainer));
     }
-    if (finding.retainers->size() > kMost) line("  {:<13}{} more", label, finding.retainers->size() - kMost);
+    if (finding.retainers->size() > kMost)
+      line("  {:<13}{} more", label, finding.retainers->size() - kMost);
   }
 
   static std::string nature_of(const Retainer& retainer) {
     if (retainer.most_entries > 0)
-      return fmt::format("  {}, with {} of its {} entries in use", retainer.remark, number_text(retainer.entries), number_text(retainer.most_entries));
+      return fmt::format("  {}, with {} of its {} entries in use", retainer.remark,
+                         number_text(retainer.entries), number_text(retainer.most_entries));
     return retainer.remark.empty() ? "" : "  " + retainer.remark;
   }
 
@@ -226,19 +256,26 @@ class FindingsText : TextPage {
       if (other->site != origin.site) lines.insert(site_text(*other));
       if (other->site == origin.site && departure != theirs.end()) others.insert(*departure);
     }
-    line("  made at      {}{}", site_text(origin), lines.empty() ? "" : ", and " + count_text(lines.size(), "other line"));
-    for (const Frame* frame : library_frames(origin.stack)) line("  inside       {}", frame_text(*frame));
+    line("  made at      {}{}", site_text(origin),
+         lines.empty() ? "" : ", and " + count_text(lines.size(), "other line"));
+    for (const Frame* frame : library_frames(origin.stack))
+      line("  inside       {}", frame_text(*frame));
     if (origin.wrapped) line("  inside       {}", site_text(*origin.wrapped));
+    for (const std::string& other : lines | std::views::take(detail_.items > 4 ? detail_.items : 0))
+      line("  and at       {}", other);
     if (!lines.empty()) return;
-    for (const std::string& caller : first_of(callers, most_callers_)) line("  called from  {}", caller);
-    for (const std::string& other : others | std::views::take(most_callers_)) line("  also from    {}", other);
+    for (const std::string& caller : first_of(callers, most_callers_))
+      line("  called from  {}", caller);
+    for (const std::string& other : others | std::views::take(most_callers_))
+      line("  also from    {}", other);
   }
 
   void write_trend(const Finding& finding) {
     const Trend& trend = finding.trend;
     if (trend.points.size() < 2) return;
     std::string text = sparkline(trend.points);
-    if (finding.verdict <= Verdict::kGrowing && trend.per_run > 0 && finding.series->kind == Series::Kind::kRepetitions) {
+    if (finding.verdict <= Verdict::kGrowing && trend.per_run > 0 &&
+        finding.series->kind == Series::Kind::kRepetitions) {
       const bool object = finding.site().is_object();
       text += fmt::format("  +{} a run",
                           object || trend.per_run < 10
@@ -268,7 +305,8 @@ class FindingsText : TextPage {
         write_holders(finding->holdings, "               ");
       }
       if (const Retainers* all = finding->retainers; all && all->front().most_entries > 0)
-        line("               in {}:{}", retainer_text(all->front()), nature_of(all->front()).substr(1));
+        line("               in {}:{}", retainer_text(all->front()),
+             nature_of(all->front()).substr(1));
     }
     if (group.size() > detail_.items) {
       line("    and {}", count_text(group.size() - detail_.items, "more site"));
@@ -296,6 +334,8 @@ std::string finding_text(const Report& report, const Finding& finding) {
   return FindingsText(report).render(finding);
 }
 
-std::string findings_text(const Report& report, const Detail& detail) { return FindingsText(report, detail).render(); }
+std::string findings_text(const Report& report, const Detail& detail) {
+  return FindingsText(report, detail).render();
+}
 
 }  // namespace vramtrace

@@ -39,10 +39,11 @@ class GateText : TextPage {
   }
 
   void write_idle_suppressions() {
-    bool is_first = true;
+    size_t count = 0;
     for (const Suppression& rule : report_.suppressions) {
       if (rule.matched.blocks > 0 && !rule.is_over_its_cap()) continue;
-      if (std::exchange(is_first, false)) line("");
+      if (count++ == 0) line("");
+      if (count > most_listed_ && !report_.view.all) continue;
       if (rule.is_over_its_cap()) {
         line("Over its cap, with {}, so not applied: {}  {}", size_text(rule.matched.bytes),
              rule.place, rule.text);
@@ -50,12 +51,13 @@ class GateText : TextPage {
         line("Unused suppression: {}  {}", rule.place, rule.text);
       }
     }
+    if (count > most_listed_ && !report_.view.all) line("And {} more.", count - most_listed_);
   }
 
   void write_ranking(std::string_view heading, uint64_t BudgetResult::* figure,
                      bool BudgetResult::* over, std::optional<uint64_t> budget,
                      std::string (*figure_text)(uint64_t)) {
-    const size_t most_over = 4 * most_listed_;
+    const size_t most_over = detail_.has_figures ? 4 * most_listed_ : most_listed_;
     std::vector<BudgetResult> ranked = report_.budget_results;
     if (ranked.empty()) return;
     std::ranges::stable_sort(ranked, std::greater(), figure);
@@ -70,6 +72,9 @@ class GateText : TextPage {
            fails        ? "  OVER BUDGET"
            : each.*over ? "  (exempt)"
                         : "");
+      if (const auto peak = report_.peaks_of_runs.find(each.run->id);
+          fails && over == &BudgetResult::too_hungry && peak != report_.peaks_of_runs.end())
+        line("               {}", largest_sites_text(report_, peak->second));
     }
     if (failing > most_over) line("    and {} more over budget", failing - most_over);
   }
@@ -79,6 +84,8 @@ class GateText : TextPage {
 
 }  // namespace
 
-std::string gate_text(const Report& report, const Detail& detail) { return GateText(report, detail).render(); }
+std::string gate_text(const Report& report, const Detail& detail) {
+  return GateText(report, detail).render();
+}
 
 }  // namespace vramtrace

@@ -11,6 +11,7 @@ class OutOfMemoryText : TextPage {
   std::string render() {
     const auto& failures = report_.out_of_memory;
     for (const OutOfMemory& failure : first_of(failures, detail_.failures)) {
+      if (!report_.view.shows(failure.run)) continue;
       if (&failure != report_.leading_failure()) {
         line("");
         line("ALSO  {}", out_of_memory_heading(failure));
@@ -131,23 +132,25 @@ class OutOfMemoryText : TextPage {
 
   void write_largest(const OutOfMemory& failure) {
     if (failure.conclusion <= OutOfMemory::Conclusion::kFragmentation) return;
-    for (const OutOfMemory::Share& share : first_of(failure.largest, std::min<size_t>(detail_.items, 3))) {
+    for (const OutOfMemory::Share& share :
+         first_of(failure.largest, std::min<size_t>(detail_.items, 3))) {
       line("    {} in use, made at {}", size_text(share.amount.bytes), site_text(*share.origin));
       write_holders(share.holdings, "      ");
     }
   }
 
   void write_reproduction(const OutOfMemory& failure) {
-    if (!failure.run || !failure.victim()->recorded->test || failure.victim()->recorded->is_cell()) return;
+    if (!failure.run || !failure.victim()->recorded->test || failure.victim()->recorded->is_cell())
+      return;
     const auto& tests = failure.reproduced_by;
     if (tests.size() == 1) return line("  To reproduce it, run {} alone.", tests.front()->name());
-    constexpr size_t kMost = 8;
+    const size_t most = report_.view.all ? SIZE_MAX : std::clamp<size_t>(2 * detail_.items, 4, 8);
     line("  To reproduce it, run these in one process, in this order:");
-    for (const Run* test : first_of(tests, tests.size() > kMost ? kMost - 2 : kMost)) {
+    for (const Run* test : first_of(tests, tests.size() > most ? most - 2 : most)) {
       line("    {}", test->name());
     }
-    if (tests.size() > kMost) {
-      line("    {} more, listed in --format json", number_text(tests.size() - kMost + 1));
+    if (tests.size() > most) {
+      line("    {} more", number_text(tests.size() - most + 1));
       line("    {}", tests.back()->name());
     }
   }
@@ -159,6 +162,8 @@ std::string out_of_memory_text(const Report& report, const OutOfMemory& failure)
   return OutOfMemoryText(report).render(failure);
 }
 
-std::string out_of_memory_text(const Report& report, const Detail& detail) { return OutOfMemoryText(report, detail).render(); }
+std::string out_of_memory_text(const Report& report, const Detail& detail) {
+  return OutOfMemoryText(report, detail).render();
+}
 
 }  // namespace vramtrace

@@ -19,6 +19,8 @@ std::span<const T> first_of(const std::vector<T>& items, size_t most) {
   return std::span(items).first(std::min(items.size(), most));
 }
 
+inline constexpr size_t kShortId = 6;  // as much of a finding's as `--finding` needs
+
 // How much of each part a text report has.
 struct Detail {
   size_t problems = SIZE_MAX;  // in full
@@ -31,7 +33,8 @@ struct Detail {
 
 class TextPage {
  public:
-  explicit TextPage(const Report& report, const Detail& detail = {.items = 4}) : report_(report), detail_(detail) {}
+  explicit TextPage(const Report& report, const Detail& detail = {.items = 4})
+      : report_(report), detail_(detail) {}
 
   [[nodiscard]] std::string site_text(const Origin& origin) const {
     if (origin.lacks_its_caller) return std::string(missing_frame_text(origin));
@@ -39,13 +42,16 @@ class TextPage {
   }
 
   static std::string_view missing_frame_text(const Origin& origin) {
-    return is_of_framework(origin.stack.frames.front()) ? "an unknown line (its frame is missing, after a tail call)"
-                                                        : "an unknown line (its frame is missing, after a tail call on a thread)";
+    return is_of_framework(origin.stack.frames.front())
+               ? "an unknown line (its frame is missing, after a tail call)"
+               : "an unknown line (its frame is missing, after a tail call on a thread)";
   }
 
   // "train.HISTORY (train.py:8)"
   [[nodiscard]] std::string retainer_text(const Retainer& retainer) const {
-    return retainer.file.empty() ? retainer.name : fmt::format("{} ({})", retainer.name, place({"", retainer.file, retainer.line}));
+    return retainer.file.empty()
+               ? retainer.name
+               : fmt::format("{} ({})", retainer.name, place({"", retainer.file, retainer.line}));
   }
 
   static std::string short_amount(const Finding& finding) {
@@ -112,11 +118,15 @@ class TextPage {
 };
 
 std::string findings_text(const Report& report, const Detail& detail);
+std::string peak_text(const Report& report, const Detail& detail);
 std::string gate_text(const Report& report, const Detail& detail);
 std::string out_of_memory_text(const Report& report, const Detail& detail);
 
 // These stand alone, for other formats to quote.
 std::string headline_text(const Report& report);
+std::string largest_sites_text(const Report& report, const Residents& residents);
+std::string inheritance_text(const Report& report,
+                             const FailedTest& failed);  // "inheriting 8 MiB from test_a"
 std::string coverage_text(const Report& report);
 std::string finding_title(const Finding& finding);  // without its verdict
 std::string finding_text(const Report& report, const Finding& finding);

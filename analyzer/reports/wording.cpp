@@ -38,7 +38,8 @@ std::string tests_text(const std::vector<const Run*>& runs) {
   for (const Run* run : runs) {
     const std::string_view name = run->name();
     const bool has_cases = name.ends_with(']') && !run->recorded->is_cell();
-    const auto [place, is_new] = places.try_emplace(name.substr(0, has_cases ? name.find('[') : name.npos), tests.size());
+    const auto [place, is_new] =
+        places.try_emplace(name.substr(0, has_cases ? name.find('[') : name.npos), tests.size());
     if (is_new) tests.emplace_back(place->first, std::vector<const Run*>());
     tests[place->second].second.push_back(run);
   }
@@ -48,10 +49,12 @@ std::string tests_text(const std::vector<const Run*>& runs) {
     const bool are_cases = cases.front()->name() != cases.back()->name();
     names.push_back(cases.size() == 1 ? cases.front()->name()
                     : are_cases ? fmt::format("{} cases of {}", number_text(cases.size()), name)
-                                : fmt::format("{} runs of {}", number_text(cases.size()), cases.front()->name()));
+                                : fmt::format("{} runs of {}", number_text(cases.size()),
+                                              cases.front()->name()));
     more -= cases.size();
   }
-  return fmt::format("{}{}", fmt::join(names, ", "), more > 0 ? fmt::format(" and {} more", number_text(more)) : "");
+  return fmt::format("{}{}", fmt::join(names, ", "),
+                     more > 0 ? fmt::format(" and {} more", number_text(more)) : "");
 }
 
 std::string run_text(const Run& run) {
@@ -95,6 +98,11 @@ std::string capitals(std::string_view name) {
 
 std::string_view name_of(Result result) {
   return result == Result::kPass ? "pass" : result == Result::kFail ? "fail" : "inconclusive";
+}
+
+std::string_view label_of(const Report& report) {
+  return report.leading_failure() && report.result != Result::kFail ? "out of memory"
+                                                                    : name_of(report.result);
 }
 
 std::string_view name_of(field::MemoryKind kind) {

@@ -24,6 +24,7 @@ std::string status_text(const SourceStatus& status);
 
 std::string capitals(std::string_view name);  // "LEFT BEHIND" for "left-behind"
 std::string_view name_of(Result result);
+std::string_view label_of(const Report& report);  // its result, unless "pass" would mislead
 std::string_view name_of(field::MemoryKind kind);
 
 // What the user can do about a finding. Empty if there is nothing to do.

@@ -83,10 +83,12 @@ Dwarf_Addr address_of(Dwarf_Die& variable) {
   Dwarf_Attribute location, indexed;
   Dwarf_Op* steps = nullptr;
   size_t count = 0;
-  if (!dwarf_attr(&variable, DW_AT_location, &location) || dwarf_getlocation(&location, &steps, &count) != 0 || count != 1)
+  if (!dwarf_attr(&variable, DW_AT_location, &location) ||
+      dwarf_getlocation(&location, &steps, &count) != 0 || count != 1)
     return 0;
   Dwarf_Addr address = steps->atom == DW_OP_addr ? steps->number : 0;
-  if (steps->atom == DW_OP_addrx && dwarf_getlocation_attr(&location, steps, &indexed) == 0) dwarf_formaddr(&indexed, &address);
+  if (steps->atom == DW_OP_addrx && dwarf_getlocation_attr(&location, steps, &indexed) == 0)
+    dwarf_formaddr(&indexed, &address);
   return address;
 }
 
@@ -110,10 +112,15 @@ void DwarfUnit::index(Dwarf_Die scope, std::optional<Dwarf_Die> function, int de
     const int tag = dwarf_tag(&child);
     const bool is_function = tag == DW_TAG_subprogram;
     if (is_function) add_ranges(functions_, child);
-    if (const Dwarf_Addr address = tag == DW_TAG_variable ? address_of(child) : 0) variables_.try_emplace(address, child, function);
-    const char* name = !function && (is_function || tag == DW_TAG_structure_type) ? dwarf_diename(&child) : nullptr;
-    if (name && !generated_scope_of(name).empty()) generated_.try_emplace(readable_function(name), child);
-    if (tag != DW_TAG_inlined_subroutine && depth < 100) index(child, is_function ? child : function, depth + 1);
+    if (const Dwarf_Addr address = tag == DW_TAG_variable ? address_of(child) : 0)
+      variables_.try_emplace(address, child, function);
+    const char* name = !function && (is_function || tag == DW_TAG_structure_type)
+                           ? dwarf_diename(&child)
+                           : nullptr;
+    if (name && !generated_scope_of(name).empty())
+      generated_.try_emplace(readable_function(name), child);
+    if (tag != DW_TAG_inlined_subroutine && depth < 100)
+      index(child, is_function ? child : function, depth + 1);
   });
 }
 
@@ -121,7 +128,8 @@ void DwarfUnit::name_as_written(std::string& function, Dwarf_Die die) {
   const std::string_view scope = generated_scope_of(function);
   if (scope.empty()) return;
   const auto declared = generated_.find(scope);
-  const SourceFrame macro = declaration_of(unit_, declared == generated_.end() ? die : declared->second);
+  const SourceFrame macro =
+      declaration_of(unit_, declared == generated_.end() ? die : declared->second);
   function = as_written(function, macro.file, macro.line);
 }
 
@@ -135,7 +143,8 @@ std::vector<SourceFrame> DwarfUnit::frames_at(uint64_t address, const std::strin
   add_inlined_calls(chain, *function, address);
   for (; !chain.empty(); chain.pop_back()) {
     // Unlike the debug information, a symbol has the scopes of a function with no linkage.
-    frames.back().function = chain.size() == 1 && !symbol.empty() ? symbol : function_name(chain.back());
+    frames.back().function =
+        chain.size() == 1 && !symbol.empty() ? symbol : function_name(chain.back());
     name_as_written(frames.back().function, chain.back());
     if (chain.size() > 1) frames.push_back(call_site_of(unit_, chain.back()));
   }

@@ -25,7 +25,8 @@ class LibdwFile : public ElfFile {
       const char* name =
           dwfl_module_getsym_info(module, index, &symbol, &start, nullptr, nullptr, nullptr);
       const int type = name && symbol.st_size > 0 ? GELF_ST_TYPE(symbol.st_info) : STT_NOTYPE;
-      if (type == STT_FUNC || type == STT_OBJECT) symbols_.add(start, start + symbol.st_size, {name, start, type == STT_OBJECT});
+      if (type == STT_FUNC || type == STT_OBJECT)
+        symbols_.add(start, start + symbol.st_size, {name, start, type == STT_OBJECT});
     }
     symbols_.sort();
     for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias_));) {
@@ -39,7 +40,8 @@ class LibdwFile : public ElfFile {
     const Symbol* symbol = symbols_.find(address);
     if (symbol && symbol->is_variable) return {variable(*symbol)};
     const std::string name = symbol ? readable_function(symbol->name) : "";
-    if (const Dwarf_Die* unit = units_by_code_.find(address - bias_)) return read(*unit).frames_at(address - bias_, name);
+    if (const Dwarf_Die* unit = units_by_code_.find(address - bias_))
+      return read(*unit).frames_at(address - bias_, name);
     return symbol ? std::vector<SourceFrame>{{name}} : std::vector<SourceFrame>();
   }
 
@@ -55,9 +57,11 @@ class LibdwFile : public ElfFile {
   // No index leads from data to its unit. Those on a stack are the likeliest, and are read already.
   SourceFrame variable(const Symbol& symbol) {
     constexpr size_t kMostUnits = 200;
-    std::ranges::stable_partition(units_, [&](const Dwarf_Die& each) { return read_.contains(each.addr); });
+    std::ranges::stable_partition(units_,
+                                  [&](const Dwarf_Die& each) { return read_.contains(each.addr); });
     const std::string name = readable_variable(symbol.name);
-    for (const Dwarf_Die& unit : std::span(units_).first(std::min(units_.size(), std::max(kMostUnits, read_.size())))) {
+    for (const Dwarf_Die& unit :
+         std::span(units_).first(std::min(units_.size(), std::max(kMostUnits, read_.size())))) {
       std::optional<SourceFrame> found = read(unit).variable_at(symbol.start - bias_);
       if (!found) continue;
       if (found->function.empty()) found->function = name;

@@ -24,15 +24,21 @@ const Framework kFrameworks[] = {
     {.own = {"Catch::*", "*/libCatch2*"},
      .invokers = {"Catch::RunContext::run*Test", "Catch::RunContext::invokeActiveTestCase"}},
     {.own = {"doctest::*"}, .invokers = {"doctest::Context::run"}},
-    {.own = {"boost::unit_test::*", "boost::execution_monitor::*", "boost::detail::*", "boost::function*", "*/libboost_unit_test_framework*"},
+    {.own = {"boost::unit_test::*", "boost::execution_monitor::*", "boost::detail::*",
+             "boost::function*", "*/libboost_unit_test_framework*"},
      .invokers = {"boost::execution_monitor::*"},
      .bodies = {"*_invoker", "*_invoker::run", "*::test_method", "*::_impl"}},
-    {.own = {"benchmark::internal::*", "benchmark::RunSpecifiedBenchmarks", "benchmark::Fixture::*", "*/libbenchmark[._]*"},
+    {.own = {"benchmark::internal::*", "benchmark::RunSpecifiedBenchmarks", "benchmark::Fixture::*",
+             "*/libbenchmark[._]*"},
      .invokers = {"benchmark::internal::*", "*/libbenchmark.*"},
      .runs_benchmarks = true},
-    {.own = {"nvbench::*", "*/libnvbench*"}, .invokers = {"nvbench::runner::*", "nvbench::benchmark::do_run", "nvbench::benchmark_base::run"}, .runs_benchmarks = true},
+    {.own = {"nvbench::*", "*/libnvbench*"},
+     .invokers = {"nvbench::runner::*", "nvbench::benchmark::do_run",
+                  "nvbench::benchmark_base::run"},
+     .runs_benchmarks = true},
     // GoogleTest announces its tests.
-    {.own = {"testing::internal::*", "testing::Test::*", "testing::TestInfo::*", "testing::TestSuite::*", "testing::UnitTest::*", "*/libgtest*"}},
+    {.own = {"testing::internal::*", "testing::Test::*", "testing::TestInfo::*",
+             "testing::TestSuite::*", "testing::UnitTest::*", "*/libgtest*"}},
 };
 
 bool names(const Globs& globs, const Frame& frame) {
@@ -41,21 +47,25 @@ bool names(const Globs& globs, const Frame& frame) {
 
 const Framework* invoking(const Frame& frame) {
   return remembered(frame, [](const Frame& each) -> const Framework* {
-    const auto found = std::ranges::find_if(kFrameworks, [&](auto& framework) { return names(framework.invokers, each); });
+    const auto found = std::ranges::find_if(
+        kFrameworks, [&](auto& framework) { return names(framework.invokers, each); });
     return found == std::end(kFrameworks) ? nullptr : found;
   });
 }
 
 // Macros wrap the user's function in a lambda or a functor.
 bool is_thunk(const Frame& frame) {
-  return frame.function.ends_with("operator()") || frame.function.ends_with("_FUN") || frame.function.ends_with("__invoke");
+  return frame.function.ends_with("operator()") || frame.function.ends_with("_FUN") ||
+         frame.function.ends_with("__invoke");
 }
 
 std::string name_of_body(const Frame& body) {
   std::string_view name = body.function;
   if (name.empty()) return fmt::format("a test in {}", base_name(body.module));
-  for (const std::string_view suffix : {"::run", "_invoker", "::test_method", "::_impl", "_Benchmark::BenchmarkCase"}) {
-    if (name.ends_with(suffix) && (suffix != "::run" || name.ends_with("_invoker::run"))) name.remove_suffix(suffix.size());
+  for (const std::string_view suffix :
+       {"::run", "_invoker", "::test_method", "::_impl", "_Benchmark::BenchmarkCase"}) {
+    if (name.ends_with(suffix) && (suffix != "::run" || name.ends_with("_invoker::run")))
+      name.remove_suffix(suffix.size());
   }
   return std::string(name);
 }
@@ -64,22 +74,28 @@ std::string name_of_body(const Frame& body) {
 
 bool is_of_framework(const Frame& frame) {
   return !frame.python && remembered(frame, [](const Frame& each) {
-    return std::ranges::any_of(kFrameworks, [&](auto& framework) { return names(framework.own, each); });
+    return std::ranges::any_of(kFrameworks,
+                               [&](auto& framework) { return names(framework.own, each); });
   });
 }
 
-bool may_invoke_tests(const Frame& frame) { return invoking(frame) || test_name_in(frame.function); }
+bool may_invoke_tests(const Frame& frame) {
+  return invoking(frame) || test_name_in(frame.function);
+}
 
 std::optional<InvokedTest> invoked_test_of(const CallStack& stack) {
   const Framework* framework = nullptr;
   const Frame* body = nullptr;
   for (const Frame& frame : stack.frames | std::views::reverse) {
-    if (const auto name = test_name_in(frame.function)) return InvokedTest{std::string(*name), false};
+    if (const auto name = test_name_in(frame.function))
+      return InvokedTest{std::string(*name), false};
     if (!framework) framework = invoking(frame);
     const bool is_users = ownership_of(frame) != Ownership::kPlatform;
     if (framework && is_users && (!body || is_thunk(*body))) body = &frame;
   }
-  if (!body || (!framework->bodies.empty() && !body->function.empty() && !names(framework->bodies, *body))) return {};
+  if (!body ||
+      (!framework->bodies.empty() && !body->function.empty() && !names(framework->bodies, *body)))
+    return {};
   return InvokedTest{name_of_body(*body), framework->runs_benchmarks};
 }
 

@@ -53,11 +53,13 @@ std::string as_written(std::string_view function, const std::string& file, uint3
   const std::string_view scope = generated_scope_of(function);
   std::string name = name_in_macro(source_at(file, line));
   if (name.empty()) name = fmt::format("{}:{}", base_name(file), line);
-  return fmt::format("{}{}{}{}", kOpening, name, kClosing, function.substr(function.rfind(scope) + scope.size()));
+  return fmt::format("{}{}{}{}", kOpening, name, kClosing,
+                     function.substr(function.rfind(scope) + scope.size()));
 }
 
 std::optional<std::string_view> test_name_in(std::string_view function) {
-  if (function.starts_with(kOpening)) return function.substr(kOpening.size(), function.rfind(kClosing) - kOpening.size());
+  if (function.starts_with(kOpening))
+    return function.substr(kOpening.size(), function.rfind(kClosing) - kOpening.size());
   const std::string_view scope = generated_scope_of(function);  // with no debug information
   return scope.empty() ? std::nullopt : std::optional(scope);
 }

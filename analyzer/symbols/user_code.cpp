@@ -74,7 +74,8 @@ bool is_platform_code(const Frame& frame) {
   if (starts_with_any(frame.function,
                       {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "at::", "c10::",
                        "torch::", "rmm::", "sycl::", "__cuda", "libcudart_static", "__device_stub",
-                       "nvtxMem", "vramtrace_pool_"}) || is_of_framework(frame)) {
+                       "nvtxMem", "vramtrace_pool_"}) ||
+      is_of_framework(frame)) {
     return true;
   }
   if (frame.file.empty()) {
@@ -97,8 +98,8 @@ Ownership python_ownership(std::string_view file) {
                ? Ownership::kPlatform
                : Ownership::kInstalledPackage;
   }
-  const bool standard =
-      contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ", "<generated: ", "<timeit-src>", "/torchinductor_"});
+  const bool standard = contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ",
+                                            "<generated: ", "<timeit-src>", "/torchinductor_"});
   return standard ? Ownership::kPlatform : Ownership::kUser;
 }
 
@@ -107,7 +108,8 @@ Ownership work_out_ownership(const Frame& frame) {
   if (frame.module.empty() || is_platform_module(frame.module) || is_platform_code(frame)) {
     return Ownership::kPlatform;
   }
-  if (contains_any(frame.file, {"/.cargo/registry/", "/.cargo/git/", "/go/pkg/mod/"})) return Ownership::kInstalledPackage;
+  if (contains_any(frame.file, {"/.cargo/registry/", "/.cargo/git/", "/go/pkg/mod/"}))
+    return Ownership::kInstalledPackage;
   if (is_installed(frame.module) || starts_with_any(frame.module, {"/usr/lib", "/lib"})) {
     return frame.file.empty() ? Ownership::kPlatform : Ownership::kInstalledPackage;
   }
@@ -136,7 +138,8 @@ bool is_inside_nvidia_library(const CallStack& stack) {
 
 bool is_inside_xla(const CallStack& stack) {
   const Frame* caller = caller_of_cuda(stack);
-  return caller && starts_with_any(base_name(caller->module), {"xla_cuda_plugin", "pjrt_c_api_gpu_plugin", "libtensorflow"});
+  return caller && starts_with_any(base_name(caller->module),
+                                   {"xla_cuda_plugin", "pjrt_c_api_gpu_plugin", "libtensorflow"});
 }
 
 bool is_of_driver(const Frame& frame) {
@@ -155,7 +158,8 @@ bool is_made_by_library(const CallStack& stack) {
     return is_cuda_itself(each.module) || is_device_runtime(each.module);
   });
   return caller != stack.frames.end() && !lacks_its_caller(stack) &&
-         (is_platform_module(caller->module) || is_installed(caller->module) || starts_with_any(caller->module, {"/usr/lib", "/lib"}));
+         (is_platform_module(caller->module) || is_installed(caller->module) ||
+          starts_with_any(caller->module, {"/usr/lib", "/lib"}));
 }
 
 const Frame* innermost_user_frame(const CallStack& stack) {
@@ -167,7 +171,8 @@ const Frame* innermost_user_frame(const CallStack& stack) {
   }
   if (nearest.first != Ownership::kPlatform) return nearest.second;
   // On a library's own thread, its line of Python says more than an address.
-  const auto line = std::ranges::find_if(stack.frames, [](auto& each) { return each.python && is_installed(each.file); });
+  const auto line = std::ranges::find_if(
+      stack.frames, [](auto& each) { return each.python && is_installed(each.file); });
   return line == stack.frames.end() ? nearest.second : &*line;
 }
 

@@ -36,7 +36,8 @@ bool is_made_by_library(const CallStack& stack);
 // The innermost frame of the user's own code, or the nearest thing to it. Null for no frames.
 const Frame* innermost_user_frame(const CallStack& stack);
 
-// Under the user's line of Python: the innermost frame of an installed package, and of PyTorch or the like.
+// Under the user's line of Python: the innermost frame of an installed package, and of PyTorch or
+// the like.
 std::vector<const Frame*> library_frames(const CallStack& stack);
 
 bool is_from_nvidia(std::string_view module);

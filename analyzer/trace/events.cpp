@@ -94,7 +94,8 @@ bool ImageEvents::decode(const Record& record) {
     case field::Record::teardown:
       return is(Type::kTeardown, number_in(record.body, field::Teardown::owner));
     case field::Record::run_begin:
-      if (number_in(record.body, field::RunBegin::automatic) > number_in(record.body, field::RunBegin::test))
+      if (number_in(record.body, field::RunBegin::automatic) >
+          number_in(record.body, field::RunBegin::test))
         automatic_runs_.insert(number_in(record.body, field::RunBegin::id));
       return is(Type::kRunBegin, number_in(record.body, field::RunBegin::id));
     case field::Record::run_resume:

@@ -111,7 +111,9 @@ class ImageEvents {
     horizon = std::min(horizon, plain_before_);
     const RecordIndex last_index = plain_until_;
     uint64_t address = address_;
-    Event made{.type = Event::Type::kAllocation, .image = &image_, .is_in_automatic_run = !automatic_runs_.empty()};
+    Event made{.type = Event::Type::kAllocation,
+               .image = &image_,
+               .is_in_automatic_run = !automatic_runs_.empty()};
     Event freed{.type = Event::Type::kFree, .image = &image_};
     uint64_t pool = UINT64_MAX;
     reader_.take_events([&](const Record& record) {

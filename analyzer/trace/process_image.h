@@ -48,8 +48,9 @@ struct RecordedRun {
   bool whole_process;
   uint64_t begin_time;
   std::optional<uint64_t> end_time;
-  bool test = false;  // by a framework's word
-  bool slow = false;  // by its author's
+  bool test = false;       // by a framework's word
+  bool slow = false;       // by its author's
+  bool failed = false;     // by a framework's word
   bool automatic = false;  // see RunBegin in trace.proto
   bool inferred = false;
   bool from_stacks = false;  // a test, or a benchmark, whose invoker was on its blocks' stacks
@@ -100,7 +101,7 @@ struct ProcessImage {
   uint64_t unix_start_time = 0;  // the same by the wall clock, or 0
   uint64_t last_time = 0;
   bool exited = false;
-  bool detached = false;  // instead of exiting, it went on without the tracer
+  bool detached = false;         // instead of exiting, it went on without the tracer
   bool exited_abruptly = false;  // with no destructors
   uint32_t exit_status = 0;
 
@@ -114,7 +115,8 @@ struct ProcessImage {
 
   // A native program that had its chance to free everything. An interpreter does not promise to.
   [[nodiscard]] bool is_judged_at_exit() const {
-    return exited && !exited_abruptly && !detached && !forked && final_states.empty() && definitions.python_frames.empty() &&
+    return exited && !exited_abruptly && !detached && !forked && final_states.empty() &&
+           definitions.python_frames.empty() &&
            std::ranges::none_of(definitions.modules, is_python_interpreter, &Module::path);
   }
 };

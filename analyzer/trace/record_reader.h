@@ -30,8 +30,8 @@ constexpr char message_tag(Field field) {
   return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
 }
 
-// Takes the number at `place` if it is that field's. Ten more bytes must be readable there. Where its
-// length varies at random, say that it has up to `Usual` bytes: those are read with no branch.
+// Takes the number at `place` if it is that field's. Ten more bytes must be readable there. Where
+// its length varies at random, say that it has up to `Usual` bytes: those are read with no branch.
 template <int Usual = 1, class Field>
 uint64_t take_number(const char*& place, Field field, uint64_t absent = 0) {
   if (*place != static_cast<char>(protozero::tag_and_type(field, protozero::pbf_wire_type::varint)))

@@ -137,6 +137,9 @@ class Surveyor {
 
   void add(const proto::Failure& failure, const Record&) {
     image_.simulator.failed_after_stale_count |= test_has_stale_count_;
+    const auto test =
+        std::ranges::find_if(image_.runs.rbegin(), image_.runs.rend(), &RecordedRun::test);
+    if (test != image_.runs.rend() && !test->end_time) test->failed = true;
     failures_.failed(static_cast<field::FailureCause>(failure.cause()),
                      {failure.fixtures().begin(), failure.fixtures().end()});
   }
@@ -182,7 +185,8 @@ class Surveyor {
   void add(const proto::PythonFrame& frame, const Record&) {
     const auto cell = cells_.find(frame.file());
     image_.definitions.python_frames.try_emplace(
-        frame.id(), PythonFrame{frame.function(), cell == cells_.end() ? frame.file() : cell->second, frame.line()});
+        frame.id(), PythonFrame{frame.function(),
+                                cell == cells_.end() ? frame.file() : cell->second, frame.line()});
   }
 
   void add(const proto::Stack& recorded, const Record&) {
@@ -222,7 +226,8 @@ class Surveyor {
                            record.time,
                            {},
                            run.test(),
-                           run.slow(), run.automatic()});
+                           run.slow(),
+                           run.automatic()});
   }
 
   void add(const proto::RunEnd& end, const Record& record) {
@@ -260,7 +265,7 @@ class Surveyor {
   AllocationFailureTracker failures_;
   std::map<uint64_t, Mapped> mapped_by_end_;
   std::unordered_map<uint32_t, size_t> open_runs_;  // their places, by id
-  std::map<std::string, std::string> cells_;  // their names, by their files
+  std::map<std::string, std::string> cells_;        // their names, by their files
   RepetitionJoiner joiner_;
   bool test_has_stale_count_ = false;
 };

@@ -23,7 +23,7 @@ struct Trace {
   std::vector<OutsideMark> marks;  // until they are made into runs
   Symbols packed_symbols;
   std::vector<std::string> paths;  // that it was opened by
-  Notices notices;  // about files that gave no image or recording
+  Notices notices;                 // about files that gave no image or recording
 
   void add_image(Source source) {
     images.push_back(std::make_unique<ProcessImage>(std::move(source)));

@@ -24,18 +24,31 @@ size_t operator_length(std::string_view text) {
 }
 
 std::string demangled(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&free)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), free);
+  const std::unique_ptr<char, decltype(&free)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), free);
   return text ? text.get() : symbol;
 }
 
-// Rust's symbols pass for C++'s, end in a hash, and escape what C++ cannot have. Empty for any other.
+// Rust's symbols pass for C++'s, end in a hash, and escape what C++ cannot have. Empty for any
+// other.
 std::string rust_name(std::string_view symbol) {
   constexpr size_t kHash = 20;  // "17h", 16 digits and "E"
   symbol = symbol.substr(0, symbol.find(".llvm."));
-  if (!symbol.starts_with("_ZN") || symbol.size() < kHash + 4 || symbol.substr(symbol.size() - kHash, 3) != "17h") return "";
+  if (!symbol.starts_with("_ZN") || symbol.size() < kHash + 4 ||
+      symbol.substr(symbol.size() - kHash, 3) != "17h")
+    return "";
   std::string name = demangled(std::string(symbol.substr(0, symbol.size() - kHash)) + "E");
-  for (const auto& [escape, letters] : {std::pair<std::string_view, const char*>("_$", "$"), {"..", "::"}, {"$LT$", "<"}, {"$GT$", ">"}, {"$RF$", "&"}, {"$C$", ","}, {"$u20$", " "}, {"$u7b$", "{"}, {"$u7d$", "}"}}) {
-    for (size_t at = 0; (at = name.find(escape, at)) != name.npos;) name.replace(at, escape.size(), letters);
+  for (const auto& [escape, letters] : {std::pair<std::string_view, const char*>("_$", "$"),
+                                        {"..", "::"},
+                                        {"$LT$", "<"},
+                                        {"$GT$", ">"},
+                                        {"$RF$", "&"},
+                                        {"$C$", ","},
+                                        {"$u20$", " "},
+                                        {"$u7b$", "{"},
+                                        {"$u7d$", "}"}}) {
+    for (size_t at = 0; (at = name.find(escape, at)) != name.npos;)
+      name.replace(at, escape.size(), letters);
   }
   return name;
 }
@@ -83,7 +96,8 @@ std::string readable_function(const char* symbol) {
 std::string readable_variable(const char* symbol) {
   std::string name = readable_function(symbol);
   const size_t last = name.rfind("::");
-  return std::string_view(symbol).starts_with("_ZZ") && last != name.npos ? name.insert(last, "()") : name;
+  return std::string_view(symbol).starts_with("_ZZ") && last != name.npos ? name.insert(last, "()")
+                                                                          : name;
 }
 
 }  // namespace vramtrace

@@ -85,9 +85,10 @@ std::string_view colour_of(std::string_view heading) {
   const auto is = [&](std::initializer_list<std::string_view> words) {
     return std::ranges::count(words, heading) > 0;
   };
-  if (is({"FAIL", "LEAK", "GROWING", "LEFT BEHIND", "CAUGHT", "ALSO", "OVER BUDGET"}))
+  if (is({"FAIL", "LEAK", "GROWING", "LEFT BEHIND", "CAUGHT", "ALSO", "OUT OF MEMORY",
+          "OVER BUDGET"}))
     return "1;31";
-  if (is({"INCONCLUSIVE", "UNDECIDED", "FREED LATE", "WARNING", "GAP"})) return "1;33";
+  if (is({"INCONCLUSIVE", "UNDECIDED", "FREED LATE", "WARNING", "GAP", "FAILED"})) return "1;33";
   if (is({"ONE-TIME", "BOUNDED CACHE", "ROLLING"})) return "1;36";
   return is({"PASS"}) ? "1;32" : "";
 }
@@ -123,6 +124,22 @@ std::string wrapped(std::string_view text, size_t width) {
   }
   result.pop_back();
   return result;
+}
+
+std::string shortened(std::string line, size_t width) {
+  constexpr size_t kShortest = 28;
+  while (bytes_within(line, width) < line.size()) {
+    size_t start = 0, length = 0;
+    for (size_t word = 0, end = 0; word < line.size(); word = end + 1) {
+      end = std::min(line.find(' ', word), line.size());
+      if (end - word > length) std::tie(start, length) = std::pair(word, end - word);
+    }
+    if (length <= kShortest + 4) return line.substr(0, bytes_within(line, width - 3)) + "...";
+    size_t cut = std::max<size_t>(4, std::min(length / 3, length - kShortest));
+    while ((line[start + cut] & 0xc0) == 0x80) ++cut;  // within a character
+    line.replace(start, cut, "...");
+  }
+  return line;
 }
 
 std::string fitted_to(FILE* stream, std::string_view text) {

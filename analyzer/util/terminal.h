@@ -12,6 +12,9 @@ namespace vramtrace {
 // Breaks each line that is wider, between words where it can, and keeps its indentation.
 std::string wrapped(std::string_view text, size_t width);
 
+// Cuts the starts off its longest words, as paths and tests' names say most at their ends.
+std::string shortened(std::string line, size_t width);
+
 // On a terminal it fits the width, and verdicts have colours unless NO_COLOR is set. Anywhere else
 // it is `text` itself.
 std::string fitted_to(FILE* stream, std::string_view text);

@@ -7,9 +7,7 @@ namespace {
 constexpr size_t kMiB = 1 << 20;
 void* cached = nullptr;
 
-TEST(Index, Big) {
-  ASSERT_EQ(cudaMalloc(&cached, 500 * kMiB), cudaSuccess);
-}
+TEST(Index, Big) { ASSERT_EQ(cudaMalloc(&cached, 500 * kMiB), cudaSuccess); }
 
 TEST(Index, Small) {
   void* block = nullptr;

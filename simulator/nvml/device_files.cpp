@@ -10,5 +10,6 @@ extern "C" int stat64(const char* path, void* status) {
   return static_cast<int>(syscall(SYS_stat, is_control_file ? "/dev/null" : path, status));
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): what programs call that were built before glibc 2.33
+// NOLINTNEXTLINE(bugprone-reserved-identifier): what programs call that were built before
+// glibc 2.33
 extern "C" int __xstat64(int, const char* path, void* status) { return stat64(path, status); }

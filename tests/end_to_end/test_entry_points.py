@@ -10,7 +10,9 @@ pytestmark = [pytest.mark.slow, simulator_only]
 def run(vramtrace, frameworks_python):
     def run_script(text, *arguments, before=(), options=()):
         script = vramtrace.write("test_x.py", text)
-        outcome = vramtrace.run(frameworks_python, *before, script, *arguments, options=options, PYTEST_XDIST_WORKER="")
+        outcome = vramtrace.run(
+            frameworks_python, *before, script, *arguments, options=options, PYTEST_XDIST_WORKER=""
+        )
         outcome.text = vramtrace("report", outcome.trace).stdout
         outcome.failing = [each for each in outcome.findings if each["fails"]]
         outcome.holders = {one["name"] for each in outcome.failing for one in each["retainers"]}
@@ -41,7 +43,9 @@ def test_benchmarks_inside_tests(run):
     """
     outcome = run(suite, before=["-m", "pytest"])
     assert "3 passed" in outcome.stdout
-    assert [(each["verdict"], each["bytes"]) for each in outcome.failing] == [("leak", 30 * (512 + 1024))]
+    assert [(each["verdict"], each["bytes"]) for each in outcome.failing] == [
+        ("leak", 30 * (512 + 1024))
+    ]
     assert outcome.holders == {"Op.seen"}
 
 
@@ -49,11 +53,14 @@ def test_do_bench(run):
     script = """
         import torch, triton.testing
         seen = []
-        triton.testing.do_bench(lambda: seen.append(torch.empty(128, device="cuda")), warmup=1, rep=2)
+        triton.testing.do_bench(lambda: seen.append(torch.empty(128, device="cuda")), 1, 2)
         print(len(seen))
     """
     outcome = run(script)
-    assert (outcome.verdicts, outcome.holders) == ([("leak", 512 * int(outcome.stdout))], {"__main__.seen"})
+    assert (outcome.verdicts, outcome.holders) == (
+        [("leak", 512 * int(outcome.stdout))],
+        {"__main__.seen"},
+    )
 
 
 TRAINER = """
@@ -101,11 +108,16 @@ def test_lightning(run):
                 return torch.optim.SGD(self.parameters(), 0.1)
 
         batches = torch.utils.data.DataLoader(torch.zeros(20, 4), batch_size=4)
-        trainer = lightning.Trainer(max_epochs=6, logger=False, enable_checkpointing=False, num_sanity_val_steps=0)
+        trainer = lightning.Trainer(
+            max_epochs=6, logger=False, enable_checkpointing=False, num_sanity_val_steps=0
+        )
         trainer.fit(Net(), batches, batches)
     """
     outcome = run(script)
-    assert ([each["blocks"] for each in outcome.failing], outcome.holders) == ([6 * 5], {"Net.outputs"})
+    assert ([each["blocks"] for each in outcome.failing], outcome.holders) == (
+        [6 * 5],
+        {"Net.outputs"},
+    )
     assert "garbage" not in outcome.text
 
 
@@ -117,7 +129,8 @@ NOTEBOOK = """
 
 
 def test_cells_are_runs_and_out_is_a_holder(run):
-    define = "import torch\nclass Result:\n    def __init__(self): self.data = torch.empty(128, device='cuda')"
+    define = "import torch\nclass Result:\n"
+    define += "    def __init__(self): self.data = torch.empty(128, device='cuda')"
     outcome = run(NOTEBOOK, define, *["Result()"] * 5)
     assert outcome.run_names == [f"In[{number}]" for number in range(1, 7)]
     assert (outcome.verdicts, outcome.holders) == ([("leak", 5 * 512)], {"Out"})
@@ -127,10 +140,15 @@ def test_cells_are_runs_and_out_is_a_holder(run):
 
 
 def test_a_failed_cell_starves_the_next(run):
-    define = "import torch\ndef fit():\n    big = torch.empty(150 << 20, device='cuda')\n    raise ValueError"
+    define = "import torch\ndef fit():\n    big = torch.empty(150 << 20, device='cuda')\n"
+    define += "    raise ValueError"
     outcome = run(NOTEBOOK, define, "fit()", "fit()", options=["--sim-memory", "1GiB"])
     [finding] = outcome.failing
-    assert (finding["runs"], finding["bytes"], finding["caused_out_of_memory"]) == (["In[2]"], 600 << 20, True)
+    assert (finding["runs"], finding["bytes"], finding["caused_out_of_memory"]) == (
+        ["In[2]"],
+        600 << 20,
+        True,
+    )
 
 
 @pytest.mark.parametrize("keeps", [False, True])

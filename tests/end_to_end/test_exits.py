@@ -8,7 +8,10 @@ LEVELS = [pytest.param("-O0", marks=pytest.mark.slow), "-O2"]
 
 
 def summary(outcome):
-    return {each["bytes"]: (each["verdict"], each["fails"], each["holders"]) for each in outcome.findings}
+    return {
+        each["bytes"]: (each["verdict"], each["fails"], each["holders"])
+        for each in outcome.findings
+    }
 
 
 PLAIN = """
@@ -16,7 +19,8 @@ PLAIN = """
     #include <unistd.h>
     #include <vramtrace.h>
     void *global, *volatile sink;
-    __attribute__((noinline)) void* table(void) { static void* one; if (!one) cudaMalloc(&one, 30); return one; }
+    __attribute__((noinline))
+    void* table(void) { static void* one; if (!one) cudaMalloc(&one, 30); return one; }
     int main(int argc, char** argv) {
       void *before, *after, *scratch;
       cudaStream_t stream;
@@ -48,18 +52,26 @@ STREAM = {0: ("left-behind", False, [])}
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_process_is_judged_at_its_exit(vramtrace, level):
-    program = vramtrace.compile("plain.c", PLAIN, level, f"-I{vramtrace.prefix}/include", compiler="cc")
+    program = vramtrace.compile(
+        "plain.c", PLAIN, level, f"-I{vramtrace.prefix}/include", compiler="cc"
+    )
     source = program.with_suffix(".c")
     for passes in 0, 10:
         outcome = vramtrace.run(program, passes, "-")
         assert (outcome.status, outcome.gaps, summary(outcome)) == (1, [], UNMARKED | STREAM)
         assert outcome.findings[0]["site"]["line"] == line_of(source, "&before")
-    assert f"global (plain.c:{line_of(source, '*global')})" in vramtrace("report", outcome.trace, "--all").stdout
+    assert (
+        f"global (plain.c:{line_of(source, '*global')})"
+        in vramtrace("report", outcome.trace, "--all").stdout
+    )
     assert summary(vramtrace.run(program, 10, "resets")) == UNMARKED
 
     marked = vramtrace.run(program, 10, "marked")
     assert (marked.status, summary(marked)) == (0, STREAM)
-    assert f"never freed: 1,000 bytes at plain.c:{line_of(source, '&before')}" in vramtrace("report", marked.trace).stdout
+    assert (
+        f"never freed: 1,000 bytes at plain.c:{line_of(source, '&before')}"
+        in vramtrace("report", marked.trace).stdout
+    )
 
     assert not any(each["fails"] for each in vramtrace.run(program, 0, "fails").findings)
     assert vramtrace.run(program, 0, "abrupt").gaps == ["no-runs"]
@@ -77,7 +89,9 @@ SUITE = """
     namespace engine { std::map<int, std::unique_ptr<Buffer>> plans; }
     std::map<int, void*> raw;
     Buffer& workspace() { static Buffer one(6400); return one; }
-    void remember() { static std::vector<std::unique_ptr<Buffer>> all; all.emplace_back(new Buffer(7)); }
+    void remember() {
+      static std::vector<std::unique_ptr<Buffer>> all; all.emplace_back(new Buffer(7));
+    }
     struct Solver : testing::Test {
       static inline void* matrix;
       static void SetUpTestSuite() { cudaMalloc(&matrix, 90000); }
@@ -120,11 +134,18 @@ def test_holders_and_sites_in_a_suite(vramtrace, level):
     assert found[90000]["runs"] == ["Solver.SetUpTestSuite"]
     assert {size for size in found if found[size]["never_freed"]} == {90000, 20, 100, 101}
     assert found[101]["site"]["line"] == line_of(program.with_suffix(".cpp"), "Buffer(101)")
-    assert not any("simulator" in frame["module"] for each in found.values() for frame in each["stack"])
+    assert not any(
+        "simulator" in frame["module"] for each in found.values() for frame in each["stack"]
+    )
 
     rules = vramtrace.write("rules", "\n".join(found[size]["suppression"] for size in (100, 300)))
     for test, status in ("Lost.One", 0), ("Lost.Other", 1), ("Held.Plan", 0), ("Held.Raw", 1):
-        assert vramtrace.run(program, f"--gtest_filter={test}", options=["--suppressions", rules]).status == status
+        assert (
+            vramtrace.run(
+                program, f"--gtest_filter={test}", options=["--suppressions", rules]
+            ).status
+            == status
+        )
 
     repeated = vramtrace.run(program, "--gtest_filter=Solver.*:Tidy.*", "--gtest_repeat=5")
     assert repeated.verdicts == [("leak", 5 * 90000)]
@@ -148,7 +169,8 @@ CONTAINERS = """
     std::vector<Plan*> plans;
     std::vector<void*> emptied;
     cudaStream_t stream;
-    #define FILL(bytes, keep) for (int key = 0; key < 3; ++key) { void* block; cudaMalloc(&block, bytes); keep; }
+    #define FILL(bytes, keep) \
+      for (int key = 0; key < 3; ++key) { void* block; cudaMalloc(&block, bytes); keep; }
     int main() {
       cudaStreamCreate(&stream);
       FILL(1, tree[key] = block)
@@ -163,8 +185,18 @@ CONTAINERS = """
 
 def test_a_container_holds_only_what_is_in_it(vramtrace):
     outcome = vramtrace.run(vramtrace.compile("containers.cpp", CONTAINERS), runs="process")
-    held = {each["bytes"]: [(one["path"], one["blocks"]) for one in each["holder_details"]] for each in outcome.findings if each["bytes"]}
-    assert held == {3: [("tree", 3)], 30: [("table", 3)], 300: [("chain", 3)], 3000: [("plans", 3)], 30000: []}
+    held = {
+        each["bytes"]: [(one["path"], one["blocks"]) for one in each["holder_details"]]
+        for each in outcome.findings
+        if each["bytes"]
+    }
+    assert held == {
+        3: [("tree", 3)],
+        30: [("table", 3)],
+        300: [("chain", 3)],
+        3000: [("plans", 3)],
+        30000: [],
+    }
 
 
 MEMBERS = """
@@ -219,7 +251,10 @@ def test_a_missing_frame_is_said_to_be_missing(vramtrace):
     """
     outcome = vramtrace.run(vramtrace.compile("tail.cpp", source, "-O2"), runs="process")
     text = vramtrace("report", outcome.trace).stdout
-    assert (outcome.verdicts, "after a tail call on a thread" in text) == ([("left-behind", 4096)], True)
+    assert (outcome.verdicts, "after a tail call on a thread" in text) == (
+        [("left-behind", 4096)],
+        True,
+    )
 
 
 def test_a_block_has_the_name_that_nvtx_gave_it(vramtrace):
@@ -232,7 +267,8 @@ def test_a_block_has_the_name_that_nvtx_gave_it(vramtrace):
           name.nameType = NVTX_MESSAGE_TYPE_ASCII;
           name.name.ascii = "keys";
           nvtxMemRegionsNameBatch_t names{NVTX_EXT_COMPATID_MEM, sizeof names};
-          names.regionElements = &name, names.regionElementSize = sizeof name, names.regionCount = 1;
+          names.regionElements = &name, names.regionElementSize = sizeof name;
+          names.regionCount = 1;
           nvtxMemRegionsName(nullptr, &names);
         }
     """
@@ -256,7 +292,17 @@ def test_rust(vramtrace):
         }
     """
     path = vramtrace.write("lose.rs", source)
-    assert execute("rustc", "-g", path, "-L", vramtrace.simulator, cwd=vramtrace.folder).returncode == 0
+    assert (
+        execute("rustc", "-g", path, "-L", vramtrace.simulator, cwd=vramtrace.folder).returncode
+        == 0
+    )
     outcome = vramtrace.run("./lose")
-    assert summary(outcome) == {1000: ("left-behind", True, []), 30: ("left-behind", False, ["lose::TABLE"])}
-    assert outcome.findings[0]["site"] == {"function": "lose::main", "file": str(path), "line": line_of(path, "&mut lost")}
+    assert summary(outcome) == {
+        1000: ("left-behind", True, []),
+        30: ("left-behind", False, ["lose::TABLE"]),
+    }
+    assert outcome.findings[0]["site"] == {
+        "function": "lose::main",
+        "file": str(path),
+        "line": line_of(path, "&mut lost"),
+    }

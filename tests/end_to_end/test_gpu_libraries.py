@@ -4,12 +4,29 @@ import pytest
 from harness import ON_HARDWARE, SOURCES, execute, hardware_only, line_of
 
 LOOPS = SOURCES / "library_loops.py"
-PACKAGES = {"cupy": "cupy", "jax": "jax_plugins", "numba": "numba_cuda", "triton": "triton", "tensorflow": "tensorflow", "rmm": "rmm"}
+PACKAGES = {
+    "cupy": "cupy",
+    "jax": "jax_plugins",
+    "numba": "numba_cuda",
+    "triton": "triton",
+    "tensorflow": "tensorflow",
+    "rmm": "rmm",
+}
 LIBRARIES = [
     "cublas",
     *(
         pytest.param(name, marks=hardware_only)
-        for name in ("cudnn", "cufft", "nccl", "triton", "cupy", "jax", "numba", "tensorflow", "rmm")
+        for name in (
+            "cudnn",
+            "cufft",
+            "nccl",
+            "triton",
+            "cupy",
+            "jax",
+            "numba",
+            "tensorflow",
+            "rmm",
+        )
     ),
 ]
 
@@ -35,6 +52,8 @@ def test_a_library(vramtrace, torch_python, library, mode):
     if ON_HARDWARE:
         print(vramtrace("report", outcome.trace).stdout)
     assert (outcome.report["command_status"], outcome.gaps) == (0, []), outcome.stderr
-    failing = {(each["verdict"], each["site"]["line"]) for each in outcome.findings if each["fails"]}
+    failing = {
+        (each["verdict"], each["site"]["line"]) for each in outcome.findings if each["fails"]
+    }
     planted = {("leak", line_of(LOOPS, f"# {library}"))}
     assert failing == (planted if mode == "leaking" else set())

@@ -36,10 +36,7 @@ IN_PYTHON = {
         "holder_kinds.suspended.gi_frame.f_locals['batch']": local("generate", "# suspended here")
     },
     "thread": {"scratch[0]": local("work", "stop.wait()")},
-    "garbage": {
-        "Node.value": "garbage, waiting for the collector: "
-        "Node.me[0] leads back to it"
-    },
+    "garbage": {"Node.value": "garbage, waiting for the collector: Node.me[0] leads back to it"},
 }
 IN_PYTORCH = {
     "view": {"__main__.view": "a view of it"},

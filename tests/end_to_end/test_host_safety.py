@@ -128,7 +128,9 @@ def test_a_stack_that_cannot_be_walked_to_its_end_is_marked_as_cut(vramtrace, sc
     outcome = vramtrace.run(HOST, *scenario, runs="process")
     [finding] = outcome.findings
     assert (outcome.stdout, finding["bytes"], finding["stack_truncated"]) == ("done\n", 1000, cut)
-    assert line_of(SOURCES / "scenarios.h", "cudaMalloc(") in [frame.get("line") for frame in finding["stack"][:2]]
+    assert line_of(SOURCES / "scenarios.h", "cudaMalloc(") in [
+        frame.get("line") for frame in finding["stack"][:2]
+    ]
     assert ("main" in [frame["function"] for frame in finding["stack"]]) != cut
 
 

@@ -163,6 +163,7 @@ def test_a_profile_from_a_v100(vramtrace):
     assert outcome.report["summary"]["baseline_bytes"] == 4_096_614_400
     assert of_runs(outcome, "live_bytes_at_end") == [4_096_614_400] * 5
     assert max(of_runs(outcome, "peak_bytes")) == 6_629_508_096
+    assert sum(each["bytes"] for each in outcome.report["peak"]["sites"]) == 6_629_508_096
     [device] = outcome.report["devices"]
     assert (device["device"], device["name"]) == (1, "Tesla V100-SXM2-32GB")
 

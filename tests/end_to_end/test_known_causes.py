@@ -30,7 +30,9 @@ def test_each_entry_is_whole_and_fits_a_screen():
 
 
 def test_each_function_exists_in_the_real_libraries(torch_python):
-    for_cuda = [cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-", "transformers-"))]
+    for_cuda = [
+        cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-", "transformers-"))
+    ]
     wanted = {function for cause in for_cuda for function in cause.get("functions", [])}
     last_words = re.compile("|".join(function.split("::")[-1] for function in wanted))
     found = set()
@@ -63,11 +65,14 @@ def test_a_loaders_pinned_batches(vramtrace, torch_python, keeps):
     script = f"""
         import torch
         kept = []
-        for batch in torch.utils.data.DataLoader(torch.zeros(40, 1024), num_workers=1, pin_memory=True):
+        data = torch.zeros(40, 1024)
+        for batch in torch.utils.data.DataLoader(data, num_workers=1, pin_memory=True):
             doubled = batch.cuda(non_blocking=True) * 2
             kept += [batch] * {keeps}
     """
     outcome = vramtrace.run(torch_python, vramtrace.write("loader.py", script))
     problems = [each for each in outcome.findings if each["verdict"] not in ("rolling", "one-time")]
-    assert [(each["kind"], each["fails"], each["site"]["function"]) for each in problems] == [("host", True, "pin_memory")] * keeps
+    assert [(each["kind"], each["fails"], each["site"]["function"]) for each in problems] == [
+        ("host", True, "pin_memory")
+    ] * keeps
     assert (outcome.status, outcome.gaps) == (keeps, [])

@@ -5,7 +5,12 @@ from harness import CACHE, SOURCES, line_of, need, needs_tool, simulator_only
 
 LOOPS = SOURCES / "pool_loops.py"
 slow = pytest.mark.slow
-LIBRARIES = [pytest.param("jax", marks=slow), pytest.param("tensorflow", marks=slow), "numba", "pinned"]
+LIBRARIES = [
+    pytest.param("jax", marks=slow),
+    pytest.param("tensorflow", marks=slow),
+    "numba",
+    "pinned",
+]
 
 
 @pytest.fixture
@@ -42,7 +47,11 @@ def test_a_loop_passes_until_it_keeps_its_arrays(vramtrace, python_with, library
 def test_a_refused_request_is_explained(vramtrace, python_with, library):
     outcome = vramtrace.run(python_with(library), LOOPS, library, "refused")
     [failure] = outcome.report["out_of_memory"]
-    assert (outcome.status, failure["requested_bytes"], failure["site"]["file"]) == (1, 4 << 32, str(LOOPS))
+    assert (outcome.status, failure["requested_bytes"], failure["site"]["file"]) == (
+        1,
+        4 << 32,
+        str(LOOPS),
+    )
 
 
 @simulator_only
@@ -66,11 +75,19 @@ def test_rmm_buffers(vramtrace):
     wheels, source = need(CACHE / "rmm", "RMM"), SOURCES / "libraries/rmm_buffers.cpp"
     flags = ["-std=c++20", "-lrmm", "-Wl,--no-as-needed", "-lrapids_logger"]
     for package in wheels / "librmm", wheels / "rapids_logger":
-        flags += [f"-I{package}/include", f"-I{package}/include/rapids", f"-L{package}/lib64", f"-Wl,-rpath,{package}/lib64"]
+        flags += [
+            f"-I{package}/include",
+            f"-I{package}/include/rapids",
+            f"-L{package}/lib64",
+            f"-Wl,-rpath,{package}/lib64",
+        ]
     program = vramtrace.compile("buffers.cpp", source.read_text(), *flags)
     healthy, leaking = vramtrace.run(program), vramtrace.run(program, "leak")
     assert (healthy.status, healthy.counts) == (0, (24, 24))
-    assert (leaking.verdicts, leaking.findings[0]["site"]["line"]) == ([("leak", 12 * 5000)], line_of(source, "// leaked"))
+    assert (leaking.verdicts, leaking.findings[0]["site"]["line"]) == (
+        [("leak", 12 * 5000)],
+        line_of(source, "// leaked"),
+    )
 
 
 def test_what_pytorch_keeps_with_no_tensor(vramtrace, torch_python):
@@ -108,12 +125,16 @@ def test_cubs_allocator_is_a_gap_and_blames_no_test(vramtrace):
         #include <gtest/gtest.h>
         #include <cub/util_allocator.cuh>
         cub::CachingDeviceAllocator pool(true);
-        void use(size_t bytes) { void* block; pool.DeviceAllocate(&block, bytes); pool.DeviceFree(block); }
+        void use(size_t bytes) {
+          void* block; pool.DeviceAllocate(&block, bytes); pool.DeviceFree(block);
+        }
         TEST(Pool, Small) { use(100); }
         TEST(Pool, Middling) { use(3000); }
         TEST(Pool, Large) { use(30000); }
     """
     headers = CACHE / "cuda13/nvidia/cu13/include/cccl"
-    outcome = vramtrace.run(vramtrace.compile("pool.cpp", source, f"-I{headers}", "-lgtest", "-lgtest_main"))
+    outcome = vramtrace.run(
+        vramtrace.compile("pool.cpp", source, f"-I{headers}", "-lgtest", "-lgtest_main")
+    )
     assert (outcome.status, outcome.gaps) == (3, ["opaque-pool"])
     assert "CUB" in outcome.report["coverage"]["gaps"][0]["message"]

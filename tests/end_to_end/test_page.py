@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from harness import PROGRAMS, ROOT, need_module, needs_tool, simulator_only
+from harness import ROOT, need_module, needs_tool, simulator_only
 
 playwright = need_module("playwright.sync_api")
 pytestmark = needs_tool("chromium")
@@ -94,6 +94,22 @@ def test_it_opens_on_the_boundaries_of_between(open_page, story):
     page = open_page(story.trace, "--between", 3, 6)
     assert page.inner_text("#persisting") == "15 bytes in 3 blocks"
     assert "from the end of run 3 to the end of run 6" in page.inner_text("#notices")
+
+
+def test_it_has_the_peaks_flame_graph_and_opens_on_what_fails(open_page, story):
+    page = open_page(story.trace)
+    assert page.inner_text("#peak-amount") == "24.62 KiB in 22 blocks"
+    assert page.locator("#peak-flame button:has-text('story.py:10')").count() == 1
+    top = {name: page.locator(name).bounding_box()["y"] for name in ("#findings", "#memory")}
+    assert top["#findings"] < top["#memory"]
+
+
+def test_bands_that_would_flatten_the_leak_begin_hidden(open_page, story):
+    page = open_page(story.trace)
+    assert page.locator("#legend input:checked").count() == 1
+    assert "story.py:7" in page.inner_text("#legend li:has(input:checked)")
+    page.locator("#legend input:not(:checked)").first.click()
+    assert page.locator("#legend input:checked").count() == 2
 
 
 def test_it_fits_a_phone(open_page, story):

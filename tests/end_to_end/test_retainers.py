@@ -45,7 +45,12 @@ KINDS = {
         "until all of them",
         "callbacks.clear(); once.cache_clear()",
     ),
-    "cycle": ("gc.disable(); layer = Layer(); layer.me = layer; del layer", ["Layer"], "gc.collect()", "gc.collect()"),
+    "cycle": (
+        "gc.disable(); layer = Layer(); layer.me = layer; del layer",
+        ["Layer"],
+        "gc.collect()",
+        "gc.collect()",
+    ),
 }
 
 
@@ -126,7 +131,10 @@ def test_a_suite_with_one_bug_one_cache_and_failures(vramtrace, torch_python):
     assert ("bounded-cache", 15) in outcome.verdicts
 
     text = vramtrace("report", outcome.trace).stdout
-    assert f"test_x.warn_once (test_x.py:{line_of(suite, 'maxsize=None')}) keeps 5 KiB" in text.splitlines()[0]
+    assert (
+        f"test_x.warn_once (test_x.py:{line_of(suite, 'maxsize=None')}) keeps 5 KiB"
+        in text.splitlines()[0]
+    )
     assert (text.count("LEAK"), "5 cases of test_x.py::test_trains" in text) == (1, True)
     assert "3 of its 8 entries" in text
     assert "the tracebacks of 4 failed tests (pytest-rerunfailures)" in text

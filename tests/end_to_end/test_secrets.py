@@ -59,7 +59,10 @@ def test_a_path_shows_only_the_codes_own_names(vramtrace):
         1: ["list(__main__.SESSIONS.values())[0].address"],
         2: ["list(__main__.SESSIONS.values())[1].address"],
         3: ["list(__main__.holder.__dict__.values())[0].address"],
-        4: ["__main__.SESSIONS['weights']['block'].address", "__main__.holder.cached['block'].address"],
+        4: [
+            "__main__.SESSIONS['weights']['block'].address",
+            "__main__.holder.cached['block'].address",
+        ],
         5: ["__main__.holder.layer3.address"],
     }
 

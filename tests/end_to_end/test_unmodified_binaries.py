@@ -37,9 +37,18 @@ SUITE = """
         TEST_CASE_METHOD(Own, <has_a_fixture>) { Own local(200); }
         TEST_CASE(<has_a_singleton>) { static Own one(70); }
         TEST_CASE(<has_a_thread>) { Own local(5); std::thread([] { Own theirs(6); }).join(); }
-        TEST_CASE(<registers>) { registry.push_back(0); cudaMalloc(&registry.back(), 50); registry.reserve(9); }
+        TEST_CASE(<registers>) {
+          registry.push_back(0); cudaMalloc(&registry.back(), 50); registry.reserve(9);
+        }
 """
-NAMES = ["loses_input", "tries_sizes", "has_a_fixture", "has_a_singleton", "has_a_thread", "registers"]
+NAMES = [
+    "loses_input",
+    "tries_sizes",
+    "has_a_fixture",
+    "has_a_singleton",
+    "has_a_thread",
+    "registers",
+]
 DYNAMIC_BOOST = "-DBOOST_TEST_DYN_LINK -lboost_unit_test_framework"
 STATIC_BOOST = "-l:libboost_unit_test_framework.a"
 
@@ -64,7 +73,14 @@ def source_for(framework, suite=SUITE):
 def test_each_test_is_a_run_with_its_authors_name(vramtrace, framework, flags):
     outcome = vramtrace.run(vramtrace.compile("suite.cpp", source_for(framework), *flags.split()))
     assert (outcome.status, outcome.gaps, outcome.run_names) == (1, [], NAMES)
-    assert [run["peak_bytes"] for run in outcome.report["runs"]] == [4000, 4512, 7200, 4070, 4081, 4120]
+    assert [run["peak_bytes"] for run in outcome.report["runs"]] == [
+        4000,
+        4512,
+        7200,
+        4070,
+        4081,
+        4120,
+    ]
     assert [(each["verdict"], each["bytes"], each["runs"]) for each in outcome.findings] == [
         ("left-behind", 4000, ["loses_input"]),
         ("left-behind", 50, ["registers"]),
@@ -80,7 +96,9 @@ def test_a_new_test_renames_no_finding(vramtrace, framework):
     before = vramtrace.run(vramtrace.compile("suite.cpp", source_for(framework, leaky)))
     assert before.run_names == ['has a "known" leak']
     longer = source_for(framework, '\n        TEST_CASE("new") {}' + leaky)
-    after = vramtrace.run(vramtrace.compile("suite.cpp", longer), options=["--baseline", before.trace])
+    after = vramtrace.run(
+        vramtrace.compile("suite.cpp", longer), options=["--baseline", before.trace]
+    )
     assert (before.status, after.status) == (1, 0)
 
 
@@ -108,7 +126,9 @@ BENCHMARKS = """
     }
     struct Fixture : benchmark::Fixture {
       void* own;
-      void SetUp(benchmark::State&) override { cudaMalloc(&own, 300); calls += 0; benchmark::DoNotOptimize(own); }
+      void SetUp(benchmark::State&) override {
+        cudaMalloc(&own, 300); calls += 0; benchmark::DoNotOptimize(own);
+      }
       void TearDown(benchmark::State&) override { cudaFree(own); }
     };
     BENCHMARK(Loses);
@@ -131,7 +151,11 @@ def test_benchmarks(vramtrace, level):
     outcome = vramtrace.run(program, *BRIEFLY)
     [lost] = [each for each in outcome.findings if each["fails"]]
     calls = int(outcome.stderr.split()[-1])
-    assert (lost["bytes"], lost["site"]["function"], lost["never_freed"]) == (1000 * calls, "Loses", True)
+    assert (lost["bytes"], lost["site"]["function"], lost["never_freed"]) == (
+        1000 * calls,
+        "Loses",
+        True,
+    )
     assert {"Loses", "Tidy", "Fixture_Works"} <= set(outcome.run_names)
 
     healthy = vramtrace.run(program, *BRIEFLY, "--benchmark_filter=-Loses")
@@ -141,11 +165,15 @@ def test_benchmarks(vramtrace, level):
 
 def test_the_sample_fails_until_it_is_mended_as_the_docs_say(vramtrace):
     sample = ROOT / "samples/google_benchmark/transpose.cpp"
-    outcome = vramtrace.run(vramtrace.compile("transpose.cpp", sample.read_text(), "-O2", "-lbenchmark"), *BRIEFLY)
+    outcome = vramtrace.run(
+        vramtrace.compile("transpose.cpp", sample.read_text(), "-O2", "-lbenchmark"), *BRIEFLY
+    )
     [finding] = outcome.findings
     assert (outcome.status, finding["site"]["line"]) == (1, line_of(sample, "cudaMalloc(&output"))
     mended = sample.read_text().replace("cudaFree(input);", "cudaFree(input); cudaFree(output);")
-    outcome = vramtrace.run(vramtrace.compile("transpose.cpp", mended, "-O2", "-lbenchmark"), *BRIEFLY)
+    outcome = vramtrace.run(
+        vramtrace.compile("transpose.cpp", mended, "-O2", "-lbenchmark"), *BRIEFLY
+    )
     assert (outcome.status, outcome.findings) == (0, [])
 
 

@@ -18,7 +18,8 @@ class AddressFilter {
   }
 
   [[nodiscard]] bool may_contain(uint64_t word) const {
-    return lowest_ <= word && word <= highest_ && word != 0 && bits_[place_of(word)] && bits_[place_of(word * 31 >> 3)];
+    return lowest_ <= word && word <= highest_ && word != 0 && bits_[place_of(word)] &&
+           bits_[place_of(word * 31 >> 3)];
   }
 
  private:

@@ -147,9 +147,11 @@ std::vector<Import> imports_of(const Library& library, Wanted wanted) {
 }
 
 // A sanitizer poisons the gaps between constants.
-[[gnu::no_sanitize_address]] void redirect_pointers(const Library& library, const void* function, void* replacement) {
+[[gnu::no_sanitize_address]] void redirect_pointers(const Library& library, const void* function,
+                                                    void* replacement) {
   auto** const end = reinterpret_cast<void**>(library.read_only_end);
-  for (auto** entry = reinterpret_cast<void**>(std::max(library.read_only_start, library.start)); entry < end; ++entry) {
+  for (auto** entry = reinterpret_cast<void**>(std::max(library.read_only_start, library.start));
+       entry < end; ++entry) {
     if (*entry == function) Import{.entry = entry, .is_read_only = true}.point_at(replacement);
   }
 }

@@ -46,7 +46,8 @@ using Wanted = bool (*)(std::string_view symbol);
 // The library must stay loaded meanwhile.
 std::vector<Import> imports_of(const Library& library, Wanted wanted);
 
-// Rewrites each pointer to `function` that the loader filled in, as in the tables of virtual functions.
+// Rewrites each pointer to `function` that the loader filled in, as in the tables of virtual
+// functions.
 void redirect_pointers(const Library& library, const void* function, void* replacement);
 
 }  // namespace vramtrace

@@ -105,8 +105,10 @@ void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, Stack
     if (!on_allocation_failure) return;
     const bool is_on_device = resource.kind == field::MemoryKind::MEMORY_DEVICE;
     if (is_on_device) short_of_memory_.store(false, std::memory_order_relaxed);
-    if (resource.by_handle || (!is_on_device && resource.layer == field::Layer::LAYER_DRIVER)) return;
-    live_.add({{resource.space, address}, bytes, runs_, stacks.native, stacks.python, records_ + 1});
+    if (resource.by_handle || (!is_on_device && resource.layer == field::Layer::LAYER_DRIVER))
+      return;
+    live_.add(
+        {{resource.space, address}, bytes, runs_, stacks.native, stacks.python, records_ + 1});
   });
   if (const auto notify = on_python_allocation.load(); notify && stacks.python != 0) notify();
 }

@@ -117,7 +117,8 @@ class Recorder {
   void retract(RecordIndex record);
   void out_of_memory(const AllocationFailure& request);
 
-  // Device memory that has an address, and pools' pinned blocks. These are kept only once `on_allocation_failure` is set.
+  // Device memory that has an address, and pools' pinned blocks. These are kept only once
+  // `on_allocation_failure` is set.
   std::vector<LiveBlocks::Block> live_blocks();
   AddressFilter addresses_so_far();
   // Whether the latest request for it was refused.

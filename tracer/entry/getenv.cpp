@@ -41,7 +41,8 @@ void* choose_getenv(const Call& call) {
   if (is_named(name, level_zero::kLayerVariable)) {
     return reinterpret_cast<void*>(level_zero::answer_getenv);
   }
-  if (is_named(name, opencl::kOpencvPoolVariable)) return reinterpret_cast<void*>(opencl::answer_opencv);
+  if (is_named(name, opencl::kOpencvPoolVariable))
+    return reinterpret_cast<void*>(opencl::answer_opencv);
   if (has_prefix(name, "VRAMTRACE_")) {
     return reinterpret_cast<void*>(+[](const char* ours) {
       const char* value = true_value_of(ours);

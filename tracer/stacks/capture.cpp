@@ -116,8 +116,8 @@ StackIds sample_stacks() {
   if (const uint64_t test = tests_begun; std::exchange(in_test, test) != test) calls = 0;
   ++calls;
   // Scrambled, as a fixed stride could keep missing one line of a loop.
-  const bool chosen =
-      calls <= (in_test == 0 ? 1000 : format::kFreesWithStacks) || (calls * 0x9e3779b97f4a7c15) >> 58 == 0;
+  const bool chosen = calls <= (in_test == 0 ? 1000 : format::kFreesWithStacks) ||
+                      (calls * 0x9e3779b97f4a7c15) >> 58 == 0;
   return chosen ? capture_stacks() : StackIds{};
 }
 

@@ -9,8 +9,8 @@
 
 namespace vramtrace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCause, id, files, modules, api, pool, functions,
-                                                applies_to, cause, advice, most_blocks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCause, id, files, modules, api, pool,
+                                                functions, applies_to, cause, advice, most_blocks)
 
 namespace {
 

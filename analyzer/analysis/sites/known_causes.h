@@ -13,16 +13,18 @@ namespace vramtrace {
 struct KnownCause {
   std::string id;
   std::vector<std::string> functions;  // any frame in one of these identifies it
-  std::string applies_to;              // "pool" or "pinned pool" blocks, "driver" memory, an object's name, or "any"
+  std::string
+      applies_to;  // "pool" or "pinned pool" blocks, "driver" memory, an object's name, or "any"
   std::string cause;
   std::string advice;
   uint64_t most_blocks = 0;  // a pile of more than this is a leak
   bool is_opaque_pool = false;
   bool is_gap = false;  // unless its blocks are seen. A device pool's staging memory is none.
-  std::vector<std::string> files;    // globs: if any, the frame must be in such a file
-  std::string api;                   // instead of `functions`, the blocks' source: see likely_cause_of
-  std::vector<std::string> modules;  // globs: any frame in one of these identifies it, or with `api` explains it
-  std::string pool;                  // with those: how a gap begins if the library's pool is on
+  std::vector<std::string> files;  // globs: if any, the frame must be in such a file
+  std::string api;  // instead of `functions`, the blocks' source: see likely_cause_of
+  std::vector<std::string>
+      modules;       // globs: any frame in one of these identifies it, or with `api` explains it
+  std::string pool;  // with those: how a gap begins if the library's pool is on
 
   // Otherwise the program makes and releases each itself, and its own line is the site.
   [[nodiscard]] bool is_cache() const { return most_blocks > 0 || is_opaque_pool; }

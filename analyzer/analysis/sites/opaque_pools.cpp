@@ -24,7 +24,8 @@ struct OpaquePool {
     cause.is_opaque_pool = cause.is_gap = true;
     pinned_cause = cause;
     pinned_cause.is_gap = entry.value("is_pinned", false);
-    if (!pinned_cause.is_gap) pinned_cause.advice = "This is its pinned memory, which can stay pooled under any setting.";
+    if (!pinned_cause.is_gap)
+      pinned_cause.advice = "This is its pinned memory, which can stay pooled under any setting.";
   }
 
   [[nodiscard]] bool owns(const Frame& frame) const {

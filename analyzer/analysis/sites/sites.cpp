@@ -30,7 +30,8 @@ size_t path_of(const CallStack& stack) {
   for (const Frame& frame : stack.frames) {
     const Ownership ownership = ownership_of(frame);
     is_called_back |= frame.python && ownership == Ownership::kUser;
-    if (is_called_back ? ownership == Ownership::kUser : frame.python || ownership != Ownership::kPlatform) {
+    if (is_called_back ? ownership == Ownership::kUser
+                       : frame.python || ownership != Ownership::kPlatform) {
       places.emplace(file_or_module(frame), line_or_address(frame));
     }
   }
@@ -75,7 +76,8 @@ Origin SiteTable::trace_origin(const Block& block) {
                     call_stack(block.image->definitions.stack(block.native_stack),
                                block.image->definitions.stack(block.python_stack), symbolizer_)};
   const Pool& pool = *block.pool;
-  Site site{0, pool.kind, pool.object, known_cause_of(origin.stack, pool), is_inside_nvidia_library(origin.stack)};
+  Site site{0, pool.kind, pool.object, known_cause_of(origin.stack, pool),
+            is_inside_nvidia_library(origin.stack)};
   site.explanation = site.cause ? site.cause : likely_cause_of(origin.stack, pool);
   origin.lacks_its_caller = lacks_its_caller(origin.stack);
   origin.is_made_by_library = is_made_by_library(origin.stack);
@@ -86,7 +88,9 @@ Origin SiteTable::trace_origin(const Block& block) {
     origin.depth = frame - origin.stack.frames.data();
   }
   if (!site.is_cache()) origin.path = path_of(origin.stack);
-  const std::string key = site.is_cache() ? site.cause->id + (origin.stack.handed_over ? " on a worker" : "") : place_of(origin.user_frame);
+  const std::string key = site.is_cache()
+                              ? site.cause->id + (origin.stack.handed_over ? " on a worker" : "")
+                              : place_of(origin.user_frame);
   origin.site = &add_site(site, origin.user_frame, key);
   return origin;
 }
@@ -97,14 +101,21 @@ const Origin& SiteTable::seen_from(const Origin& origin, size_t depth, bool is_w
   Origin& outer = origins_.emplace_back(origin);
   const Frame& frame = outer.user_frame = origin.stack.frames[outer.depth = depth];
   outer.wrapped = &origin;
-  outer.site = &add_site(*origin.site, frame, is_whole_function ? fmt::format("{} {}", file_or_module(frame), frame.function) : place_of(frame));
+  outer.site =
+      &add_site(*origin.site, frame,
+                is_whole_function ? fmt::format("{} {}", file_or_module(frame), frame.function)
+                                  : place_of(frame));
   return *(known = &outer);
 }
 
 const Site& SiteTable::add_site(Site site, const Frame& frame, const std::string& key) {
-  const std::string what = fmt::format(" {} {} {}", static_cast<int>(site.kind), site.object, site.inside_nvidia_library);
+  const std::string what = fmt::format(" {} {} {}", static_cast<int>(site.kind), site.object,
+                                       site.inside_nvidia_library);
   site.number = sites_.size();
-  site.stable_name = (site.is_cache() ? key : fmt::format("{} {}", base_name(file_or_module(frame)), frame.function)) + what;
+  site.stable_name =
+      (site.is_cache() ? key
+                       : fmt::format("{} {}", base_name(file_or_module(frame)), frame.function)) +
+      what;
   site.line = site.is_cache() ? 0 : line_or_address(frame);
   return sites_.try_emplace(key + what, std::move(site)).first->second;
 }

@@ -37,9 +37,9 @@ struct Origin {
   size_t path;
   CallStack stack;  // without the driver's frames
   Frame user_frame;
-  size_t depth = 0;                 // of that frame in the stack
+  size_t depth = 0;                  // of that frame in the stack
   std::vector<Frame> driver_frames;  // only suppressions look at these
-  bool lacks_its_caller = false;    // see user_code.h, for both
+  bool lacks_its_caller = false;     // see user_code.h, for both
   bool is_made_by_library = false;
   const Origin* wrapped = nullptr;  // if the site is a wrapper's caller: the wrapper's own line
 

@@ -11,13 +11,22 @@ namespace {
 using Kind = Retainer::Kind;
 
 void add_retainers(std::vector<Survivor>& survivors, bool is_pile, HolderTable& holders) {
-  const Retainers* of_all = is_pile && holders.knows_any() ? holders.retainers_of_pile(blocks_of(survivors)) : nullptr;
-  for (Survivor& each : survivors) each.retainers = is_pile ? of_all : holders.retainers_of(each.block);
+  const Retainers* of_all =
+      is_pile && holders.knows_any() ? holders.retainers_of_pile(blocks_of(survivors)) : nullptr;
+  for (Survivor& each : survivors)
+    each.retainers = is_pile ? of_all : holders.retainers_of(each.block);
   // A global that points only to a site's latest block has lost the others, and will lose that too.
-  if (survivors.size() < 2 || std::ranges::count(survivors, nullptr, &Survivor::retainers) + 1 != std::ssize(survivors)) return;
-  Survivor& latest = *std::ranges::max_element(survivors, {}, [](const Survivor& each) { return each.block.serial; });
-  const auto is_same_test = [&](const Survivor& each) { return each.run->name() == latest.run->name(); };
-  if (latest.retainers && latest.retainers->front().kind == Kind::RETAINER_STATIC && std::ranges::all_of(survivors, is_same_test)) latest.retainers = nullptr;
+  if (survivors.size() < 2 ||
+      std::ranges::count(survivors, nullptr, &Survivor::retainers) + 1 != std::ssize(survivors))
+    return;
+  Survivor& latest = *std::ranges::max_element(
+      survivors, {}, [](const Survivor& each) { return each.block.serial; });
+  const auto is_same_test = [&](const Survivor& each) {
+    return each.run->name() == latest.run->name();
+  };
+  if (latest.retainers && latest.retainers->front().kind == Kind::RETAINER_STATIC &&
+      std::ranges::all_of(survivors, is_same_test))
+    latest.retainers = nullptr;
 }
 
 struct Ruling {
@@ -27,14 +36,17 @@ struct Ruling {
   auto operator<=>(const Ruling&) const = default;
 };
 
-// A function's static, made by that function. With no debug information, its frame may be inlined away.
+// A function's static, made by that function. With no debug information, its frame may be inlined
+// away.
 bool is_singleton(const Retainer& retainer, const Origin& origin) {
   const size_t end = retainer.name.rfind("()::");
   return retainer.kind == Kind::RETAINER_STATIC && end != std::string::npos &&
-         (retainer.file.empty() || std::ranges::any_of(origin.stack.frames, [&](const Frame& frame) {
-           const std::string_view function = std::string_view(retainer.name).substr(0, end);
-           return !frame.function.empty() && (function.ends_with(frame.function) || frame.function.ends_with(function));
-         }));
+         (retainer.file.empty() ||
+          std::ranges::any_of(origin.stack.frames, [&](const Frame& frame) {
+            const std::string_view function = std::string_view(retainer.name).substr(0, end);
+            return !frame.function.empty() &&
+                   (function.ends_with(frame.function) || frame.function.ends_with(function));
+          }));
 }
 
 // On the blocks that the same retainers keep.
@@ -45,19 +57,32 @@ Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement) {
   const size_t runs = distinct.size();
   const auto all = [&](auto test) { return retainers && std::ranges::all_of(*retainers, test); };
   const bool by_tests = judgement.series->kind == Series::Kind::kTests;
-  if (by_tests && all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE; })) return {Verdict::kLeftBehind, true};
+  if (by_tests && all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE; }))
+    return {Verdict::kLeftBehind, true};
   // One cycle with the blocks of many runs was in use for as long as they went on.
-  if (all([&](auto& each) { return each.kind == Kind::RETAINER_GARBAGE && (by_tests || runs == 1 || each.entries > 1); })) return {Verdict::kFreedLate};
+  if (all([&](auto& each) {
+        return each.kind == Kind::RETAINER_GARBAGE && (by_tests || runs == 1 || each.entries > 1);
+      }))
+    return {Verdict::kFreedLate};
   // With more runs than entries, the pile lies inside an entry.
-  if (judgement.verdict != Verdict::kGrowing && all([&](auto& each) { return each.most_entries >= runs; }))
+  if (judgement.verdict != Verdict::kGrowing &&
+      all([&](auto& each) { return each.most_entries >= runs; }))
     return {Verdict::kBoundedCache};
-  const auto is_its_singleton = [&](auto& each) { return is_singleton(each, *blocks.front().origin); };
-  if (runs == 1 && retainers && std::ranges::any_of(*retainers, is_its_singleton)) return {Verdict::kOneTime};
+  const auto is_its_singleton = [&](auto& each) {
+    return is_singleton(each, *blocks.front().origin);
+  };
+  if (runs == 1 && retainers && std::ranges::any_of(*retainers, is_its_singleton))
+    return {Verdict::kOneTime};
   // A benchmark's function is called over and over, so what it makes only once it keeps on purpose.
-  if (retainers && blocks.front().run->recorded->is_benchmark && blocks.size() < tunables::kFewestRises) return {Verdict::kOneTime};
+  if (retainers && blocks.front().run->recorded->is_benchmark &&
+      blocks.size() < tunables::kFewestRises)
+    return {Verdict::kOneTime};
   // A notebook's cells are meant to leave what its variables hold.
-  const bool is_unmeant = all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE || each.kind == Kind::RETAINER_CELL_OUTPUT; });
-  if (judgement.live.front().run->recorded->is_cell() && !is_unmeant && !judgement.aftermath) return {Verdict::kOneTime};
+  const bool is_unmeant = all([](auto& each) {
+    return each.kind == Kind::RETAINER_FAILURE || each.kind == Kind::RETAINER_CELL_OUTPUT;
+  });
+  if (judgement.live.front().run->recorded->is_cell() && !is_unmeant && !judgement.aftermath)
+    return {Verdict::kOneTime};
   return {judgement.verdict, judgement.aftermath};
 }
 
@@ -76,7 +101,8 @@ std::vector<Judgement> settle_by_holders(std::vector<Judgement> judgements, Hold
     std::map<const Retainers*, std::vector<Survivor>> by_retainers;
     for (const Survivor& each : judgement.live) by_retainers[each.retainers].push_back(each);
     std::map<Ruling, std::vector<Survivor>> parts;
-    for (const auto& [retainers, blocks] : by_retainers) std::ranges::copy(blocks, std::back_inserter(parts[rule_on(blocks, judgement)]));
+    for (const auto& [retainers, blocks] : by_retainers)
+      std::ranges::copy(blocks, std::back_inserter(parts[rule_on(blocks, judgement)]));
     judgement.live.clear();
     for (auto& [ruling, survivors] : parts) {
       Judgement& part = settled.emplace_back(judgement);

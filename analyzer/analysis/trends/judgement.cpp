@@ -63,7 +63,9 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
                                       path.history.cohorts.size() == runs.size());
     if (site.is_object() && !piles_up) return;
     // A benchmark makes the events that time it.
-    if (site.is_object() && runs.back()->recorded->automatic && std::ranges::all_of(path.live, &Survivor::between_runs)) return;
+    if (site.is_object() && runs.back()->recorded->automatic &&
+        std::ranges::all_of(path.live, &Survivor::between_runs))
+      return;
     // An input that is made just before its run, and replaced after it, has outlived nothing.
     const bool only_inputs =
         path.gone.empty() && std::ranges::all_of(path.live, &Survivor::between_runs);
@@ -82,8 +84,10 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
         (last.recorded->parent != 0 || path.history.samples.front().step == runs.size()))
       return;
     // Nor did anyone ask for a framework's runs, where a test or finer runs say the rest.
-    const bool is_detail = last.test_around() || (verdict == Verdict::kUndecided && last.has_children);
-    if (last.recorded->automatic && verdict > Verdict::kGrowing && (is_detail || only_inputs)) return;
+    const bool is_detail =
+        last.test_around() || (verdict == Verdict::kUndecided && last.has_children);
+    if (last.recorded->automatic && verdict > Verdict::kGrowing && (is_detail || only_inputs))
+      return;
     if (verdict > Verdict::kGrowing && last.parent && last.parent->recorded->is_benchmark) return;
     judgements.push_back({verdict, &series, std::move(path.live), values_of(path.gone),
                           late ? path.history.most_live : Amount(),
@@ -157,7 +161,8 @@ std::vector<Judgement> judge_tested(const Site& site, SiteSeries& left, const Se
 void count_tests_across_processes(std::vector<Judgement>& judgements) {
   const auto by_tests = [](const Judgement& each) {
     return each.series->kind == Series::Kind::kTests && each.verdict <= Verdict::kLeftBehind &&
-           !each.aftermath && !each.live.front().between_runs && !(each.is_by_exit && each.live.front().origin->site->is_object()) &&
+           !each.aftermath && !each.live.front().between_runs &&
+           !(each.is_by_exit && each.live.front().origin->site->is_object()) &&
            !each.live.front().run->recorded->whole_process;
   };
   std::map<const Site*, std::set<std::string_view>> tests;
@@ -172,15 +177,19 @@ void count_tests_across_processes(std::vector<Judgement>& judgements) {
   }
 }
 
-// What a leaking site also made before its loop, or before a suite's repetitions, is the same fault.
+// What a leaking site also made before its loop, or before a suite's repetitions, is the same
+// fault.
 void join_leaks(std::vector<Judgement>& judgements) {
   std::set<const Site*> leaking;
   for (const Judgement& each : judgements) {
-    if (each.verdict == Verdict::kLeak && each.series->kind == Series::Kind::kRepetitions) leaking.insert(each.live.front().origin->site);
+    if (each.verdict == Verdict::kLeak && each.series->kind == Series::Kind::kRepetitions)
+      leaking.insert(each.live.front().origin->site);
   }
   for (Judgement& each : judgements) {
-    if (each.verdict != Verdict::kLeftBehind || !leaking.contains(each.live.front().origin->site)) continue;
-    if (each.is_by_exit || each.live.front().run->recorded->is_benchmark) each.verdict = Verdict::kLeak;
+    if (each.verdict != Verdict::kLeftBehind || !leaking.contains(each.live.front().origin->site))
+      continue;
+    if (each.is_by_exit || each.live.front().run->recorded->is_benchmark)
+      each.verdict = Verdict::kLeak;
   }
 }
 
@@ -210,7 +219,8 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
 
 }  // namespace
 
-std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates, HolderTable& holders) {
+std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates,
+                              HolderTable& holders) {
   std::vector<Judgement> settled;
   for (Judgement& each : judgements) {
     const bool by_tests = each.series->kind == Series::Kind::kTests;

@@ -27,8 +27,8 @@ struct Survivor {
 
 // A reset or an exit is no way for a native program to release its own memory.
 inline bool should_be_freed(const Block& block, const Origin& origin) {
-  return block.image->is_judged_at_exit() && !origin.site->is_object() && !origin.site->is_cache() &&
-         !origin.is_made_by_library && !origin.stack.frames.empty();
+  return block.image->is_judged_at_exit() && !origin.site->is_object() &&
+         !origin.site->is_cache() && !origin.is_made_by_library && !origin.stack.frames.empty();
 }
 
 inline std::vector<Block> blocks_of(std::span<const Survivor> survivors) {
@@ -47,9 +47,9 @@ struct Judgement {
   std::vector<Survivor> gone;
   Amount most_gone;
   Trend trend;
-  bool aftermath = false;  // left by tests that failed
+  bool aftermath = false;     // left by tests that failed
   bool had_turnover = false;  // its runs also freed blocks
-  bool is_by_exit = false;  // no run's end showed it
+  bool is_by_exit = false;    // no run's end showed it
 };
 
 // What one call path, or a whole site, left.
@@ -78,6 +78,7 @@ std::vector<Judgement> judge_site(const Site& site, SiteSeries& left, const Seri
 enum class Fate { kKept, kCleanUp, kLaterWork };
 using Fates = HashMap<uint64_t, Fate>;  // by serial
 
-std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates, HolderTable& holders);
+std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates,
+                              HolderTable& holders);
 
 }  // namespace vramtrace

@@ -39,6 +39,7 @@ std::string render_html(const Report& report) {
   const std::string headline = headline_text(report);
   const std::map<std::string_view, std::string> fields = {
       {"result", std::string(name_of(report.result))},
+      {"label", std::string(label_of(report))},
       {"headline", as_html(printable(headline.substr(headline.find("  ") + 2)))},
       {"command", as_html(command_text(report))},
       {"coverage", as_html(printable(coverage_text(report)))},

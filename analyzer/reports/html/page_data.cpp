@@ -51,12 +51,18 @@ class Table {
 
 class PageData : TextPage {
  public:
-  explicit PageData(const Report& report) : TextPage(report), starts_(start_times(report.trace)) {}
+  explicit PageData(const Report& report)
+      : TextPage(report), starts_(start_times(report.trace)), findings_(report.problems.all) {
+    for (const Finding& each : report.findings) {
+      if (each.excuse) findings_.push_back(&each);
+      if (each.fails) failing_sites_.insert(each.origin->innermost().site);
+    }
+  }
 
   Json build() {
     std::vector<Picture> pictures = pictures_of(report_);
     choose_stacks(pictures);
-    Json data = {{"findingCount", report_.findings.size()},
+    Json data = {{"findingCount", findings_.size()},
                  {"firstLane", first_lane(pictures)},
                  {"between", between_json()},
                  {"runs", runs_json()},
@@ -65,8 +71,8 @@ class PageData : TextPage {
       data[list] = Json::array();
     for (const auto& image : report_.trace.images) data["processes"].push_back(json_of(*image));
     for (Picture& picture : pictures) data["lanes"].push_back(json_of(picture));
-    for (const Finding& finding : first_of(report_.findings, kMostFindings)) {
-      data["findings"].push_back(json_of(finding));
+    for (const Finding* finding : first_of(findings_, kMostFindings)) {
+      data["findings"].push_back(json_of(*finding));
     }
     for (const OutOfMemory& failure : report_.out_of_memory) {
       data["failures"].push_back(json_of(failure));
@@ -114,7 +120,8 @@ class PageData : TextPage {
       for (const auto& [key, amount] : picture.cohorts.amounts())
         bytes[std::get<0>(key)] += amount.bytes;
     }
-    for (const Finding& each : first_of(report_.findings, kMostFindings)) bytes[each.origin] = -1;
+    for (const Finding* each : first_of(findings_, kMostFindings))
+      bytes[&each->origin->innermost()] = -1;
     std::vector<std::pair<const Origin*, uint64_t>> origins(bytes.begin(), bytes.end());
     std::ranges::sort(origins, std::greater(), [](const auto& each) {
       return std::tuple(each.second, each.first->site->number, each.first->path);
@@ -162,6 +169,7 @@ class PageData : TextPage {
             {"begin",
              steps(runs, [&](auto& run) { return elapsed(*run.image, run.recorded->begin_time); })},
             {"isFinished", steps(runs, &Run::finished)},
+            {"hasFailed", steps(runs, &Run::has_failed)},
             {"duration", steps(runs, &Run::duration)},
             {"peak", steps(runs, &Run::peak_bytes)},
             {"before", steps(runs, &Run::live_bytes_at_begin)},
@@ -204,9 +212,11 @@ class PageData : TextPage {
     Json bands = Json::array();
     for (size_t band = 0; band < lane.bands.size() + lane.has_other_sites; ++band) {
       const bool is_rest = band == lane.bands.size();
-      bands.push_back({{"label", text(is_rest ? "all other sites" : band_text(lane.bands[band]))},
-                       {"site", text(is_rest ? "" : site_text(*lane.bands[band].origin))},
-                       {"bytes", steps(points, [&](auto& point) { return point.bands[band]; })}});
+      bands.push_back(
+          {{"label", text(is_rest ? "all other sites" : band_text(lane.bands[band]))},
+           {"site", text(is_rest ? "" : site_text(*lane.bands[band].origin))},
+           {"fails", !is_rest && failing_sites_.contains(lane.bands[band].origin->site)},
+           {"bytes", steps(points, [&](auto& point) { return point.bands[band]; })}});
     }
     const auto device = lane.image->definitions.devices.find(lane.device);
     Json failures = Json::array();
@@ -332,6 +342,8 @@ class PageData : TextPage {
   }
 
   const std::vector<uint64_t> starts_;
+  std::vector<const Finding*> findings_;
+  std::set<const Site*> failing_sites_;
   Table<std::string> texts_;
   Table<FrameRow> frames_;
   Table<std::vector<size_t>> stacks_;

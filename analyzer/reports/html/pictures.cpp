@@ -21,10 +21,12 @@ class Painter : public BlockWatcher {
     }
   }
 
-  void made(const Block& block, const Event&) override {
+  void made(const Block& block, const Event& event) override {
     last_serial_ = block.serial;
     Picture& picture = pictures[lanes_.place_of(block)];
-    picture.timeline.change(picture.lane.band_of(report_.sites.origin_of(block)), block.bytes, now);
+    const size_t band = picture.lane.band_of(report_.sites.origin_of(block));
+    event.preexisting ? picture.timeline.begin_with(band, block.bytes, now)
+                      : picture.timeline.change(band, block.bytes, now);
     if (block.serial == picture.lane.peak_serial) reach(picture, Moment::Kind::kPeak, 0, 0);
   }
 

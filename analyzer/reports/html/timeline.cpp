@@ -9,6 +9,14 @@ Timeline::Timeline(const Lane& lane, uint64_t stretches)
     : most_events_(lane.events <= 6 * stretches ? 1 : lane.events / stretches + 1),
       most_time_((lane.last_time - lane.first_time) / stretches + 1) {}
 
+void Timeline::begin_with(size_t band, uint64_t bytes, uint64_t time) {
+  if (now_.event > 0) return change(band, bytes, time);
+  now_.time = time;
+  now_.total += bytes;
+  now_.bands[band] += bytes;
+  points_ = {now_};
+}
+
 void Timeline::change(size_t band, uint64_t bytes, uint64_t time) {
   if (events_in_stretch_ == most_events_ || time - stretch_start_ >= most_time_) end_stretch();
   now_.time = time;

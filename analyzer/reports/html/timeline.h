@@ -20,6 +20,7 @@ class Timeline {
   // A stretch ends after that share of the lane's events or of its time, whichever comes first.
   Timeline(const Lane& lane, uint64_t stretches);
 
+  void begin_with(size_t band, uint64_t bytes, uint64_t time);  // a block that was there before
   void change(size_t band, uint64_t bytes, uint64_t time);
   [[nodiscard]] uint64_t total() const { return now_.total; }
   const std::vector<Point>& finish();

@@ -13,7 +13,9 @@ namespace {
 char* next_block = nullptr;
 
 struct Arena {
-  void* allocate(cuda::stream_ref, size_t bytes, size_t alignment) { return allocate_sync(bytes, alignment); }
+  void* allocate(cuda::stream_ref, size_t bytes, size_t alignment) {
+    return allocate_sync(bytes, alignment);
+  }
   void deallocate(cuda::stream_ref, void*, size_t, size_t) noexcept {}
   void* allocate_sync(size_t, size_t) { return next_block += 8192; }
   void deallocate_sync(void*, size_t, size_t) noexcept {}

@@ -31,9 +31,10 @@ struct Progress {
 
 // A skip is streamed as a failure is, so only GoogleTest's own wording tells them apart.
 bool tells_of_failure(std::string_view event) {
-  constexpr std::string_view kWordings[] = {"&message=Failed",   "&message=Expected",
-                                            "&message=Value of", "&message=The difference",
-                                            "C++ exception ",    " evaluates to false"};
+  constexpr std::string_view kWordings[] = {
+      "&message=Failed",         "&message=Expected", "&message=Value of",
+      "&message=The difference", "C++ exception ",    " evaluates to false",
+      "&message=Death test",     "ock function call", "Actual function call count"};
   return std::ranges::any_of(kWordings,
                              [&](auto words) { return event.find(words) != event.npos; });
 }

@@ -105,16 +105,19 @@ void on_regions_release(decltype(&nvtxMemRegionsUnregister) next, Domain domain,
   next(domain, batch);
 }
 
-void on_names(decltype(&nvtxMemRegionsName) next, Domain domain, const nvtxMemRegionsNameBatch_t* batch) {
+void on_names(decltype(&nvtxMemRegionsName) next, Domain domain,
+              const nvtxMemRegionsNameBatch_t* batch) {
   next(domain, batch);
   const auto name = [](const nvtxMemRegionNameDesc_t& each, size_t) {
     const bool by_handle = each.regionRefType == NVTX_MEM_REGION_REF_TYPE_HANDLE;
-    name_block(by_handle ? address_of(each.region.handle) : reinterpret_cast<uint64_t>(each.region.pointer),
+    name_block(by_handle ? address_of(each.region.handle)
+                         : reinterpret_cast<uint64_t>(each.region.pointer),
                text_of(each.nameType, each.name));
   };
   guarded([&] {
     if (is_whole(batch))
-      for_each_element<nvtxMemRegionNameDesc_t>(batch->regionElements, batch->regionCount, batch->regionElementSize, name);
+      for_each_element<nvtxMemRegionNameDesc_t>(batch->regionElements, batch->regionCount,
+                                                batch->regionElementSize, name);
   });
 }
 
@@ -162,7 +165,8 @@ int attach_to_memory_extension(void* module, void* other_tool) {
   fill<&on_regions>(slots[NVTX3EXT_CBID_nvtxMemRegionsRegister], give_handles);
   fill<&on_resize>(slots[NVTX3EXT_CBID_nvtxMemRegionsResize], kIgnore);
   fill<&on_regions_release>(slots[NVTX3EXT_CBID_nvtxMemRegionsUnregister], kIgnore);
-  if (info->segments->slotCount > NVTX3EXT_CBID_nvtxMemRegionsName) fill<&on_names>(slots[NVTX3EXT_CBID_nvtxMemRegionsName], kIgnore);
+  if (info->segments->slotCount > NVTX3EXT_CBID_nvtxMemRegionsName)
+    fill<&on_names>(slots[NVTX3EXT_CBID_nvtxMemRegionsName], kIgnore);
   return 1;
 }
 

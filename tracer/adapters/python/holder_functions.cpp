@@ -44,7 +44,8 @@ Object* py_bytes_at(Object*, Object* arguments) {
 
 Object* py_word_if_readable(Object*, Object* arguments) {
   uint64_t address = 0;
-  return api.PyArg_ParseTuple(arguments, "K", &address) ? api.Py_BuildValue("K", word_at(address)) : nullptr;
+  return api.PyArg_ParseTuple(arguments, "K", &address) ? api.Py_BuildValue("K", word_at(address))
+                                                        : nullptr;
 }
 
 Object* py_object_at(Object*, Object* arguments) {
@@ -60,14 +61,16 @@ Object* py_log_holder(Object*, Object* arguments) {
   uint32_t kind = 0, line = 0;
   uint64_t entries = 0, most_entries = 0;
   int has_graph = 0, is_scalar = 0, is_garbage = 0;
-  if (!api.PyArg_ParseTuple(arguments, "IKyyy(yIyIKKy)ppp", &block.space, &block.address, &path, &family, &how,
-                            &name, &kind, &file, &line, &entries, &most_entries, &remark, &has_graph, &is_scalar, &is_garbage)) {
+  if (!api.PyArg_ParseTuple(arguments, "IKyyy(yIyIKKy)ppp", &block.space, &block.address, &path,
+                            &family, &how, &name, &kind, &file, &line, &entries, &most_entries,
+                            &remark, &has_graph, &is_scalar, &is_garbage)) {
     return nullptr;
   }
   using Field = field::Retainer;
   std::string bytes;
   Message<Field> retainer(bytes);
-  for (const auto& [field, text] : {std::pair(Field::name, name), {Field::file, file}, {Field::remark, remark}})
+  for (const auto& [field, text] :
+       {std::pair(Field::name, name), {Field::file, file}, {Field::remark, remark}})
     retainer.text(field, std::string_view(text).substr(0, kLongest));
   retainer.number(Field::kind, kind);
   retainer.number(Field::line, line);
@@ -91,7 +94,7 @@ std::span<Function> holder_functions() {
   static Function functions[] = {{"instances", py_instances},
                                  {"bytes_at", py_bytes_at},
                                  {"word_if_readable", py_word_if_readable},
-{"object_at", py_object_at},
+                                 {"object_at", py_object_at},
                                  {"log_holder", py_log_holder},
                                  {"end_round", py_end_round}};
   return functions;

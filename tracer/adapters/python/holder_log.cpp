@@ -47,7 +47,7 @@ std::vector<HolderLog::Entry> HolderLog::entries() const {
     const auto text = [&](size_t size) {
       return std::string_view(bytes_ + std::exchange(place, place + size), size);
     };
-    const Entry entry{heading.space, heading.address, text(heading.sizes[0]),
+    const Entry entry{heading.space,          heading.address,        text(heading.sizes[0]),
                       text(heading.sizes[1]), text(heading.sizes[2]), text(heading.sizes[3])};
     if (seen.insert(entry).second) entries.push_back(entry);
   }

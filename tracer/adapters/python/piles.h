@@ -15,7 +15,8 @@ class Piles {
  public:
   // The Python stacks that are worth a search, if a pile has grown since the last look and is much
   // larger than at the last search. With `by_runs`, the blocks of one run count as one.
-  std::set<uint32_t> look(std::span<const LiveBlocks::Block> blocks, bool by_runs, bool is_last_chance);
+  std::set<uint32_t> look(std::span<const LiveBlocks::Block> blocks, bool by_runs,
+                          bool is_last_chance);
 
  private:
   struct Pile {

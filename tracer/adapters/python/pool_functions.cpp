@@ -28,7 +28,8 @@ Object* py_strand(Object*, Object* arguments) {
   uint32_t device = 0;
   uint64_t address = 0, bytes = 0;
   int is_in_use = 0;
-  if (!api.PyArg_ParseTuple(arguments, "IKKp", &device, &address, &bytes, &is_in_use)) return nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "IKKp", &device, &address, &bytes, &is_in_use))
+    return nullptr;
   return perform([&] { pytorch::strand(device, address, bytes, is_in_use != 0); });
 }
 

@@ -102,11 +102,16 @@ Object* py_close_trace(Object*, Object*) {
 }  // namespace
 
 std::span<Function> run_functions() {
-  static Function functions[] = {
-      {"begin_run", py_begin_run},     {"begin_test", py_begin_test},     {"end_run", py_end_run},
-      {"mark_phase", py_mark_phase},   {"mark_failure", py_mark_failure}, {"notice", py_notice},
-      {"close_trace", py_close_trace}, {"name_worker", py_name_worker},
- {"begin_automatic_run", py_begin_automatic_run}, {"is_within_a_run", py_is_within_a_run}};
+  static Function functions[] = {{"begin_run", py_begin_run},
+                                 {"begin_test", py_begin_test},
+                                 {"end_run", py_end_run},
+                                 {"mark_phase", py_mark_phase},
+                                 {"mark_failure", py_mark_failure},
+                                 {"notice", py_notice},
+                                 {"close_trace", py_close_trace},
+                                 {"name_worker", py_name_worker},
+                                 {"begin_automatic_run", py_begin_automatic_run},
+                                 {"is_within_a_run", py_is_within_a_run}};
   return functions;
 }
 

@@ -32,7 +32,8 @@ struct Search {
   HolderLog* log = nullptr;
 
   [[nodiscard]] bool wants(const LiveBlocks::Block& block) const {
-    return question.piles ? question.piles->contains(block.python_stack) : block.runs_begun >= question.since_run;
+    return question.piles ? question.piles->contains(block.python_stack)
+                          : block.runs_begun >= question.since_run;
   }
 };
 
@@ -80,15 +81,17 @@ void search_in_snapshot() {
   holder_log = search.log;
   Object* blocks = api.Py_BuildValue("[]");
   for (const LiveBlocks::Block& block : search.blocks) {
-    api.PyList_Append(blocks, api.Py_BuildValue("IKKiII", block.name.space, block.name.address,
-        block.bytes, int{search.wants(block)}, block.python_stack, block.runs_begun));
+    api.PyList_Append(
+        blocks, api.Py_BuildValue("IKKiII", block.name.space, block.name.address, block.bytes,
+                                  int{search.wants(block)}, block.python_stack, block.runs_begun));
   }
   Object* module = api.PyImport_ImportModule("vramtrace._holders.search");
-  Object* is_complete = module
-                            ? api.PyObject_CallMethod(module, "search", "OOii", blocks, search.question.returning ? search.question.returning : none(),
-  int{search.question.piles != nullptr},
-                                                      int{settings().keep_secrets})
-                            : nullptr;
+  Object* is_complete =
+      module ? api.PyObject_CallMethod(
+                   module, "search", "OOii", blocks,
+                   search.question.returning ? search.question.returning : none(),
+                   int{search.question.piles != nullptr}, int{settings().keep_secrets})
+             : nullptr;
   if (is_complete) holder_log->end(api.PyObject_IsTrue(is_complete) != 0);
 }
 
@@ -208,11 +211,13 @@ Searched run(Search& search) {
     needs_walk = !wants_only_workspaces(search);
     if (!needs_walk && !search.question.piles) record_holders(search, {}, true);
   });
-  const uint64_t deadline = now_ns() + (search.question.piles ? kSecondsOnPiles : kSeconds) * 1'000'000'000;
+  const uint64_t deadline =
+      now_ns() + (search.question.piles ? kSecondsOnPiles : kSeconds) * 1'000'000'000;
   Outcome outcome = needs_walk ? Outcome::kDied : Outcome::kDone;
   for (int left = kAttempts; left > 0 && outcome == Outcome::kDied; --left)
     outcome = attempt(search, deadline);
-  if (!search.question.piles || outcome == Outcome::kInterrupted) guarded([&] { explain(outcome); });
+  if (!search.question.piles || outcome == Outcome::kInterrupted)
+    guarded([&] { explain(outcome); });
   return outcome == Outcome::kInterrupted ? Searched::kInterrupted : Searched::kSome;
 }
 

@@ -40,7 +40,8 @@ Searched search_once_per_run(Object* returning = nullptr) {
   if (std::exchange(per_process<Searches>().runs_searched, runs) == runs) return Searched::kNothing;
   bool skips_baseline = false;
   guarded([&] { skips_baseline = has_runs_as_asked() || recorder().has_whole_process_run(); });
-  return search_for_holders({.since_run = skips_baseline ? std::min(runs, 1U) : 0, .returning = returning});
+  return search_for_holders(
+      {.since_run = skips_baseline ? std::min(runs, 1U) : 0, .returning = returning});
 }
 
 bool search_piles(bool by_runs, bool is_last_chance = false) {
@@ -48,9 +49,14 @@ bool search_piles(bool by_runs, bool is_last_chance = false) {
   const uint64_t start = now_ns();
   if (!is_last_chance && allocations < next_look) return true;
   next_look = allocations + 1 + allocations / 16;
-  if (searches.time_on_piles > kPromptPileTime + (start - process_start_ns()) / kRestPerSearch) return true;
-  guarded([&] { searches.piling = searches.piles.look(recorder().live_blocks(), by_runs, is_last_chance); });
-  const bool is_interrupted = !searches.piling.empty() && search_for_holders({.piles = &searches.piling}) == Searched::kInterrupted;
+  if (searches.time_on_piles > kPromptPileTime + (start - process_start_ns()) / kRestPerSearch)
+    return true;
+  guarded([&] {
+    searches.piling = searches.piles.look(recorder().live_blocks(), by_runs, is_last_chance);
+  });
+  const bool is_interrupted =
+      !searches.piling.empty() &&
+      search_for_holders({.piles = &searches.piling}) == Searched::kInterrupted;
   searches.time_on_piles += now_ns() - start;
   return !is_interrupted;
 }
@@ -103,7 +109,9 @@ void count_allocation() {
     guarded([&] { is_time = !is_busy_with_parameters(); });
     return !is_time || search_piles(false) ? 0 : -1;
   };
-  if (++allocations < next_look || asked || has_runs_as_asked() || is_within_a_run() || asked.exchange(true)) return;
+  if (++allocations < next_look || asked || has_runs_as_asked() || is_within_a_run() ||
+      asked.exchange(true))
+    return;
   if (!api.Py_IsInitialized() || api.Py_AddPendingCall(call_back, nullptr) != 0) asked = false;
 }
 
@@ -119,11 +127,10 @@ bool search_at_failure() {
 }
 
 std::span<Function> search_functions() {
-  static Function functions[] = {{"search_now", py_search_now},
-                                 {"search_after_runs", py_search_after_runs},
-                                 {"search_at_exit", py_search_at_exit},
-                                 {"search_on_return", py_search_on_return},
-                                 {"search_piles", py_search_piles}, {"allocations", py_allocations}};
+  static Function functions[] = {
+      {"search_now", py_search_now},         {"search_after_runs", py_search_after_runs},
+      {"search_at_exit", py_search_at_exit}, {"search_on_return", py_search_on_return},
+      {"search_piles", py_search_piles},     {"allocations", py_allocations}};
   return functions;
 }
 

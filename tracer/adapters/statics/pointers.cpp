@@ -20,9 +20,10 @@ bool may_hold_blocks(const Library& library) {
   const std::string_view path = library.path;
   const auto has = [&](const char* part) { return path.find(part) != path.npos; };
   return !path.starts_with("/usr/lib") && !path.starts_with("/lib") &&
-         std::ranges::none_of(std::array{"/libcuda", "/libcupti", "/libcublas", "/libnvidia", "/libc10",
-                                         "/libtorch", "/libsycl", "/libur_", "/libze_", "/vramtrace/simulator/"},
-                              has);
+         std::ranges::none_of(
+             std::array{"/libcuda", "/libcupti", "/libcublas", "/libnvidia", "/libc10", "/libtorch",
+                        "/libsycl", "/libur_", "/libze_", "/vramtrace/simulator/"},
+             has);
 }
 
 // glibc keeps it in the word before the memory, with three flags. 0 if that is not plausible.
@@ -35,15 +36,19 @@ uint64_t size_of_chunk(uint64_t address) {
 // only two pointers from a variable, and the links of a container that points back at its variable.
 class Search {
  public:
-  Search(const AddressFilter& blocks, void (*found)(uint64_t, uint64_t)) : blocks_(blocks), found_(found) {}
+  Search(const AddressFilter& blocks, void (*found)(uint64_t, uint64_t))
+      : blocks_(blocks), found_(found) {}
 
   // Breadth first, so that a block is named after the variable nearest to it.
   void run() {
     for (const Library& library : libraries_) {
-      const uint64_t start = library.read_only_end ? library.read_only_end : reinterpret_cast<uint64_t>(library.dynamic);
-      if (start != 0 && start < library.end && may_hold_blocks(library)) scan_variables(start, std::min(library.end, start + kMostBytes));
+      const uint64_t start = library.read_only_end ? library.read_only_end
+                                                   : reinterpret_cast<uint64_t>(library.dynamic);
+      if (start != 0 && start < library.end && may_hold_blocks(library))
+        scan_variables(start, std::min(library.end, start + kMostBytes));
     }
-    for (uint64_t bytes = 0; !waiting_.empty() && bytes < kMostBytes; waiting_.pop_front()) bytes += scan(waiting_.front());
+    for (uint64_t bytes = 0; !waiting_.empty() && bytes < kMostBytes; waiting_.pop_front())
+      bytes += scan(waiting_.front());
   }
 
  private:
@@ -57,7 +62,8 @@ class Search {
   void scan_variables(uint64_t start, uint64_t end) {
     for (; start < end; start += 8 * buffer_.size()) {
       uint64_t address = start;
-      for (const uint64_t word : read_words(start, std::span(buffer_).first(std::min(buffer_.size(), (end - start) / 8)))) {
+      for (const uint64_t word : read_words(
+               start, std::span(buffer_).first(std::min(buffer_.size(), (end - start) / 8)))) {
         if (blocks_.may_contain(word)) report(address, word);
         follow({word, address, true});
         address += 8;
@@ -70,33 +76,45 @@ class Search {
     constexpr size_t kLinks = 4;  // the words at the start of a node
     const uint64_t size = size_of_chunk(lead.chunk);
     const uint64_t vector_bytes = lead.is_first ? word_at(lead.variable + 8) - lead.chunk : size;
-    const bool is_vector = vector_bytes <= size && word_at(lead.variable + 16) - lead.chunk <= size &&
+    const bool is_vector = vector_bytes <= size &&
+                           word_at(lead.variable + 16) - lead.chunk <= size &&
                            word_at(lead.variable + 16) - lead.chunk + 32 > size;
-    const auto words = read_words(lead.chunk, std::span(buffer_).first((is_vector ? vector_bytes : size) / 8));
-    const bool is_node = lead.is_node || (lead.is_first && heads_container(lead, words.first(std::min(kLinks, words.size()))));
+    const auto words =
+        read_words(lead.chunk, std::span(buffer_).first((is_vector ? vector_bytes : size) / 8));
+    const bool is_node =
+        lead.is_node ||
+        (lead.is_first && heads_container(lead, words.first(std::min(kLinks, words.size()))));
     for (size_t place = 0; const uint64_t word : words) {
       if (blocks_.may_contain(word) && !reported_.contains(word)) report(lead.variable, word);
-      const bool is_link = is_node && place++ < kLinks && may_be_chunk(word) && size_of_chunk(word) == size;
+      const bool is_link =
+          is_node && place++ < kLinks && may_be_chunk(word) && size_of_chunk(word) == size;
       if (is_link || lead.is_first || is_node) follow({word, lead.variable, false, is_link});
     }
     return size;
   }
 
-  // A tree's root and a list's ends point back. A hash table has buckets and a load factor around it.
+  // A tree's root and a list's ends point back. A hash table has buckets and a load factor around
+  // it.
   static bool heads_container(const Lead& lead, std::span<const uint64_t> links) {
-    const float load_factor = std::bit_cast<float>(static_cast<uint32_t>(word_at(lead.variable + 16)));
+    const float load_factor =
+        std::bit_cast<float>(static_cast<uint32_t>(word_at(lead.variable + 16)));
     return std::ranges::any_of(links, [&](uint64_t link) { return lead.variable - link <= 24; }) ||
            (load_factor == 1 && word_at(lead.variable + 8) <= word_at(lead.variable - 8));
   }
 
   [[nodiscard]] bool may_be_chunk(uint64_t word) const {
-    const auto is_inside = [&](const Library& each) { return each.contains(reinterpret_cast<void*>(word)); };
+    const auto is_inside = [&](const Library& each) {
+      return each.contains(reinterpret_cast<void*>(word));
+    };
     // A stream or a context is the driver's chunk.
-    return word % 16 == 0 && word >> 20 != 0 && word >> 47 == 0 && !blocks_.may_contain(word) && std::ranges::none_of(libraries_, is_inside);
+    return word % 16 == 0 && word >> 20 != 0 && word >> 47 == 0 && !blocks_.may_contain(word) &&
+           std::ranges::none_of(libraries_, is_inside);
   }
 
   void follow(const Lead& lead) {
-    if (followed_.size() < kMostPointers && may_be_chunk(lead.chunk) && followed_.insert(lead.chunk).second) waiting_.push_back(lead);
+    if (followed_.size() < kMostPointers && may_be_chunk(lead.chunk) &&
+        followed_.insert(lead.chunk).second)
+      waiting_.push_back(lead);
   }
 
   void report(uint64_t variable, uint64_t block) {
@@ -116,6 +134,8 @@ class Search {
 
 }  // namespace
 
-void find_pointers(const AddressFilter& blocks, void (*found)(uint64_t, uint64_t)) { Search(blocks, found).run(); }
+void find_pointers(const AddressFilter& blocks, void (*found)(uint64_t, uint64_t)) {
+  Search(blocks, found).run();
+}
 
 }  // namespace vramtrace::statics

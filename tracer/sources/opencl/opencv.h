@@ -20,7 +20,9 @@ inline const char* answer_opencv(const char* name) {
   guarded([&] {
     const bool is_on = limit ? strtoull(limit, nullptr, 10) != 0 : uses_intel_device.load();
     if (is_on && recorder().has_file())
-      recorder().gap("opaque-pool", "OpenCV's pool hides the blocks inside it. To see them, set OPENCV_OPENCL_BUFFERPOOL_LIMIT=0.");
+      recorder().gap("opaque-pool",
+                     "OpenCV's pool hides the blocks inside it. To see them, set "
+                     "OPENCV_OPENCL_BUFFERPOOL_LIMIT=0.");
   });
   return limit;
 }

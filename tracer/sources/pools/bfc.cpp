@@ -17,9 +17,11 @@
 namespace vramtrace::pools {
 namespace {
 
-constexpr AnnouncingPool kBfcPool{"XLA or TensorFlow pool", Space::kBfcBlocks, field::Layer::LAYER_FRAMEWORK};
+constexpr AnnouncingPool kBfcPool{"XLA or TensorFlow pool", Space::kBfcBlocks,
+                                  field::Layer::LAYER_FRAMEWORK};
 
-using AllocateRaw = uint64_t (*)(void* allocator, size_t alignment, size_t bytes, const void* attributes);
+using AllocateRaw = uint64_t (*)(void* allocator, size_t alignment, size_t bytes,
+                                 const void* attributes);
 using AllocatedSize = size_t (*)(void* allocator, uint64_t block);
 
 // A process can have both frameworks, each with its own copy of the code.
@@ -62,17 +64,21 @@ class Allocators {
 
 void record_refusal(void* allocator, size_t bytes) {
   const Part part = per_process<Allocators>().part_of(allocator);
-  if (part.id != 0) recorder().out_of_memory({part.id, bytes, capture_stacks(), cuda::measure_at_failure(part.device)});
+  if (part.id != 0)
+    recorder().out_of_memory(
+        {part.id, bytes, capture_stacks(), cuda::measure_at_failure(part.device)});
 }
 
-uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment, size_t bytes, const void* attributes) {
+uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment, size_t bytes,
+                         const void* attributes) {
   const uint64_t block = real(allocator, alignment, bytes, attributes);
   guarded([&] {
     if (block == 0) return bytes == 0 ? void() : record_refusal(allocator, bytes);
     const Part part = per_process<Allocators>().part_of(allocator, block);
     if (part.id == 0) return;
     // The size that the framework counts: a block that is not worth splitting is given whole.
-    const Copy& copy = *std::ranges::find(copies, reinterpret_cast<void*>(real), [](auto& each) { return each.allocate.load(); });
+    const Copy& copy = *std::ranges::find(copies, reinterpret_cast<void*>(real),
+                                          [](auto& each) { return each.allocate.load(); });
     recorder().allocation(part.id, block, copy.size_of(allocator, block), capture_stacks());
   });
   return block;
@@ -80,7 +86,8 @@ uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment, si
 
 void on_deallocate_raw(void (*real)(void*, uint64_t), void* allocator, uint64_t block) {
   guarded([&] {
-    if (block != 0 && per_process<Allocators>().part_of(allocator, block).id != 0) taken_back({kBfcPool.space, block});
+    if (block != 0 && per_process<Allocators>().part_of(allocator, block).id != 0)
+      taken_back({kBfcPool.space, block});
   });
   real(allocator, block);
 }
@@ -90,7 +97,8 @@ void on_deallocate_raw(void (*real)(void*, uint64_t), void* allocator, uint64_t 
 void watch_bfc(const Library& library) {
   void *allocate = nullptr, *deallocate = nullptr, *size_of = nullptr;
   const auto see = [&](std::string_view name, void* code) {
-    if (name == "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE") allocate = code;
+    if (name == "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE")
+      allocate = code;
     if (name == "_ZN3tsl12BFCAllocator13DeallocateRawEPv") deallocate = code;
     if (name == "_ZNK3tsl12BFCAllocator13AllocatedSizeEPKv") size_of = code;
   };
@@ -103,7 +111,9 @@ void watch_bfc(const Library& library) {
   copies[place].allocate = allocate;
   // Subclasses in other libraries have tables of their own.
   for (const Library& user : loaded_libraries()) {
-    if (user != library && !(is_exported && base_name(user.path).find("tensorflow") != std::string::npos)) continue;
+    if (user != library &&
+        !(is_exported && base_name(user.path).find("tensorflow") != std::string::npos))
+      continue;
     redirect_pointers(user, deallocate, Hook<on_deallocate_raw>::wrap(deallocate));
     redirect_pointers(user, allocate, Hook<on_allocate_raw>::wrap(allocate));
   }

@@ -83,7 +83,8 @@ Part part_on(const AnnouncingPool& pool, uint32_t device) {
 
 void handed_out(const AnnouncingPool& pool, uint64_t address, uint64_t bytes) {
   if (address == 0 || bytes == 0) return;
-  if (const uint32_t id = part_at(pool, address).id) recorder().allocation(id, address, bytes, capture_stacks());
+  if (const uint32_t id = part_at(pool, address).id)
+    recorder().allocation(id, address, bytes, capture_stacks());
 }
 
 // The block may have been left out, or have gone with the allocation that it lay in.

@@ -11,10 +11,8 @@ namespace {
 
 // By the start of the file's name.
 constexpr std::pair<std::string_view, void (*)(const Library&)> kWatchers[] = {
-    {"xla_cuda_plugin", watch_bfc},
-    {"pjrt_c_api_gpu_plugin", watch_bfc},
-    {"libtensorflow_framework", watch_bfc},
-    {"librmm", watch_rmm},
+    {"xla_cuda_plugin", watch_bfc},           {"pjrt_c_api_gpu_plugin", watch_bfc},
+    {"libtensorflow_framework", watch_bfc},   {"librmm", watch_rmm},
     {"libtorch_cuda.", watch_pytorch_pinned},
 };
 
@@ -37,7 +35,9 @@ void watch_new_libraries() {
   for (const Library& library : loaded_libraries()) {
     for (const auto& [name, watch] : kWatchers) {
       // Opening it waits until it is relocated, and keeps it loaded.
-      if (base_name(library.path).starts_with(name) && seen.is_new(library) && open_library(library.path)) watch(library);
+      if (base_name(library.path).starts_with(name) && seen.is_new(library) &&
+          open_library(library.path))
+        watch(library);
     }
   }
 }

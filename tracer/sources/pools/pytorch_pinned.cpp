@@ -15,7 +15,8 @@
 namespace vramtrace::pools {
 namespace {
 
-constexpr AnnouncingPool kPinnedCache{"PyTorch pinned cache", Space::kPytorchPinnedBlocks, field::Layer::LAYER_FRAMEWORK};
+constexpr AnnouncingPool kPinnedCache{"PyTorch pinned cache", Space::kPytorchPinnedBlocks,
+                                      field::Layer::LAYER_FRAMEWORK};
 
 using Deleter = void (*)(void* context);
 
@@ -45,14 +46,19 @@ void on_delete(Deleter real, void* context) {
   real(context);
 }
 
-DataPtr* on_allocate_pinned(DataPtr* (*real)(DataPtr*, void*, size_t), DataPtr* result, void* allocator, size_t bytes) {
+DataPtr* on_allocate_pinned(DataPtr* (*real)(DataPtr*, void*, size_t), DataPtr* result,
+                            void* allocator, size_t bytes) {
   real(result, allocator, bytes);
   guarded([&] {
-    const bool is_as_expected = reinterpret_cast<uint64_t>(result->deleter) - pytorch_code.start < pytorch_code.size;
-    const uint32_t pool = is_as_expected && result->context ? part_at(kPinnedCache, result->data).id : 0;
-    void* deleter = pool != 0 ? Hook<on_delete>::wrap(reinterpret_cast<void*>(result->deleter)) : nullptr;
+    const bool is_as_expected =
+        reinterpret_cast<uint64_t>(result->deleter) - pytorch_code.start < pytorch_code.size;
+    const uint32_t pool =
+        is_as_expected && result->context ? part_at(kPinnedCache, result->data).id : 0;
+    void* deleter =
+        pool != 0 ? Hook<on_delete>::wrap(reinterpret_cast<void*>(result->deleter)) : nullptr;
     if (!deleter) return;
-    recorder().allocation(pool, result->data, std::bit_ceil(bytes), capture_stacks());  // as the cache rounds
+    recorder().allocation(pool, result->data, std::bit_ceil(bytes),
+                          capture_stacks());  // as the cache rounds
     auto& blocks = per_process<Blocks>();
     const std::lock_guard lock(blocks.mutex);
     blocks.by_context[result->context] = result->data;
@@ -80,9 +86,12 @@ void watch_pytorch_pinned(const Library& library) {
   void* allocate = table[2];
   if (!library.contains(table[-1]) || !library.contains(allocate)) return;
   const char* type_name = static_cast<const char**>(table[-1])[1];
-  if (!strstr(type_name, "CUDACachingHostAllocator") && !strstr(type_name, "CUDAHostAllocatorWrapper")) return;
+  if (!strstr(type_name, "CUDACachingHostAllocator") &&
+      !strstr(type_name, "CUDAHostAllocatorWrapper"))
+    return;
   pytorch_code = {library.start, library.end - library.start};
-  if (void* hook = Hook<on_allocate_pinned>::wrap(allocate)) redirect_pointers(library, allocate, hook);
+  if (void* hook = Hook<on_allocate_pinned>::wrap(allocate))
+    redirect_pointers(library, allocate, hook);
 }
 
 }  // namespace vramtrace::pools

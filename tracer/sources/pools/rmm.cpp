@@ -1,5 +1,5 @@
-// RMM's buffers, in which cuDF and cuML keep their data. librmm calls these two functions through its
-// own import table, under names that carry its release.
+// RMM's buffers, in which cuDF and cuML keep their data. librmm calls these two functions through
+// its own import table, under names that carry its release.
 #include "tracer/core/guard.h"
 #include "tracer/core/hook.h"
 #include "tracer/core/loader.h"
@@ -9,7 +9,8 @@
 namespace vramtrace::pools {
 namespace {
 
-constexpr AnnouncingPool kRmmBuffers{"RMM buffers", Space::kRmmBuffers, field::Layer::LAYER_APPLICATION};
+constexpr AnnouncingPool kRmmBuffers{"RMM buffers", Space::kRmmBuffers,
+                                     field::Layer::LAYER_APPLICATION};
 
 // The start of rmm::device_buffer.
 struct DeviceBuffer {
@@ -30,8 +31,12 @@ void on_deallocate_buffer(void (*real)(DeviceBuffer*), DeviceBuffer* buffer) {
 }  // namespace
 
 void watch_rmm(const Library& library) {
-  const auto allocate = imports_of(library, [](std::string_view name) { return name.ends_with("13device_buffer14allocate_asyncEm"); });
-  const auto deallocate = imports_of(library, [](std::string_view name) { return name.ends_with("13device_buffer16deallocate_asyncEv"); });
+  const auto allocate = imports_of(library, [](std::string_view name) {
+    return name.ends_with("13device_buffer14allocate_asyncEm");
+  });
+  const auto deallocate = imports_of(library, [](std::string_view name) {
+    return name.ends_with("13device_buffer16deallocate_asyncEv");
+  });
   if (allocate.size() != 1 || deallocate.size() != 1) return;
   void* handle = open_library(library.path);
   void* on_free = Hook<on_deallocate_buffer>::wrap(find_in(handle, deallocate[0].name));

@@ -9,7 +9,8 @@
 namespace vramtrace::pytorch {
 namespace {
 
-constexpr pools::AnnouncingPool kPrivatePool{"PyTorch private pool", Space::kPytorchStrandedBlocks, pools::kLibraryLayer};
+constexpr pools::AnnouncingPool kPrivatePool{"PyTorch private pool", Space::kPytorchStrandedBlocks,
+                                             pools::kLibraryLayer};
 
 struct Stranded {
   uint32_t pool;

@@ -50,13 +50,16 @@ export class Chart {
     const { bands, process } = lane;
     this.#placeOf = (time) => (axis === "time" ? time - process.start : eventAt(lane, time));
     const colours = bands.map((_, place) => PALETTE[place]);
-    this.#showLegend(colours);
+    this.#showLegend(colours, () => this.show(lane, axis));
     const rows = this.#rows(axis);
     const axisText = axis === "time" ? (x) => timeText(x, 7) : (x) => (x % 1 ? "" : numberText(x));
     // A request far beyond the device's size must not flatten the rest.
     const requested = lane.failures.map((each) =>
       Math.min(each.inUse + each.requested, 1.25 * Math.max(lane.size, lane.peak)),
     );
+    const isWhole = bands.every((band) => !band.isHidden);
+    const totals = rows.map((row) => row.slice(1).reduce((sum, bytes) => sum + bytes, 0));
+    const top = Math.max(1, ...(isWhole ? [lane.peak, ...requested] : totals));
     this.#graph?.destroy();
     // It draws its first series on top.
     this.#graph = new Dygraph(byId("chart"), rows, {
@@ -69,7 +72,7 @@ export class Chart {
       series: { "band 0": { strokeWidth: 0.3 } }, // so that a peak of no width still shows
       highlightCircleSize: 0,
       legend: "never",
-      valueRange: [0, Math.max(1, lane.peak, ...requested) * (1.07 + 0.07 * this.#strips.length)],
+      valueRange: [0, top * (1.07 + 0.07 * this.#strips.length)],
       gridLineColor: themeColour("--rule"),
       axisLineColor: themeColour("--rule"),
       axes: {
@@ -104,7 +107,7 @@ export class Chart {
   // The points, with a row before and after so that every run is within them.
   #rows(axis) {
     const { points, bands, runs, process, failures } = this.#lane;
-    const valuesAt = (place) => bands.map((band) => band.bytes[place] ?? 0).reverse();
+    const valuesAt = (place) => bands.map((band) => (band.isHidden ? 0 : (band.bytes[place] ?? 0))).reverse();
     const rows = points.map((point, place) => [
       axis === "time" ? point.time - process.start : point.event,
       ...valuesAt(place),
@@ -118,17 +121,24 @@ export class Chart {
     const last = Math.max(rows.at(-1)[0], this.#placeOf(lastTime));
     const margin = (last - first) / 100 || 1;
     return [
-      [Math.max(0, first - margin), ...valuesAt(-1)],
+      [Math.max(0, first - margin), ...valuesAt(points[0].event === 0 ? 0 : -1)], // a snapshot's older blocks
       ...rows,
       [last + margin, ...valuesAt(points.length - 1)],
     ];
   }
 
-  #showLegend(colours) {
+  #showLegend(colours, redraw) {
     const items = this.#lane.bands.map((band, place) => {
+      const box = Object.assign(element("input"), { type: "checkbox", checked: !band.isHidden });
+      box.setAttribute("aria-label", `Show ${band.label}`);
+      box.addEventListener("change", () => {
+        band.isHidden = !box.checked;
+        redraw();
+      });
       const item = element(
         "li",
         "",
+        box,
         swatch(colours[place]),
         element("code", "", band.label),
         element("output"),
@@ -146,10 +156,11 @@ export class Chart {
     byId("legend")
       .querySelectorAll("output")
       .forEach((output, band) => {
-        const { bytes } = bands[band];
-        output.value = point ? sizeText(bytes[place]) : `up to ${sizeText(Math.max(...bytes))}`;
+        const { bytes, most } = bands[band];
+        output.value = point ? sizeText(bytes[place]) : `up to ${sizeText(most)}`;
       });
     let text = `The peak is ${sizeText(peak)}. Drag to zoom in, and double-click to zoom out.`;
+    if (bands.some((band) => band.isHidden)) text += " Some bands are hidden: tick them below.";
     if (point) {
       const total = bands.reduce((sum, band) => sum + band.bytes[place], 0);
       const run = runs.findLast((each) => each.begin <= point.time && point.time <= each.end);

@@ -35,7 +35,7 @@ export function readData() {
   data.runs = rowsOf(data.runs).map((run, place) => ({
     ...run,
     id: place + 1,
-    name: texts[run.name] + (run.isFinished ? "" : " (unfinished)"),
+    name: texts[run.name] + (!run.isFinished ? " (unfinished)" : run.hasFailed ? " (failed)" : ""),
     process: processes[run.process],
     end: run.begin + run.duration,
     change: run.left - run.before,
@@ -59,6 +59,20 @@ export const lanesDuring = (data, run) =>
 export const persisting = (cohorts, from, to) =>
   cohorts.filter(({ first, end }) => from < first && first <= to && to < end);
 
+// A band that would flatten all that fails begins hidden.
+function bandsOf(data, lane) {
+  const bands = lane.bands.map((band) => {
+    const bytes = sums(band.bytes);
+    const [site, label] = [band.site, band.label].map((text) => data.texts[text]);
+    return { site, label, bytes, fails: band.fails, most: Math.max(...bytes) };
+  });
+  const failing = bands.reduce((sum, band) => sum + (band.fails ? band.most : 0), 0);
+  for (const band of bands) {
+    band.isHidden = lane.failures.length === 0 && failing > 0 && band.most > 20 * failing;
+  }
+  return bands;
+}
+
 // Only once it is shown, as there may be thousands.
 export function openLane(data, lane) {
   const moments = rowsOf(lane.moments).map((moment) => {
@@ -73,11 +87,7 @@ export function openLane(data, lane) {
     moments,
     runs: data.runs.filter((run) => isDuring(data, lane.process, run)),
     points: rowsOf(lane.points),
-    bands: lane.bands.map((band) => ({
-      site: data.texts[band.site],
-      label: data.texts[band.label],
-      bytes: sums(band.bytes),
-    })),
+    bands: bandsOf(data, lane),
     cohorts: rowsOf(lane.cohorts).map((cohort) => ({
       ...cohort,
       end: cohort.moments === 0 ? Infinity : cohort.first + cohort.moments,

@@ -40,7 +40,7 @@ function findingCard(data, finding, place) {
   const title = element("summary", "title", badge, " ", finding.title, site);
   const card = element("details", `card finding ${finding.tone}`, title);
   const fill = () => card.append(...findingBody(data, finding));
-  card.open = place === 0 || (finding.tone === "fail" && place < 5);
+  card.open = place === 0 || (finding.tone === "fail" && place < 3);
   if (card.open) fill();
   else card.addEventListener("toggle", fill, { once: true });
   return card;
@@ -93,6 +93,9 @@ export function showFindings(data) {
     "findings",
     data.findings.map((finding, place) => findingCard(data, finding, place)),
   );
+  if (data.failures.length > 0 || data.findings.some(({ tone }) => tone === "fail")) {
+    byId("memory").before(byId("failures"), byId("findings"));
+  }
   const more = data.findingCount - data.findings.length;
   if (more > 0) {
     byId("findings").append(element("p", "hint", `${numberText(more)} more are in --format json.`));

@@ -49,14 +49,14 @@ function childrenOf(node, most) {
 }
 
 // The callers of `focus` are above it at full width, and lead back out.
-function drawFlame(focus) {
+function drawFlame(area, focus) {
   const boxes = [];
   let rows = 0;
   const draw = (node, depth, left, width) => {
     const { name, place, isOwn, isPython } = node.frame;
     const label = [sizeText(node.bytes), name, place !== name && place].filter(Boolean).join("  ");
     const box = button(`${isOwn ? "own" : ""} ${isPython ? "python" : ""}`, label, () =>
-      drawFlame(node),
+      drawFlame(area, node),
     );
     box.title = `${name}\n${place}\n${amountText(node)}`;
     Object.assign(box.style, { top: `${depth * ROW}px`, left: `${left}%`, width: `${width}%` });
@@ -80,8 +80,8 @@ function drawFlame(focus) {
   for (let node = focus; node; node = node.parent) line.unshift(node);
   if (focus.blocks > 0) for (const [depth, node] of line.entries()) draw(node, depth, 0, 100);
   drawBelow(focus, line.length, 0, 100);
-  byId("flame").replaceChildren(...boxes);
-  byId("flame").style.height = `${rows * ROW}px`;
+  area.replaceChildren(...boxes);
+  area.style.height = `${rows * ROW}px`;
 }
 
 // `from` and `to` are places among the lane's moments.
@@ -96,5 +96,13 @@ export function showFlame(data, lane, from, to) {
       `So many blocks outlive their runs that this page keeps one run in ${lane.stride}, and shows the nearest. For any other, use vramtrace report --between.`,
   ];
   byId("flame-hint").textContent = hints.filter(Boolean).join(" ");
-  drawFlame(tree);
+  drawFlame(byId("flame"), tree);
+}
+
+export function showPeak(data, lane) {
+  const place = lane.moments.findIndex(({ kind }) => kind === "peak");
+  const tree = treeOf(data, lane, -1, place);
+  byId("peak").hidden = tree.blocks === 0;
+  byId("peak-amount").textContent = amountText(tree);
+  drawFlame(byId("peak-flame"), tree);
 }

@@ -3,7 +3,7 @@ import { bestAxis, Chart } from "./chart.js";
 import { lanesDuring, openLane, persisting, readData } from "./data.js";
 import { byId } from "./dom.js";
 import { showFindings } from "./findings.js";
-import { showFlame } from "./flame.js";
+import { showFlame, showPeak } from "./flame.js";
 import { Picker } from "./picker.js";
 import { RunTable } from "./runs.js";
 
@@ -63,6 +63,7 @@ function showLane(lane) {
   byId("axis").value = bestAxis(shownLane);
   runTable.follow(lane.process);
   showChart();
+  showPeak(pageData, shownLane);
 
   const { moments } = shownLane;
   const find = ({ kind, id }) => moments.find((each) => each.kind === kind && each.run.id === id);

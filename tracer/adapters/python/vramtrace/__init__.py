@@ -23,7 +23,7 @@ _FILE = "<vramtrace, unseen like importlib._bootstrap>"
 
 # Where frameworks begin and end what their users call a run: for each module, its functions, and
 # what _entry_points.py does with each.
-_LIGHTNING = {
+_LIGHTNING: "dict[str, list[tuple[str, ...]]]" = {
     "loops/fit_loop.py": [
         ("_FitLoop.run", "training"),
         ("_FitLoop.on_advance_start", "begins", "epoch"),
@@ -53,12 +53,20 @@ _ENTRY_POINTS: "dict[str, list[tuple[str, ...]]]" = {
 # Likewise, where blocks come and go that no native function tells of. See _pools.
 _PYOPENCL_GAP = "pyopencl's pool hides the blocks inside it. To see them, allocate without a pool."
 _POOL_POINTS: "dict[str, list[tuple[str, ...]]]" = {
-    "/cuda/cudadrv/driver.py": [("_alloc_finalizer", "finalizer"), ("_hostalloc_finalizer", "finalizer")],
+    "/cuda/cudadrv/driver.py": [
+        ("_alloc_finalizer", "finalizer"),
+        ("_hostalloc_finalizer", "finalizer"),
+    ],
     "/cupy/cuda/__init__.py": [("set_pinned_memory_allocator", "pinned_allocator")],
-    "/torch/cuda/graphs.py": [("CUDAGraph.capture_begin", "capture_begin"), ("CUDAGraph.capture_end", "capture_end")],
+    "/torch/cuda/graphs.py": [
+        ("CUDAGraph.capture_begin", "capture_begin"),
+        ("CUDAGraph.capture_end", "capture_end"),
+    ],
     "/torch/multiprocessing/reductions.py": [("reduce_tensor", "send")],
     "/pyopencl/tools.py": [
-        (f"{pool}.{method}", "opaque", _PYOPENCL_GAP) for pool in ("MemoryPool", "SVMPool") for method in ("allocate", "__call__")
+        (f"{pool}.{method}", "opaque", _PYOPENCL_GAP)
+        for pool in ("MemoryPool", "SVMPool")
+        for method in ("allocate", "__call__")
     ],
 }
 # The library tells _watchers.py of the modules whose files end so.

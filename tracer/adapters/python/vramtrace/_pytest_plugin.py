@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from . import _failures, _tracer
+from . import _failures, _order, _tracer
 from ._test_frameworks import SLOW_TEST, CurrentTest
 
 
@@ -77,5 +77,20 @@ class Boundaries:
         atexit.register(_release_last_failure)
 
 
+class Order:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        session.items[:] = _order.in_order(session.items, lambda item: item.nodeid)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
+    if _order.is_given() and hasattr(config.option, "numprocesses"):  # an order is one process's
+        config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+    yield
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    if _order.is_given():
+        config.pluginmanager.register(Order())
     config.pluginmanager.register(Boundaries())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 
-from . import _failures, _tracer
+from . import _failures, _order, _tracer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -104,6 +104,18 @@ class _NewFailures:
                 self._seen[kind] = len(entries)
 
 
+def _name_of(test: Any) -> str:
+    return str(test.id() if hasattr(test, "id") else test)
+
+
+def _cases_in(suite: Any, suite_class: type) -> list[Any]:
+    return [
+        case
+        for each in suite
+        for case in (_cases_in(each, suite_class) if isinstance(each, suite_class) else [each])
+    ]
+
+
 def _mark_tests_of(suite_class: Any) -> None:
     """A test's run lasts until the suite has let go of the TestCase, and so of its attributes."""
     current = CurrentTest()
@@ -121,11 +133,13 @@ def _mark_tests_of(suite_class: Any) -> None:
     def enter_class_before_test(suite: Any, test: Any, result: Any) -> Any:
         outcome = enter_class(suite, test, result)
         method = getattr(test, getattr(test, "_testMethodName", ""), None)
-        current.begin(str(test.id() if hasattr(test, "id") else test), slow=_is_slow(method))
+        current.begin(_name_of(test), slow=_is_slow(method))
         return outcome
 
     def run_to_the_end(suite: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
         outermost = not getattr(result, "_testRunEntered", False)
+        if outermost and _order.is_given():
+            suite._tests = _order.in_order(_cases_in(suite, suite_class), _name_of)
         try:
             return run(suite, result, *args, **kwargs)
         finally:

@@ -16,7 +16,9 @@ class Blocks:
         self.wanted: dict[Block, list[int]] = {}  # with the stack and run of each
         self._sizes: dict[Block, int] = {}
         self._starts: dict[int, list[int]] = {}  # by space, the innermost first
-        for space, address, size, is_wanted, *birth in sorted(live, key=lambda each: (-each[0], each[1])):
+        for space, address, size, is_wanted, *birth in sorted(
+            live, key=lambda each: (-each[0], each[1])
+        ):
             self._sizes[space, address] = size
             self._starts.setdefault(space, []).append(address)
             if is_wanted:

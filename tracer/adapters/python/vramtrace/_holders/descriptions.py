@@ -37,7 +37,9 @@ class Describer:
             if type(function := peek.instance_dict(link.holder).get("__wrapped__")) is FunctionType:
                 file, line = function.__code__.co_filename, function.__code__.co_firstlineno
         elif link.kind in (VARIABLE, COLLECTION):
-            file, line = self._definition(link.name.rpartition(".")[2].partition("[")[0], link.owner)
+            file, line = self._definition(
+                link.name.rpartition(".")[2].partition("[")[0], link.owner
+            )
         if link.kind == COLLECTION:
             base: Any = next(each for each in (*COLLECTIONS, tuple) if peek.is_a(link.holder, each))
             entries, remark = base.__len__(link.holder), f"a {base.__name__}"

@@ -14,7 +14,7 @@ _LONGEST = 400
 
 
 class Path:
-    __slots__ = ("family", "how", "root", "links", "sealed", "stands_for", "text")
+    __slots__ = ("family", "how", "links", "root", "sealed", "stands_for", "text")
 
     def __init__(self, text: str, family: str = "", how: str = "", root: int = 0) -> None:
         self.text = text

@@ -20,12 +20,16 @@ def _of_cupy_pointer(pointer: Any) -> list[int]:
 
 
 def _of_cupy_array(array: Any) -> list[int]:
-    return _of_cupy_pointer(peek.field(peek.loaded("cupy._core.core", "_ndarray_base"), "data", array))
+    return _of_cupy_pointer(
+        peek.field(peek.loaded("cupy._core.core", "_ndarray_base"), "data", array)
+    )
 
 
 def _of_storage(storage: Any) -> list[int]:
     # Its data_ptr() would make a copy-on-write storage allocate its copy.
-    return peek.words_at(peek.field(peek.loaded("torch._C", "StorageBase"), "_cdata", storage) + _STORAGE_DATA, 1)
+    return peek.words_at(
+        peek.field(peek.loaded("torch._C", "StorageBase"), "_cdata", storage) + _STORAGE_DATA, 1
+    )
 
 
 def _of_void_pointer(pointer: Any) -> list[int]:
@@ -37,7 +41,7 @@ def _of_jax_array(array: Any) -> list[int]:
 
 
 def _of_eager_tensor(tensor: Any) -> Iterator[int]:
-    """TensorFlow's own accessor waits for the device. Its handle has the buffer, at no fixed place."""
+    """TensorFlow's accessor waits for the device. Its handle has the buffer, at no fixed place."""
     handle = peek.word_if_readable(id(tensor) + _EAGER_TENSOR_HANDLE)
     for place in range(_WORDS_OF_HANDLE):
         if word := peek.word_if_readable(handle + 8 * place):

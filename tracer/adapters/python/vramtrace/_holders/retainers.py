@@ -1,4 +1,4 @@
-"""Finds the link of a path that the user would have to change: a variable, a collection, a cache."""
+"""Finds the link of a path that the user must change: a variable, a collection, a cache."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PLUGINS = {"_rerun": "pytest-rerunfailures"}  # by the attribute in which each 
 
 
 class Link:
-    __slots__ = ("entry", "holder", "kind", "name", "remark", "owner")
+    __slots__ = ("entry", "holder", "kind", "name", "owner", "remark")
 
     def __init__(self, kind: int, name: str, holder: Any, entry: int, owner: Any = None) -> None:
         """`entry` is the id of what the holder refers to. `owner` is what refers to the holder."""
@@ -64,11 +64,21 @@ class Linker:
         elif _is_collection(parent, before) and _indexes(path) > _indexes(before):
             owner = self._roots.heap.parents.get(id(parent))
             path.links += (Link(COLLECTION, before.text, parent, child, owner),)
-        elif not _is_named(links) and not path.sealed and not peek.is_a(value, (type, ModuleType)):
-            if type(parent) is Variable or not path.stands_for:
-                path.links += (Link(VARIABLE, path.text, value, child, parent),)
-        is_inside_framework = "._" in before.text and _indexes(path) == 0 and not self._roots.is_users(self._owner_of(parent))
-        is_obscure = path.root in self._roots.nameless or (is_inside_framework and all(link.kind == VARIABLE for link in path.links))
+        elif (
+            not _is_named(links)
+            and not path.sealed
+            and not peek.is_a(value, (type, ModuleType))
+            and (type(parent) is Variable or not path.stands_for)
+        ):
+            path.links += (Link(VARIABLE, path.text, value, child, parent),)
+        is_inside_framework = (
+            "._" in before.text
+            and _indexes(path) == 0
+            and not self._roots.is_users(self._owner_of(parent))
+        )
+        is_obscure = path.root in self._roots.nameless or (
+            is_inside_framework and all(link.kind == VARIABLE for link in path.links)
+        )
         if is_obscure and self._roots.is_users(value) and not path.sealed:
             return self._from_its_class(value, path)
         return path
@@ -78,7 +88,9 @@ class Linker:
         when what they copy does."""
         if self._roots.shell and not (path.links and path.links[0].kind == FAILURE):
             name = path.links[0].name.removeprefix("__main__.") if path.links else ""
-            if path.root == self._roots.shell or (name[:1] == "_" and not name.strip("_0123456789")):
+            if path.root == self._roots.shell or (
+                name[:1] == "_" and not name.strip("_0123456789")
+            ):
                 return True
         return "@py_" in path.text or "frame object" in path.how
 
@@ -116,7 +128,9 @@ class Linker:
 
 def _is_collection(value: object, path: Path) -> bool:
     """A tuple cannot be changed, so it counts only where nothing leads to it."""
-    return peek.is_a(value, COLLECTIONS) or (type(value) is tuple and path.root == id(value) and not path.links)
+    return peek.is_a(value, COLLECTIONS) or (
+        type(value) is tuple and path.root == id(value) and not path.links
+    )
 
 
 def _indexes(path: Path) -> int:
@@ -147,7 +161,9 @@ class Chooser:
             if link.identity() in self._piles or link.kind >= FAILURE:
                 return link
         for link in path.links:
-            if path.links[0].kind != GARBAGE and (link.kind == FUNCTION_CACHE or link.most_entries()):
+            if path.links[0].kind != GARBAGE and (
+                link.kind == FUNCTION_CACHE or link.most_entries()
+            ):
                 return link
         alike = [link for link in path.links if link.name == path.links[0].name]
         return alike[0 if alike[0].kind == GARBAGE else -1] if alike else None

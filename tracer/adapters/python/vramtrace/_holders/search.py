@@ -33,7 +33,10 @@ _WIDENING = 16
 
 
 def search(
-    live: Iterable[Live], returning: tuple[int, CodeType] | None, only_nearby: bool, keep_secrets: bool
+    live: Iterable[Live],
+    returning: tuple[int, CodeType] | None,
+    only_nearby: bool,
+    keep_secrets: bool,
 ) -> bool:
     """Called by the library. Returns whether it saw all that PyTorch's tensors hold.
 
@@ -115,7 +118,11 @@ class _Round:
                 addresses_of, how = readers[kind]
                 held, graphs = [], []
                 with suppress(Exception):  # as for an array that was deleted, or donated
-                    blocks = {block for address in addresses_of(each) for block in self._blocks.at(address)}
+                    blocks = {
+                        block
+                        for address in addresses_of(each)
+                        for block in self._blocks.at(address)
+                    }
                     held = [(block, "", how) for block in sorted(blocks)]
             if held:
                 self._held[id(each)] = held
@@ -158,7 +165,9 @@ class _Round:
             if path.root not in owned:
                 self._log_graph(_as_cycle(path, peek.object_at(path.root)), key, visits, False)
 
-    def _log_graph(self, path: Path, key: int, visits: dict[tuple[str, int], int], is_detour: bool) -> None:
+    def _log_graph(
+        self, path: Path, key: int, visits: dict[tuple[str, int], int], is_detour: bool
+    ) -> None:
         waiting, seen = list(self._graphs[key]), set()
         while waiting:
             node = waiting.pop()

@@ -1,4 +1,4 @@
-"""CuPy's pinned pool has no hooks, so its blocks are handed out by pointers that tell of their end."""
+"""CuPy's pinned pool has no hooks, so it is made to hand out pointers that tell of their end."""
 
 from __future__ import annotations
 

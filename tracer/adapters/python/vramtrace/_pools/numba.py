@@ -26,7 +26,9 @@ def announcing(make_finalizer: Any) -> Any:
     atexit.register(_tracer.native["at_exit"])
     handed_out, taken_back = _tracer.native["numba_handed_out"], _tracer.native["numba_taken_back"]
 
-    def make(memory_manager: Any, ptr: Any, alloc_key: Any, size: int, *rest: Any, **more: Any) -> Callable[[], None]:
+    def make(
+        memory_manager: Any, ptr: Any, alloc_key: Any, size: int, *rest: Any, **more: Any
+    ) -> Callable[[], None]:
         finalize = make_finalizer(memory_manager, ptr, alloc_key, size, *rest, **more)
         address = int(getattr(ptr, "value", ptr) or 0)
         handed_out(address, int(size))

@@ -17,7 +17,11 @@ _pools_before_capture: set[object] = set()
 
 def _private_segments() -> list[Any]:
     torch = sys.modules["torch"]
-    if torch.__version__ >= _MENDED or not torch.cuda.is_initialized() or torch.cuda.get_allocator_backend() != "native":
+    if (
+        torch.__version__ >= _MENDED
+        or not torch.cuda.is_initialized()
+        or torch.cuda.get_allocator_backend() != "native"
+    ):
         return []
     return [each for each in torch.cuda.memory_snapshot() if any(each.get("segment_pool_id", ()))]
 
@@ -42,12 +46,16 @@ def ending_capture(end: Any) -> Any:
 
 
 def _strand_new_pools() -> None:
-    segments = [each for each in _private_segments() if each["segment_pool_id"] not in _pools_before_capture]
+    segments = [
+        each for each in _private_segments() if each["segment_pool_id"] not in _pools_before_capture
+    ]
     for segment in segments:
         _pools_before_capture.add(segment["segment_pool_id"])
         address = segment["address"]
         for block in segment["blocks"]:
-            _tracer.native["strand"](segment["device"], address, block["size"], block["state"] == "active_allocated")
+            _tracer.native["strand"](
+                segment["device"], address, block["size"], block["state"] == "active_allocated"
+            )
             address += block["size"]
 
 
