@@ -87,7 +87,10 @@ class Hunt {
                     where_the_last_passed()),
         {});
     try {
-      if (!failed->failed_tests.empty()) Reproducer(attempts_, *failed).minimize();
+      const bool has_tests = std::ranges::any_of(failed->runs.runs(),
+                                                 [](const Run& run) { return run.recorded->test; });
+      if (!failed->failed_tests.empty() || (has_tests && failed->result == Result::kFail))
+        Reproducer(attempts_, *failed).minimize();
     } catch (const UserError& error) {
       show(stdout, "It cannot be replayed: {}.\n", printable(error.what()));
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analyzer/gate/leniency.h"
+
 namespace vramtrace {
 namespace {
 
@@ -28,6 +30,7 @@ Finding part_of(const Finding& whole, const Retainers* retainers, std::vector<Su
   part.origin = blocks.front().origin;
   part.trend.points.clear();
   (whole.live.empty() ? part.gone : part.live) = std::move(blocks);
+  part.fails &= !retainers || reason_to_only_warn(part).empty();
   return part;
 }
 
@@ -66,7 +69,7 @@ void Problems::gather(std::vector<Finding>& findings) {
     }
     for (auto& [retainers, blocks] : parts) {
       Finding part = part_of(finding, retainers, std::move(blocks));
-      Finding*& same = by_retainers[{retainers, finding.fails}];
+      Finding*& same = by_retainers[{retainers, part.fails}];
       if (retainers && same) {
         join(*same, std::move(part));
       } else {
@@ -75,7 +78,7 @@ void Problems::gather(std::vector<Finding>& findings) {
     }
   }
   std::ranges::stable_sort(all, {}, [](const Finding* each) {
-    return std::tuple(each->verdict, each->size_is_suspect(), ~each->amount.bytes);
+    return std::tuple(!each->fails, each->verdict, each->size_is_suspect(), ~each->amount.bytes);
   });
 }
 

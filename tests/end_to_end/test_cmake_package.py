@@ -122,7 +122,7 @@ def test_one_call_traces_every_test(ctest):
         "expected_but_leaks": "Subprocess",  # terminated
     }, output
     assert "made by Forgets.Four, never freed\n" in output
-    assert "1.205 KiB in 1 block on GPU 0, made by app\n" in output
+    assert "1.205 KiB in 1 block on GPU 0, made by app, never freed\n" in output
 
     assert ctest(folder="last")[0] == {"last": "Failed"}
 

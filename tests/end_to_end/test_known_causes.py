@@ -24,7 +24,7 @@ def function_in(symbol):
 def test_each_entry_is_whole_and_fits_a_screen():
     assert len({cause["id"] for cause in CAUSES}) == len(CAUSES)
     for cause in CAUSES:
-        assert cause.keys() & {"functions", "files"} or cause["modules"], cause["id"]
+        assert cause.keys() & {"functions", "files", "modules", "api"}, cause["id"]
         assert all(cause[key] for key in ("cause", "advice", "source")), cause["id"]
         assert max(map(len, cause["advice"].splitlines())) <= 98, cause["id"]
 
@@ -71,8 +71,8 @@ def test_a_loaders_pinned_batches(vramtrace, torch_python, keeps):
             kept += [batch] * {keeps}
     """
     outcome = vramtrace.run(torch_python, vramtrace.write("loader.py", script))
-    problems = [each for each in outcome.findings if each["verdict"] not in ("rolling", "one-time")]
-    assert [(each["kind"], each["fails"], each["site"]["function"]) for each in problems] == [
-        ("host", True, "pin_memory")
+    problems = [each for each in outcome.findings if each["fails"]]
+    assert [(each["kind"], each["site"]["function"]) for each in problems] == [
+        ("host", "pin_memory")
     ] * keeps
     assert (outcome.status, outcome.gaps) == (keeps, [])

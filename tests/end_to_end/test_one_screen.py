@@ -34,7 +34,7 @@ def test_one_finding_or_test_can_be_asked_for(vramtrace, many_leaks):
         result = vramtrace("report", many_leaks.trace, *option)
         assert (result.returncode, re.findall(r"held by +(\S+)", result.stdout)) == (
             1,
-            ["__main__.kept_7"],
+            ["__main__.kept_7.address"],
         )
     assert vramtrace("report", many_leaks.trace, "--finding", "xyz").returncode == 2
 

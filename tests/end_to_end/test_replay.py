@@ -9,13 +9,13 @@ from harness import execute, simulator_only
 pytestmark = simulator_only
 GPU = ["--simulate-gpu", "--sim-memory", "1GiB"]
 
-# 768 MiB are free. The victim fits beside either polluter's block, but not beside both.
+# 960 MiB are free. The victim fits beside either polluter's block, but not beside both.
 HELPERS = """
 import gpu
 kept = []
 def keep(size): kept.append(gpu.Block(size))
 def need_room():
-    if not gpu.Block(300 << 20).address: raise MemoryError("out of memory")
+    if not gpu.Block(500 << 20).address: raise MemoryError("out of memory")
 """
 PYTEST = """
     import gpu, pytest
@@ -32,7 +32,7 @@ GOOGLETEST = """
     struct Filler : testing::TestWithParam<int> {};
     TEST_P(Filler, Works) { void* block; cudaMalloc(&block, 8); cudaFree(block); }
     INSTANTIATE_TEST_SUITE_P(Many, Filler, testing::Range(0, 40));
-    TEST(Model, Victim) { void* big; ASSERT_EQ(cudaMalloc(&big, 300 << 20), 0); cudaFree(big); }
+    TEST(Model, Victim) { void* big; ASSERT_EQ(cudaMalloc(&big, 500 << 20), 0); cudaFree(big); }
     TEST(Model, First) { cudaMalloc(&kept[0], 250 << 20); }
     TEST(Other, Second) { cudaMalloc(&kept[1], 250 << 20); }
 """

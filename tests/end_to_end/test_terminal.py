@@ -21,6 +21,7 @@ SUBCOMMANDS = [
     "report",
     "diff",
     "hunt",
+    "replay",
     "attach",
     "mark",
     "pack",
@@ -110,8 +111,8 @@ def test_help_has_examples_whose_options_exist(vramtrace, subcommand):
 
 CASES = {
     "": SUBCOMMANDS,
-    "re": ["record", "report"],
-    "report --f": ["--format", "--fail-on"],
+    "re": ["record", "report", "replay"],
+    "report --f": ["--format", "--fail-on", "--finding"],
     "report --format j": ["json", "junit"],
     "export trace --to ": ["csv", "perfetto"],
     "run --fail-on le": ["leak", "left-behind"],

@@ -55,7 +55,11 @@ def pinned():
         scratch = torch.empty(elements, pin_memory=True)
         return scratch, torch.zeros(1000).pin_memory()  # pinned
 
-    return work, lambda: torch.cuda.host_memory_stats()["active_bytes.current"]
+    def live_bytes():
+        torch._C._host_emptyCache()  # its count of active bytes never falls
+        return torch.cuda.host_memory_stats()["allocated_bytes.current"]
+
+    return work, live_bytes
 
 
 def step(work, elements):

@@ -86,15 +86,16 @@ class Search {
         (lead.is_first && heads_container(lead, words.first(std::min(kLinks, words.size()))));
     for (size_t place = 0; const uint64_t word : words) {
       if (blocks_.may_contain(word) && !reported_.contains(word)) report(lead.variable, word);
-      const bool is_link =
-          is_node && place++ < kLinks && may_be_chunk(word) && size_of_chunk(word) == size;
+      // malloc adds a remainder of 16 bytes to a chunk, as that is too small to stand alone.
+      const bool is_link = is_node && place++ < kLinks && may_be_chunk(word) &&
+                           size_of_chunk(word) + 16 - size <= 32;
       if (is_link || lead.is_first || is_node) follow({word, lead.variable, false, is_link});
     }
     return size;
   }
 
-  // A tree's root and a list's ends point back. A hash table has buckets and a load factor around
-  // it.
+  // A tree's root and a list's ends point back. A hash table lies between buckets and a load
+  // factor.
   static bool heads_container(const Lead& lead, std::span<const uint64_t> links) {
     const float load_factor =
         std::bit_cast<float>(static_cast<uint32_t>(word_at(lead.variable + 16)));
@@ -111,9 +112,10 @@ class Search {
            std::ranges::none_of(libraries_, is_inside);
   }
 
+  // A chunk may be met first by some other way, and only then as a node.
   void follow(const Lead& lead) {
     if (followed_.size() < kMostPointers && may_be_chunk(lead.chunk) &&
-        followed_.insert(lead.chunk).second)
+        followed_.insert(lead.chunk + lead.is_node).second)
       waiting_.push_back(lead);
   }
 

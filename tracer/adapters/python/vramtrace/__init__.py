@@ -97,7 +97,8 @@ def _connect(functions: "dict[str, Any]", specs: str, own_code: "CodeType") -> N
             return code
 
     rename(own_code, _FILE)
-    sys.path_importer_cache[__path__[0]] = imports.FileFinder(__path__[0], (Loader, [".py"]))
+    for folder in __path__[0], __path__[0] + "/_pools":
+        sys.path_importer_cache[folder] = imports.FileFinder(folder, (Loader, [".py"]))
 
 
 def __getattr__(name: str) -> "Any":

@@ -72,7 +72,7 @@ class Linker:
         ):
             path.links += (Link(VARIABLE, path.text, value, child, parent),)
         is_inside_framework = (
-            "._" in before.text
+            "._" in before.text.replace(".__", "")
             and _indexes(path) == 0
             and not self._roots.is_users(self._owner_of(parent))
         )
