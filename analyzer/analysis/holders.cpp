@@ -204,7 +204,7 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
   return main;
 }
 
-const Retainers* HolderTable::stored(std::vector<const proto::Retainer*> retainers) {
+const Retainers* HolderTable::stored(const std::vector<const proto::Retainer*>& retainers) {
   if (retainers.empty()) return nullptr;
   std::string key;
   for (const proto::Retainer* each : retainers) key += key_of(*each);

@@ -29,7 +29,8 @@ bool is_constructor(const Frame& frame) {
 // The depth of the user's frame that called this one, unless a framework did.
 std::optional<size_t> caller_of(const Origin& origin, size_t depth) {
   const std::vector<Frame>& frames = origin.stack.frames;
-  while (++depth < frames.size() && !frames[depth].python && !is_of_framework(frames[depth])) {
+  for (++depth; depth < frames.size() && !frames[depth].python && !is_of_framework(frames[depth]);
+       ++depth) {
     if (ownership_of(frames[depth]) != Ownership::kPlatform)
       return frames[depth].function.empty() ? std::nullopt : std::optional(depth);
   }

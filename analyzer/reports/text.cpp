@@ -98,7 +98,7 @@ class TextReport : TextPage {
 
   // The line that made the memory is innocent if a holder keeps what several made.
   [[nodiscard]] std::string culprit_text(const Finding& finding) const {
-    const std::string made =
+    std::string made =
         fmt::format("{} at {}", short_amount(finding),
                     finding.origin->lacks_its_caller
                         ? "an unknown line, by " + finding.blocks().front().run->name()

@@ -3,6 +3,7 @@
 import json
 import sys
 
+import pytest
 from harness import DEVICE, ROOT, simulator_only
 
 JOB = """
@@ -84,6 +85,7 @@ def test_hunt_that_catches_nothing(vramtrace, gpu_module):
 
 
 @simulator_only
+@pytest.mark.slow
 def test_hunt_names_the_guilty_test_of_a_shuffled_suite(vramtrace, torch_python):
     vramtrace.write("test_flaky.py", (ROOT / "samples/flaky_order/test_flaky.py").read_text())
     # Each attempt is shuffled by the next seed: 3, 2, 1.

@@ -29,6 +29,7 @@ def test_each_entry_is_whole_and_fits_a_screen():
         assert max(map(len, cause["advice"].splitlines())) <= 98, cause["id"]
 
 
+@pytest.mark.slow
 def test_each_function_exists_in_the_real_libraries(torch_python):
     for_cuda = [
         cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-", "transformers-"))

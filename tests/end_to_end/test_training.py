@@ -31,6 +31,7 @@ def test_keeping_each_loss_fails_at_its_line(vramtrace, vision_python, runs):
     assert outcome.findings[0]["holders"] == ["__main__.losses[0]"]
 
 
+@pytest.mark.slow
 def test_healthy_loops_pass_wherever_they_stop(vramtrace, torch_python):
     outcome = vramtrace.run(torch_python, SOURCES / "torch_loops.py", "healthy")
     assert len(set(outcome.run_names)) == 9 * 9, outcome.stderr

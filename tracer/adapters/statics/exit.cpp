@@ -73,8 +73,9 @@ void begin_exit() {
 
 // Most programs that reset do so once, as they end. The rest are not made to pay for each.
 void see_teardown() {
-  static constinit std::atomic<int> left = 8;
-  if (is_native_program() && !on_late_free && left > 0 && left-- > 0) record_pointers();
+  constexpr uint64_t kMostScans = 8;
+  static constinit std::atomic<uint64_t> resets = 0;
+  if (is_native_program() && !on_late_free && resets++ < kMostScans) record_pointers();
 }
 
 // When `main` returns, libc calls its own `exit`, which first destroys that thread's locals.

@@ -65,8 +65,8 @@ class Allocators {
 void record_refusal(void* allocator, size_t bytes) {
   const Part part = per_process<Allocators>().part_of(allocator);
   if (part.id != 0)
-    recorder().out_of_memory(
-        {part.id, bytes, capture_stacks(), cuda::measure_at_failure(part.device)});
+    recorder().out_of_memory({part.id, bytes, capture_stacks(),
+                              cuda::measure_at_failure(static_cast<CUdevice>(part.device))});
 }
 
 uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment, size_t bytes,
@@ -112,7 +112,7 @@ void watch_bfc(const Library& library) {
   // Subclasses in other libraries have tables of their own.
   for (const Library& user : loaded_libraries()) {
     if (user != library &&
-        !(is_exported && base_name(user.path).find("tensorflow") != std::string::npos))
+        (!is_exported || base_name(user.path).find("tensorflow") == std::string::npos))
       continue;
     redirect_pointers(user, deallocate, Hook<on_deallocate_raw>::wrap(deallocate));
     redirect_pointers(user, allocate, Hook<on_allocate_raw>::wrap(allocate));

@@ -107,7 +107,8 @@ export class Chart {
   // The points, with a row before and after so that every run is within them.
   #rows(axis) {
     const { points, bands, runs, process, failures } = this.#lane;
-    const valuesAt = (place) => bands.map((band) => (band.isHidden ? 0 : (band.bytes[place] ?? 0))).reverse();
+    const valuesAt = (place) =>
+      bands.map((band) => (band.isHidden ? 0 : (band.bytes[place] ?? 0))).reverse();
     const rows = points.map((point, place) => [
       axis === "time" ? point.time - process.start : point.event,
       ...valuesAt(place),
