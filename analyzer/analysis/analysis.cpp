@@ -5,7 +5,6 @@
 #include "analyzer/analysis/coverage.h"
 #include "analyzer/analysis/early_caches.h"
 #include "analyzer/analysis/exits.h"
-#include "analyzer/analysis/free_sites.h"
 #include "analyzer/analysis/hidden_pools.h"
 #include "analyzer/analysis/invented_sizes.h"
 #include "analyzer/analysis/trends/trend_analysis.h"
@@ -62,7 +61,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   Ledger ledger(trace, result.runs);
   TrendAnalysis trends(ledger, result.runs, sites);
   LineRanks ranks(trace, result.runs, sites);
-  FreeSites free_sites;
+  FreeSites& free_sites = result.free_sites;
   HolderTable holders(ledger, trace.symbolizer, result.retainers);
   EarlyCaches caches(ledger, sites);
   ExitAnalysis exits(trace, ledger, result.runs, sites);
@@ -80,7 +79,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
-  PeakWatcher peak(trace, sites);
+  PeakWatcher peak(trace, sites, free_sites);
   ledger.replay(consumers, &peak);
   result.peak = peak.peak();
   result.at_end = peak.end();
@@ -124,7 +123,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
 
 std::map<uint32_t, Peak> peaks_of(const Analysis& analysis, std::set<uint32_t> runs) {
   if (runs.empty()) return {};
-  PeakWatcher watcher(analysis.trace, analysis.sites, std::move(runs));
+  PeakWatcher watcher(analysis.trace, analysis.sites, analysis.free_sites, std::move(runs));
   watcher.watch(analysis.trace);
   return std::move(watcher.peaks_of_runs);
 }

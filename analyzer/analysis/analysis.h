@@ -27,6 +27,7 @@ struct Analysis {
   mutable SiteTable sites{trace.symbolizer};  // it works out a block's origin when first asked
   const Peers peers{trace};
   RetainerStore retainers;
+  FreeSites free_sites;
 
   std::optional<int> command_status;  // unknown without `vramtrace record`
   bool simulated = false;

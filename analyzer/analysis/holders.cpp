@@ -194,6 +194,11 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
       std::ranges::any_of(tallies, [&](auto& each) { return !is_live(each.second); });
   std::erase_if(
       tallies, [&](auto& each) { return is_live(each.second) != (has_live_pile || !has_garbage); });
+  // A traceback goes with its failure, and leaves the blame with whatever else holds the block.
+  const auto is_failure = [](auto& each) {
+    return each.second.latest->kind() == proto::RETAINER_FAILURE;
+  };
+  if (!std::ranges::all_of(tallies, is_failure)) std::erase_if(tallies, is_failure);
   size_t most = 0;
   for (const auto& [key, tally] : tallies) most = std::max(most, tally.blocks.size());
   std::vector<const proto::Retainer*> main;

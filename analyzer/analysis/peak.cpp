@@ -12,11 +12,11 @@ bool is_within(const ProcessImage* image, const ProcessImage* ancestor) {
   return image == ancestor;
 }
 
-void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, Residents& residents) {
+void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, const FreeSites& frees,
+            Residents& residents) {
   std::set<const Origin*> origins;
   for (const Residents::Share& part : parts) origins.insert(part.origin);
-  const std::map<const Origin*, const Origin*> callers =
-      callers_to_blame(origins, FreeSites(), sites);
+  const std::map<const Origin*, const Origin*> callers = callers_to_blame(origins, frees, sites);
   std::map<size_t, Residents::Share> by_site;
   for (const auto& [origin, amount] : parts) {
     const Origin* caller = callers.contains(origin) ? callers.at(origin) : origin;
@@ -32,8 +32,9 @@ void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, Reside
 
 }  // namespace
 
-PeakWatcher::PeakWatcher(const Trace& trace, SiteTable& sites, std::set<uint32_t> runs)
-    : sites_(sites), runs_(std::move(runs)) {
+PeakWatcher::PeakWatcher(const Trace& trace, SiteTable& sites, const FreeSites& frees,
+                         std::set<uint32_t> runs)
+    : sites_(sites), frees_(frees), runs_(std::move(runs)) {
   for (const auto& image : trace.images) {
     has_framework_.push_back(std::ranges::any_of(image->definitions.pools, [](auto& each) {
       return each.second.layer == field::Layer::LAYER_FRAMEWORK;
@@ -114,7 +115,7 @@ Peak PeakWatcher::highest_within(const ProcessImage* ancestor) const {
     if (amount.blocks > 0) parts.push_back({&sites_.origin_of(tally.example), amount});
   }
   Peak peak = highest->peak;
-  add_up(parts, sites_, peak);
+  add_up(parts, sites_, frees_, peak);
   return peak;
 }
 
@@ -124,7 +125,7 @@ Residents PeakWatcher::end() const {
     if (tally.at_end.blocks > 0) parts.push_back({&sites_.origin_of(tally.example), tally.at_end});
   }
   Residents residents;
-  add_up(parts, sites_, residents);
+  add_up(parts, sites_, frees_, residents);
   return residents;
 }
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "analyzer/analysis/sites/sites.h"
+#include "analyzer/analysis/free_sites.h"
 #include "analyzer/ledger/block_watcher.h"
 
 namespace vramtrace {
@@ -31,7 +31,8 @@ struct Peak : Residents {
 class PeakWatcher : public BlockWatcher {
  public:
   // With ids of runs, it finds the peak of each. Those must not nest.
-  PeakWatcher(const Trace& trace, SiteTable& sites, std::set<uint32_t> runs = {});
+  PeakWatcher(const Trace& trace, SiteTable& sites, const FreeSites& frees,
+              std::set<uint32_t> runs = {});
 
   void made(const Block& block, const Event&) override;
   void released(const Block& block, Fate fate) override;
@@ -63,6 +64,7 @@ class PeakWatcher : public BlockWatcher {
   [[nodiscard]] Peak highest_within(const ProcessImage* ancestor) const;
 
   SiteTable& sites_;
+  const FreeSites& frees_;  // which tell a wrapper from its callers
   const std::set<uint32_t> runs_;
   std::vector<bool> has_framework_;  // of each image
   std::vector<Tally> tallies_;

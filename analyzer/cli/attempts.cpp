@@ -30,9 +30,24 @@ fs::path choose_folder(const RecordOptions& options, std::string_view subcommand
 
 }  // namespace
 
+std::vector<std::string> AttemptsRequest::options_for_run() const {
+  const std::set<std::string> others = {"--attempts", "--format",  "--minimize", "--output",
+                                        "--test",     "--timeout", "--trace"};
+  std::vector<std::string> words;
+  for (const CLI::Option* option : command->get_options()) {
+    if (option->get_positional() || others.contains(option->get_name())) continue;
+    for (const std::string& value : option->results()) {
+      words.push_back(option->get_name());
+      if (option->get_expected_min() > 0) words.push_back(value);
+    }
+  }
+  return words;
+}
+
 void add_attempt_options(CLI::App& command, AttemptsRequest& request,
                          const Invocation& invocation) {
   request.program = invocation.words.front();
+  request.command = &command;
   on_option(
       command, "--timeout", "TIME",
       [&](Text time) { request.timeout = parse_duration(time, "--timeout"); },

@@ -10,6 +10,10 @@ struct AttemptsRequest {
   ReportRequest report;
   std::optional<uint64_t> timeout;
   std::string program;  // vramtrace, as typed
+  const CLI::App* command = nullptr;
+
+  // Those that were typed and bear on the result, as `vramtrace run` would take them.
+  [[nodiscard]] std::vector<std::string> options_for_run() const;
 };
 
 void add_attempt_options(CLI::App& command, AttemptsRequest& request, const Invocation& invocation);

@@ -50,21 +50,12 @@ bool is_of_python(const Run& test) {
          (!arguments.empty() && base_name(arguments.front()).starts_with("python"));
 }
 
-Words record_words(const RecordOptions& options) {
-  Words words;
-  if (options.simulate_gpu) words.emplace_back("--simulate-gpu");
-  if (options.simulated_devices)
-    words.insert(words.end(), {"--sim-devices", std::to_string(*options.simulated_devices)});
-  if (options.simulated_memory)
-    words.insert(words.end(), {"--sim-memory", std::to_string(*options.simulated_memory)});
-  for (const std::string& spec : options.run_specs) words.insert(words.end(), {"--runs", spec});
-  return words;
-}
-
 }  // namespace
 
 Reproducer::Reproducer(const Attempts& attempts, const Report& original)
     : attempts_(attempts), original_(original), victim_(victim_in(original)) {
+  if (original.view.test && !victim_)
+    throw UserError("--test: '{}' did not fail in that trace", *original.view.test);
   const Run* victim = victim_ ? victim_->test : nullptr;
   all_ = tests_in(original, victim ? victim->image : nullptr);
   before_ = tests_in(original, victim ? victim->image : nullptr, victim);
@@ -73,7 +64,7 @@ Reproducer::Reproducer(const Attempts& attempts, const Report& original)
         "the trace has no tests of pytest, unittest or GoogleTest, and only those can be given an "
         "order");
   if (!is_of_python(victim ? *victim : *std::ranges::find_if(original.runs.runs(), can_be_ordered)))
-    googletest_.emplace(attempts.request.record);
+    googletest_.emplace(attempts.request.record, attempts.request.timeout);
 }
 
 bool Reproducer::replay() {
@@ -217,15 +208,20 @@ bool Reproducer::confirm(const Words& tests) {
 
 // It is never fitted to the terminal, which would break it in two.
 void Reproducer::print_command(const RecordOptions& options) const {
-  Words words = record_words(options);
+  Words words = attempts_.request.options_for_run();
   if (options.simulate_gpu || options.order || !victim_) {
     words.insert(words.begin(), {attempts_.request.program, "run"});
     words.emplace_back("--");
   } else {
     words.clear();
   }
-  std::ranges::copy(options.keep_secrets ? options.command : mask_arguments(options.command),
-                    std::back_inserter(words));
+  const Words masked = options.keep_secrets ? options.command : mask_arguments(options.command);
+  for (size_t place = 0; const std::string& word : options.command) {
+    // A test's name is no secret, even if it reads like one.
+    words.push_back(std::ranges::count(attempts_.request.record.command, word) > 0 ? masked[place]
+                                                                                   : word);
+    ++place;
+  }
   const std::string order =
       options.order
           ? "VRAMTRACE_ORDER=" + shell_word(std::filesystem::absolute(*options.order)) + " "

@@ -43,8 +43,16 @@ bool is_library_setup(const CallStack& stack, const Pool& pool) {
          std::ranges::none_of(stack.frames, is_forward);
 }
 
+// Within one call of the program's, a compiler tries its kernels over and over.
+bool is_of_compiler(const Frame& frame) {
+  return is_in(frame, "/torch/_inductor/runtime/") ||
+         is_in(frame, "/torch/_dynamo/convert_frame.py") ||
+         is_in(frame, "/triton/runtime/autotuner.py");
+}
+
 // Pooled objects come and go as the device finishes its work, and a loader's thread runs ahead.
 bool keeps_its_own_pace(const CallStack& stack, const Pool& pool) {
+  if (std::ranges::any_of(stack.frames, is_of_compiler)) return true;
   if (pool.kind == field::MemoryKind::MEMORY_OBJECT) return is_inside_xla(stack);
   return pool.kind == field::MemoryKind::MEMORY_HOST &&
          std::ranges::any_of(stack.frames,

@@ -11,14 +11,31 @@ namespace {
 
 using Kind = Retainer::Kind;
 
+// "Job.size" for "jobs.Job.size", and "plan" for "engine.plan".
+std::string_view as_called(std::string_view name) {
+  const size_t last = name.rfind('.'), start = name.substr(0, last).rfind('.') + 1;
+  return name.substr(isupper(static_cast<unsigned char>(name[start])) ? start : last + 1);
+}
+
 std::string advice_on(const Retainer& retainer, const Finding& finding) {
   const std::string& name = retainer.name;
   const char* end = finding.series->kind == Series::Kind::kTests ? "test" : "run";
+  if (retainer.most_entries > 0 && finding.verdict == Verdict::kLeak) {
+    return retainer.has_graph
+               ? fmt::format(
+                     "Each entry of {} keeps the graphs of all earlier ones. Store its .detach().",
+                     name)
+               : fmt::format(
+                     "{} is bounded, but one of its entries keeps growing. Bound or clear that.",
+                     name);
+  }
   switch (retainer.kind) {
     case Kind::RETAINER_GARBAGE:
       return "Only the garbage collector frees it. Break the cycle, or call gc.collect() between "
              "runs.";
     case Kind::RETAINER_FAILURE:
+      if (!finding.blocks().front().run->recorded->is_cell())
+        return "The failure's traceback keeps its frames' locals. Mend or skip that test.";
       return "The failure's traceback keeps its frames' locals. Catch the error, or restart the "
              "kernel\nor the session.";
     case Kind::RETAINER_STATIC:
@@ -36,8 +53,7 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
              "out.";
     case Kind::RETAINER_FUNCTION_CACHE:
       return fmt::format(
-          "Give {0} a maxsize{1}, or call {0}.cache_clear() before the {2} ends.",
-          name.substr(name.rfind('.') + 1),
+          "Give {0} a maxsize{1}, or call {0}.cache_clear() before the {2} ends.", as_called(name),
           retainer.remark.ends_with("keys") ? " or a key that holds no GPU memory" : "", end);
     case Kind::RETAINER_COLLECTION:
       if (retainer.is_scalar)

@@ -182,6 +182,9 @@ class TextReport : TextPage {
   void write_account(const DeviceAccount& account) {
     if (!account.last_measurement) return;
     const Measurement& measured = *account.last_measurement;
+    const bool is_current = measured.use.pooled_bytes == account.at_end.pooled_bytes &&
+                            measured.use.direct_bytes == account.at_end.direct_bytes;
+    if (!is_current && !report_.view.all) return;
     std::vector<std::string> parts;
     for (const auto& [bytes, what] : {std::pair(measured.use.pooled_bytes, "tensors"),
                                       {measured.use.direct_bytes, "direct"},

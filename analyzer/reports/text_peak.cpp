@@ -1,4 +1,6 @@
 // The peak and the end, by site, in the text report.
+#include <ranges>
+
 #include "analyzer/index/ranks.h"
 #include "analyzer/reports/text_page.h"
 
@@ -25,16 +27,31 @@ class PeakText : TextPage {
   }
 
   [[nodiscard]] std::string largest_of(const Residents& residents) const {
-    std::vector<std::string> parts;
-    for (const auto& [origin, amount] : first_of(residents.shares, detail_.items > 1 ? 2 : 1)) {
+    struct Part {
+      std::string what;
+      uint64_t bytes = 0;
+      size_t sites = 0;
+    };
+    std::map<std::string, Part> by_name;  // the sites of one cause count together
+    for (const auto& [origin, amount] : residents.shares) {
       const std::string cause = cause_of(*origin);
-      parts.push_back(
-          fmt::format("{} {}", residents.shares.size() == 1 ? "all" : size_text(amount.bytes),
-                      cause.empty() ? "at " + std::string(base_name(place(origin->user_frame)))
-                                    : "of " + cause));
+      const std::string what =
+          cause.empty() ? "at " + std::string(base_name(place(origin->user_frame))) : "of " + cause;
+      Part& part = by_name.try_emplace(what, what).first->second;
+      part.bytes += amount.bytes;
+      ++part.sites;
     }
-    if (const size_t more = residents.shares.size() - parts.size())
-      parts.push_back("and " + count_text(more, "more site"));
+    std::vector<Part> largest;
+    std::ranges::copy(by_name | std::views::values, std::back_inserter(largest));
+    std::ranges::stable_sort(largest, std::greater(), &Part::bytes);
+    std::vector<std::string> parts;
+    size_t more = residents.shares.size();
+    for (const Part& part : first_of(largest, detail_.items > 1 ? 2 : 1)) {
+      parts.push_back(
+          fmt::format("{} {}", largest.size() == 1 ? "all" : size_text(part.bytes), part.what));
+      more -= part.sites;
+    }
+    if (more > 0) parts.push_back("and " + count_text(more, "more site"));
     return fmt::format("{}", fmt::join(parts, ", "));
   }
 

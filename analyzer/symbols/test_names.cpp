@@ -30,7 +30,9 @@ std::string name_in_macro(const std::string& text) {
   const size_t quote = text.find('"'), open = text.find('(');
   std::string name;
   if (quote < text.find('{')) {
-    std::istringstream(text.substr(quote)) >> std::quoted(name);
+    std::istringstream literals(text.substr(quote));
+    for (std::string part; (literals >> std::ws).peek() == '"' && literals >> std::quoted(part);)
+      name += part;
   } else if (open < text.find(')')) {
     name = text.substr(open + 1, text.find(')') - open - 1);
   }

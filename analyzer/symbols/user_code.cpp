@@ -50,7 +50,7 @@ bool is_nvidia_library(std::string_view path) {
   return starts_with_any(library_name(path),
                          {"libcublas", "libcudnn", "libcufft", "libcufile", "libcupti", "libcurand",
                           "libcusolver", "libcusparse", "libcutensor", "libnccl", "libnpp",
-                          "libnvinfer", "libnvjpeg", "libnvrtc", "libnvshmem"});
+                          "libnvinfer", "libnvJitLink", "libnvjpeg", "libnvrtc", "libnvshmem"});
 }
 
 bool is_device_runtime(std::string_view path) {
@@ -74,7 +74,7 @@ bool is_platform_code(const Frame& frame) {
   if (starts_with_any(frame.function,
                       {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "at::", "c10::",
                        "torch::", "rmm::", "sycl::", "__cuda", "libcudart_static", "__device_stub",
-                       "nvtxMem", "vramtrace_pool_"}) ||
+                       "nvtxMem", "vramtrace_pool_", "benchmark_uniq_", "_benchmark_"}) ||
       is_of_framework(frame)) {
     return true;
   }
@@ -150,7 +150,10 @@ bool lacks_its_caller(const CallStack& stack) {
   const Frame* caller = caller_of_cuda(stack);
   if (!caller) return false;
   const Words starters = {"libstdc++", "libc++", "libc", "libpthread"};  // of threads
-  return is_of_framework(*caller) || std::ranges::count(starters, library_name(caller->module)) > 0;
+  const bool allocates_too =
+      caller->function.starts_with("nvbench::") || library_name(caller->module) == "libnvbench";
+  return (is_of_framework(*caller) && !allocates_too) ||
+         std::ranges::count(starters, library_name(caller->module)) > 0;
 }
 
 bool is_made_by_library(const CallStack& stack) {

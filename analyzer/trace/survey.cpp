@@ -217,17 +217,16 @@ class Surveyor {
     if (!open_runs_.emplace(run.id(), image_.runs.size()).second) return;
     test_has_stale_count_ &= !run.test();
     run.test() ? failures_.test_boundary() : failures_.run_began();
-    image_.runs.push_back({run.id(),
-                           run.parent(),
-                           record.thread,
-                           run.name(),
-                           run.spec(),
-                           run.whole_process(),
-                           record.time,
-                           {},
-                           run.test(),
-                           run.slow(),
-                           run.automatic()});
+    image_.runs.push_back({.id = run.id(),
+                           .parent = run.parent(),
+                           .thread = record.thread,
+                           .name = run.name(),
+                           .spec = run.spec(),
+                           .whole_process = run.whole_process(),
+                           .begin_time = record.time,
+                           .test = run.test(),
+                           .slow = run.slow(),
+                           .automatic = run.automatic()});
   }
 
   void add(const proto::RunEnd& end, const Record& record) {

@@ -1,14 +1,40 @@
 #include "books/modules.h"
 
+#include <elf.h>
+
+#include <cstring>
+#include <span>
+
 #include "books/blocks.h"
 #include "books/contexts.h"
 
 namespace sim {
 namespace {
 
+// A cubin is an ELF file, whose global objects are its variables.
+Variables variables_of_cubin(const char* image) {
+  Variables variables;
+  if (strncmp(image, ELFMAG, SELFMAG) != 0 || image[EI_CLASS] != ELFCLASS64) return variables;
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(image);
+  const std::span sections(reinterpret_cast<const Elf64_Shdr*>(image + header.e_shoff),
+                           header.e_shnum);
+  for (const Elf64_Shdr& table : sections) {
+    if (table.sh_type != SHT_SYMTAB) continue;
+    for (const Elf64_Sym& symbol :
+         std::span(reinterpret_cast<const Elf64_Sym*>(image + table.sh_offset),
+                   table.sh_size / sizeof(Elf64_Sym))) {
+      if (symbol.st_info == ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT) && symbol.st_size > 0 &&
+          symbol.st_shndx != SHN_UNDEF)
+        variables.emplace(image + sections[table.sh_link].sh_offset + symbol.st_name,
+                          symbol.st_size);
+    }
+  }
+  return variables;
+}
+
 Variables take_description(const void* image) {
   auto entry = books().described_images.extract(image);
-  return entry ? std::move(entry.mapped()) : Variables{};
+  return entry ? std::move(entry.mapped()) : variables_of_cubin(static_cast<const char*>(image));
 }
 
 void free_statics(const Module& module) {

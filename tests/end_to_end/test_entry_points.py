@@ -77,9 +77,10 @@ TRAINER = """
 """
 
 
-def test_a_healthy_trainer_passes_in_twenty_lines(run):
+def test_a_healthy_trainer_passes_in_twenty_lines(vramtrace, run):
     outcome = run(TRAINER)
     assert (outcome.status, outcome.run_names) == (0, (["epoch"] + ["training step"] * 12) * 3)
+    assert "over 36 training steps in 3 epochs" in vramtrace("report", outcome.trace).stdout
     assert len(outcome.text.splitlines()) <= 20
 
 
@@ -119,6 +120,14 @@ def test_lightning(run):
         {"Net.outputs"},
     )
     assert "garbage" not in outcome.text
+
+    one_epoch = script.replace("max_epochs=6", "max_epochs=1").replace("(20, 4)", "(160, 4)")
+    collects = one_epoch.replace(
+        "return self.layer(batch).sum()",
+        "self.outputs.append(self.layer(batch).sum())\n                return self.outputs[-1]",
+    )
+    clears = "def on_train_epoch_end(self): self.outputs.clear()\n            def configure_"
+    assert run(collects.replace("def configure_", clears)).status == 0
 
 
 NOTEBOOK = """
@@ -190,3 +199,19 @@ def test_workspaces_from_before_the_first_run_are_named(run):
     """
     outcome = run(script)
     assert (outcome.status, "clearCublasWorkspaces" in outcome.text) == (0, True)
+
+
+def test_a_compilers_tuning_is_not_the_programs_loop(vramtrace, torch_python):
+    script = """
+        import torch
+        data, kept = torch.ones(4096, device="cuda"), []
+        model = torch.compile(lambda x: (x * 3).cos())
+        for _ in range(8):
+            kept.append(model(data))
+    """
+    outcome = vramtrace.run(
+        torch_python,
+        vramtrace.write("compiled.py", script),
+        TORCHINDUCTOR_CACHE_DIR=vramtrace.folder / "torchinductor_new",
+    )
+    assert [each["blocks"] for each in outcome.findings if each["fails"]] == [8]

@@ -306,3 +306,25 @@ def test_rust(vramtrace):
         "file": str(path),
         "line": line_of(path, "&mut lost"),
     }
+
+
+@simulator_only
+@pytest.mark.parametrize("slot", ["global", "member->data"])
+def test_a_dangling_pointer_holds_nothing(vramtrace, slot):
+    source = """
+        struct Plan { void* data; }* member = new Plan;
+        void* global;
+        int main() {
+          cudaMalloc(&SLOT, 64);
+          cudaFree(SLOT);
+          void* lost;
+          cudaMalloc(&lost, 64);
+          return lost != SLOT;
+        }
+    """
+    outcome = vramtrace.run(vramtrace.compile("dangles.cpp", source, f"-DSLOT={slot}"))
+    assert (outcome.report["command_status"], outcome.status, outcome.findings[0]["holders"]) == (
+        0,
+        1,
+        [],
+    )

@@ -147,3 +147,35 @@ def test_a_longer_clean_loop_does_not_hide_a_leaking_one(vramtrace, torch_python
     assert [(each["verdict"], each["blocks"]) for each in outcome.findings if each["fails"]] == [
         ("leak", 10)
     ]
+
+
+@pytest.mark.usefixtures("gpu_module")
+def test_a_loop_beside_a_benchmark_is_still_inferred(vramtrace):
+    script = """
+        import timeit
+        from gpu import Block
+        timeit.timeit(lambda: Block(8), number=10)
+        kept = []
+        for _ in range(30):
+            Block(16)
+            kept.append(Block(4))
+    """
+    outcome = vramtrace.run(sys.executable, vramtrace.write("both.py", script))
+    assert outcome.verdicts == [("leak", 120)]
+    assert not any(run["failed"] for run in outcome.report["runs"])
+
+
+@pytest.mark.usefixtures("gpu_module")
+def test_what_a_leaking_line_also_replaces_is_no_part_of_the_leak(vramtrace):
+    script = """
+        import vramtrace
+        from gpu import Block
+        kept = []
+        for _ in range(30):
+            with vramtrace.run("step"):
+                state, loss = map(Block, [5000, 4])
+                kept.append(loss)
+    """
+    assert vramtrace.run(sys.executable, vramtrace.write("steps.py", script)).verdicts == [
+        ("leak", 120)
+    ]

@@ -138,3 +138,16 @@ def test_cubs_allocator_is_a_gap_and_blames_no_test(vramtrace):
     )
     assert (outcome.status, outcome.gaps) == (3, ["opaque-pool"])
     assert "CUB" in outcome.report["coverage"]["gaps"][0]["message"]
+
+
+@simulator_only
+@pytest.mark.parametrize("library", [LIBRARIES[0], "numba"])
+def test_compiled_kernels_run(vramtrace, python_with, library):
+    script = {
+        "jax": "import jax\ntable = jax.numpy.arange(8.0)\nwork = jax.jit(lambda i: table[i])\n",
+        "numba": "from numba import cuda\n@cuda.jit\ndef fill(out): out[0] = 1\n"
+        "def work(_): fill[1, 1](cuda.device_array(8))\n",
+    }[library]
+    script += "for number in range(20): work(number)"
+    outcome = vramtrace.run(python_with(library), vramtrace.write("kernel.py", script))
+    assert (outcome.status, outcome.gaps) == (0, []), outcome.stderr

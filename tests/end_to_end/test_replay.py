@@ -122,3 +122,30 @@ def test_hunt_goes_on_to_a_pass_and_explains_a_failed_assertion(vramtrace):
         "test_starts_empty failed, inheriting 4 KiB from test_suite.py::test_warms" in result.stdout
     )
     assert "it passed, and inherited 0 bytes" in result.stdout
+
+
+def test_the_command_keeps_odd_names_repeats_and_options(vramtrace):
+    source = """
+        import pytest
+        from helpers import keep
+        @pytest.mark.parametrize("setting", ["pad_token=0"])
+        def test_keeps(setting): keep(64)
+    """
+    vramtrace.write("test_suite.py", source)
+    pytest_ = [sys.executable, "-m", "pytest", "-q"]
+    trace = vramtrace.run(*pytest_).trace
+    options = [*GPU, "--fail-on", "none", "--max-run-peak", "10"]
+    assert "over budget" in pasted(
+        vramtrace, vramtrace("replay", trace, "--minimize", *options, "--", *pytest_)
+    )
+    result = vramtrace("replay", trace, "--test", "test_keeps", "--", *pytest_)
+    assert (result.returncode, "did not fail" in result.stderr) == (2, True)
+
+    suite = [
+        vramtrace.compile("suite.cpp", GOOGLETEST, "-lgtest_main", "-lgtest"),
+        "--gtest_repeat=2",
+    ]
+    trace = vramtrace.run(*suite, options=GPU[1:]).trace
+    assert "FAILED  ] Model.Victim" in pasted(
+        vramtrace, vramtrace("replay", trace, *GPU, "--", *suite)
+    )

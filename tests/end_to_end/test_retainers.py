@@ -158,3 +158,36 @@ def test_timeit_in_a_test_has_runs_of_its_own(vramtrace, torch_python):
     outcome = vramtrace.run(torch_python, "-m", "pytest", vramtrace.write("test_x.py", suite))
     assert outcome.run_names == ["test_x.py::test_speed"] + ["op"] * 30
     assert (outcome.status, outcome.verdicts) == (1, [("leak", 300)])
+
+
+@pytest.mark.usefixtures("gpu_module")
+def test_a_failed_test_does_not_split_its_holders_finding(vramtrace):
+    suite = """
+        import gpu, pytest
+        KEPT = []
+        @pytest.mark.parametrize("number", range(5))
+        def test_keeps(number):
+            block = gpu.Block(8)
+            KEPT.append(block)
+            assert number != 4
+    """
+    outcome = vramtrace.run(sys.executable, "-m", "pytest", vramtrace.write("test_x.py", suite))
+    text = vramtrace("report", outcome.trace).stdout
+    assert ("keeps 40 bytes" in text or "40 bytes at" in text, text.count("To suppress it")) == (
+        True,
+        1,
+    )
+
+
+@pytest.mark.usefixtures("gpu_module")
+def test_a_local_buffer_that_never_fills_is_bounded(vramtrace):
+    script = """
+        import collections, gpu
+        def main():
+            replay = collections.deque(maxlen=1000)
+            for _ in range(300):
+                replay.append(gpu.Block(8))
+        main()
+    """
+    outcome = vramtrace.run(sys.executable, vramtrace.write("replay.py", script))
+    assert [verdict for verdict, _ in outcome.verdicts] == ["bounded-cache"]

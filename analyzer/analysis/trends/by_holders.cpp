@@ -49,6 +49,22 @@ bool is_singleton(const Retainer& retainer, const Origin& origin) {
           }));
 }
 
+// Its traceback keeps a failed test's locals, and a process that died made no search to show that.
+bool is_of_unexplained_failure(const Survivor& each) {
+  return !each.retainers && each.block.python_stack != 0 && each.run->has_failed() &&
+         !each.block.image->exited;
+}
+
+// An inferred loop's pile that was released in the end, and would never have outgrown its bound.
+bool was_within_its_bound(const Judgement& judgement) {
+  return judgement.verdict == Verdict::kFreedLate && judgement.live.empty() &&
+         !judgement.gone.empty() && judgement.gone.front().retainers &&
+         judgement.series->kind == Series::Kind::kRepetitions &&
+         std::ranges::all_of(*judgement.gone.front().retainers, [](auto& each) {
+           return each.most_entries > 0 && each.entries < each.most_entries;
+         });
+}
+
 // On the blocks that the same retainers keep.
 Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement) {
   const Retainers* retainers = blocks.front().retainers;
@@ -57,7 +73,8 @@ Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement) {
   const size_t runs = distinct.size();
   const auto all = [&](auto test) { return retainers && std::ranges::all_of(*retainers, test); };
   const bool by_tests = judgement.series->kind == Series::Kind::kTests;
-  if (by_tests && all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE; }))
+  if (by_tests && (is_of_unexplained_failure(blocks.front()) ||
+                   all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE; })))
     return {Verdict::kLeftBehind, true};
   // One cycle with the blocks of many runs was in use for as long as they went on.
   if (all([&](auto& each) {
@@ -94,12 +111,18 @@ std::vector<Judgement> settle_by_holders(std::vector<Judgement> judgements, Hold
     const bool is_pile = judgement.series->kind == Series::Kind::kRepetitions;
     add_retainers(judgement.live, is_pile, holders);
     add_retainers(judgement.gone, is_pile, holders);
+    if (was_within_its_bound(judgement)) {
+      judgement.verdict = Verdict::kBoundedCache;
+      std::swap(judgement.live, judgement.gone);
+      judgement.most_gone = {};
+    }
     if (judgement.verdict > Verdict::kUndecided || (is_pile && !judgement.live.front().retainers)) {
       settled.push_back(std::move(judgement));
       continue;
     }
-    std::map<const Retainers*, std::vector<Survivor>> by_retainers;
-    for (const Survivor& each : judgement.live) by_retainers[each.retainers].push_back(each);
+    std::map<std::pair<const Retainers*, bool>, std::vector<Survivor>> by_retainers;
+    for (const Survivor& each : judgement.live)
+      by_retainers[{each.retainers, is_of_unexplained_failure(each)}].push_back(each);
     std::map<Ruling, std::vector<Survivor>> parts;
     for (const auto& [retainers, blocks] : by_retainers)
       std::ranges::copy(blocks, std::back_inserter(parts[rule_on(blocks, judgement)]));

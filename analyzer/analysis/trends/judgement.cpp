@@ -49,6 +49,18 @@ bool is_forgotten_object(const Site& site, const std::vector<Survivor>& survivor
          !site.inside_nvidia_library && survivors.size() >= tunables::kFewestRises;
 }
 
+// A line may make several blocks at once, of which one piles up and the others are replaced.
+void leave_out_the_replaced(PathSeries& path, std::span<const Run* const> runs) {
+  const uint32_t recent = runs[runs.size() - 1 - runs.size() / 10]->id;
+  std::set<uint64_t> piled_sizes;
+  for (const Survivor& each : path.live) {
+    if (each.run->id < recent) piled_sizes.insert(each.block.bytes);
+  }
+  if (path.gone.empty() || piled_sizes.size() != 1) return;
+  std::erase_if(path.live,
+                [&](const Survivor& each) { return !piled_sizes.contains(each.block.bytes); });
+}
+
 std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series,
                                       std::span<const Run* const> runs, size_t most_points) {
   std::vector<Judgement> judgements;
@@ -89,6 +101,7 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
     if (last.recorded->automatic && verdict > Verdict::kGrowing && (is_detail || only_inputs))
       return;
     if (verdict > Verdict::kGrowing && last.parent && last.parent->recorded->is_benchmark) return;
+    if (verdict == Verdict::kLeak) leave_out_the_replaced(path, runs);
     judgements.push_back({verdict, &series, std::move(path.live), values_of(path.gone),
                           late ? path.history.most_live : Amount(),
                           trend_of(site, path.history, runs, most_points)});
@@ -217,6 +230,19 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
   return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
 }
 
+// A trainer's steps may collect what the end of their epoch uses and drops.
+bool went_with_its_epoch(const Judgement& pile) {
+  const Run &last = *pile.trend.last_run, *epoch = last.parent;
+  if (!last.recorded->automatic || !epoch || !epoch->recorded->automatic || epoch->recorded->test)
+    return false;
+  Amount amount;
+  for (const Survivor& each : pile.live) amount += Amount::of(each.block);
+  return amount.bytes > 0 &&
+         epoch->live_bytes_at_end + amount.bytes / 2 <= last.live_bytes_at_end &&
+         std::ranges::all_of(pile.live,
+                             [&](const Survivor& each) { return each.run->parent == epoch; });
+}
+
 }  // namespace
 
 std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates,
@@ -234,6 +260,10 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
           split_off_freed(each, [](const Survivor&) { return true; }, settled);
         continue;
       }
+    } else if (!by_tests && went_with_its_epoch(each)) {
+      split_off_freed(
+          each, [&](const Survivor& block) { return fate_of(block, fates) != Fate::kKept; },
+          settled);
     } else if (by_tests || each.verdict == Verdict::kUndecided) {
       split_off_freed(
           each,

@@ -41,21 +41,23 @@ bool is_subsequence(std::span<const uint32_t> part, std::span<const uint32_t> wh
   return part.empty();
 }
 
+// Repeats stay, as a leak may need them, unless they are endless.
 bool chooses_tests(std::string_view word) {
   return std::ranges::any_of(
-      std::array{"--gtest_filter", "--gtest_shuffle", "--gtest_random_seed", "--gtest_repeat"},
+      std::array{"--gtest_filter", "--gtest_shuffle", "--gtest_random_seed", "--gtest_repeat=-"},
       [&](const char* flag) { return word.starts_with(flag); });
 }
 
 }  // namespace
 
-GoogleTestOrders::GoogleTestOrders(const RecordOptions& options) : command_(options.command) {
+GoogleTestOrders::GoogleTestOrders(const RecordOptions& options, std::optional<uint64_t> timeout)
+    : command_(options.command) {
   std::erase_if(command_, chooses_tests);
   Words listing = command_;
   listing.insert(listing.end(), {"--gtest_list_tests", "--gtest_filter=*"});
   const ScratchFolder folder;
   (void)Command(listing).run(device_environment(options, Installation()),
-                             Unattended{folder.path() / "list"});
+                             Unattended{folder.path() / "list", timeout});
   read_list(folder.path() / "list");
   if (places_.empty()) {
     throw UserError(

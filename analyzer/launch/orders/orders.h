@@ -19,7 +19,7 @@ std::optional<Words> python_command_for(const Words& command, const Words& tests
 class GoogleTestOrders {
  public:
   // Has the command list its tests. Throws a UserError if it does not.
-  explicit GoogleTestOrders(const RecordOptions& options);
+  GoogleTestOrders(const RecordOptions& options, std::optional<uint64_t> timeout);
 
   // A long filter goes into `flag_file`. Throws a UserError if no seed has that order.
   Words command_for(const Words& tests, const std::filesystem::path& flag_file);

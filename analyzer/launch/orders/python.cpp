@@ -11,19 +11,21 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 }
 
 bool is_path(const std::string& word) {
+  const std::filesystem::path path = word.substr(0, word.find("::"));
   std::error_code absent;
-  return !word.starts_with('-') && std::filesystem::exists(word.substr(0, word.find("::")), absent);
+  return !word.starts_with('-') &&
+         (is_directory(path, absent) || (path.extension() == ".py" && exists(path, absent)));
 }
 
 // Its options, but for those that choose, shuffle or spread the tests.
 void add_pytest_options(Words::const_iterator word, Words::const_iterator end, Words& command) {
   for (; word != end; ++word) {
     const bool is_last = word + 1 == end;
-    const bool has_value = !is_last && !word[1].starts_with('-') && word->starts_with('-') &&
-                           word->find('=') == std::string::npos &&
-                           (!is_path(word[1]) ||
-                            is_one_of(*word, {"-c", "--rootdir", "--ignore", "--confcutdir",
-                                              "--basetemp", "--cov", "--junitxml", "--deselect"}));
+    const bool has_value =
+        !is_last && !word[1].starts_with('-') && word->starts_with('-') &&
+        word->find('=') == std::string::npos &&
+        (!is_path(word[1]) || is_one_of(*word, {"--rootdir", "--ignore", "--confcutdir",
+                                                "--basetemp", "--cov", "--deselect"}));
     const bool is_dropped =
         is_path(*word) || word->starts_with("--random") || word->starts_with("-n") ||
         word->starts_with("--dist") || word->starts_with("--numprocesses") ||

@@ -7,6 +7,7 @@
 
 #include "tracer/core/import_table.h"
 #include "tracer/core/own_memory.h"
+#include "tracer/core/pointer_slots.h"
 
 namespace vramtrace::statics {
 namespace {
@@ -64,7 +65,7 @@ class Search {
       uint64_t address = start;
       for (const uint64_t word : read_words(
                start, std::span(buffer_).first(std::min(buffer_.size(), (end - start) / 8)))) {
-        if (blocks_.may_contain(word)) report(address, word);
+        if (holds(address, word)) report(address, word);
         follow({word, address, true});
         address += 8;
       }
@@ -84,11 +85,13 @@ class Search {
     const bool is_node =
         lead.is_node ||
         (lead.is_first && heads_container(lead, words.first(std::min(kLinks, words.size()))));
-    for (size_t place = 0; const uint64_t word : words) {
-      if (blocks_.may_contain(word) && !reported_.contains(word)) report(lead.variable, word);
+    for (size_t place = 0; place < words.size(); ++place) {
+      const uint64_t word = words[place];
+      if (holds(lead.chunk + 8 * place, word) && !reported_.contains(word))
+        report(lead.variable, word);
       // malloc adds a remainder of 16 bytes to a chunk, as that is too small to stand alone.
-      const bool is_link = is_node && place++ < kLinks && may_be_chunk(word) &&
-                           size_of_chunk(word) + 16 - size <= 32;
+      const bool is_link =
+          is_node && place < kLinks && may_be_chunk(word) && size_of_chunk(word) + 16 - size <= 32;
       if (is_link || lead.is_first || is_node) follow({word, lead.variable, false, is_link});
     }
     return size;
@@ -101,6 +104,10 @@ class Search {
         std::bit_cast<float>(static_cast<uint32_t>(word_at(lead.variable + 16)));
     return std::ranges::any_of(links, [&](uint64_t link) { return lead.variable - link <= 24; }) ||
            (load_factor == 1 && word_at(lead.variable + 8) <= word_at(lead.variable - 8));
+  }
+
+  [[nodiscard]] bool holds(uint64_t slot, uint64_t word) const {
+    return blocks_.may_contain(word) && !pointer_slots.dangles(slot, word);
   }
 
   [[nodiscard]] bool may_be_chunk(uint64_t word) const {

@@ -3,8 +3,11 @@
 // after it.
 #pragma once
 
+#include <bit>
+
 #include <cstdint>
 
+#include "tracer/core/pointer_slots.h"
 #include "tracer/sources/cuda/pools.h"
 
 namespace vramtrace::cuda {
@@ -26,6 +29,12 @@ class Acquiring {
   // In the calling thread's context, unless a place is given.
   void made(const CudaResource& resource, Handle handle, uint64_t bytes = 0,
             std::optional<Place> place = {}, uint64_t content = 0) const;
+  // Of a block whose address the call has written into `slot`.
+  template <class Address>
+  void made_into(const CudaResource& resource, const Address* slot, uint64_t bytes) const {
+    made(resource, *slot, bytes);
+    pointer_slots.note(slot, std::bit_cast<uint64_t>(*slot));
+  }
   void aliased(Name name, uint64_t bytes, Name target) const;
 
   // Records a want of device memory, if that is what `error` is.

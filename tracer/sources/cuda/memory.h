@@ -16,7 +16,7 @@ CUresult on_allocate(CUresult (*real)(Address*, size_t, Rest...), Address* addre
                      Rest... rest) {
   const Acquiring call;
   const CUresult result = real(address, bytes, rest...);
-  if (result == CUDA_SUCCESS) call.made(What, *address, bytes);
+  if (result == CUDA_SUCCESS) call.made_into(What, address, bytes);
   call.failed(result, What, bytes);
   return result;
 }
@@ -40,7 +40,7 @@ inline CUresult on_allocate_pitched(PFN_cuMemAllocPitch_v3020 real, CUdeviceptr*
                                     size_t* pitch, size_t width, size_t rows, unsigned element) {
   const Acquiring call;
   const CUresult result = real(address, pitch, width, rows, element);
-  if (result == CUDA_SUCCESS) call.made(kDeviceMemory, *address, *pitch * rows);
+  if (result == CUDA_SUCCESS) call.made_into(kDeviceMemory, address, *pitch * rows);
   call.failed(result, kDeviceMemory, width * rows);
   return result;
 }

@@ -16,7 +16,7 @@ namespace {
 cudaError_t on_malloc(cudaError_t (*real)(void**, size_t), void** address, size_t bytes) {
   const Acquiring call;
   const cudaError_t result = real(address, bytes);
-  if (result == cudaSuccess) call.made(kDeviceMemory, *address, bytes);
+  if (result == cudaSuccess) call.made_into(kDeviceMemory, address, bytes);
   call.failed(result, kDeviceMemory, bytes);
   return result;
 }

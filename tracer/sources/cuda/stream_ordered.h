@@ -40,6 +40,7 @@ CUresult on_allocate_async(CUresult (*real)(CUdeviceptr*, size_t, PoolAndStream.
   const CUresult result = real(address, bytes, rest...);
   if (result == CUDA_SUCCESS && !is_capturing(std::get<CUstream>(std::tuple(rest...)), PerThread)) {
     record_async_allocation(call, *address, bytes);
+    pointer_slots.note(address, *address);
   }
   call.failed(result, kAsyncDeviceMemory, bytes);
   return result;
