@@ -146,7 +146,9 @@ class FindingsText : TextPage {
         std::min(groups.size(), detail_.listed + (groups.size() == detail_.listed + 1));
     for (const Group& group : groups.first(listed)) {
       const Finding& first = *group.front();
-      line("{}  {}: {}  [{}]", heading_of(first.verdict), group_amount_text(group),
+      const bool only_warns = first.verdict < Verdict::kUndecided && !first.fails;
+      line("{}{}  {}: {}  [{}]", heading_of(first.verdict), only_warns ? " (a warning)" : "",
+           group_amount_text(group),
            first.site().cause ? first.site().cause->cause
            : first.retainers && group.size() == 1
                ? "kept by " + retainer_text(first.retainers->front())

@@ -230,19 +230,6 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
   return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
 }
 
-// A trainer's steps may collect what the end of their epoch uses and drops.
-bool went_with_its_epoch(const Judgement& pile) {
-  const Run &last = *pile.trend.last_run, *epoch = last.parent;
-  if (!last.recorded->automatic || !epoch || !epoch->recorded->automatic || epoch->recorded->test)
-    return false;
-  Amount amount;
-  for (const Survivor& each : pile.live) amount += Amount::of(each.block);
-  return amount.bytes > 0 &&
-         epoch->live_bytes_at_end + amount.bytes / 2 <= last.live_bytes_at_end &&
-         std::ranges::all_of(pile.live,
-                             [&](const Survivor& each) { return each.run->parent == epoch; });
-}
-
 }  // namespace
 
 std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates,
@@ -260,9 +247,9 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
           split_off_freed(each, [](const Survivor&) { return true; }, settled);
         continue;
       }
-    } else if (!by_tests && went_with_its_epoch(each)) {
+    } else if (!by_tests && last.automatic) {
       split_off_freed(
-          each, [&](const Survivor& block) { return fate_of(block, fates) != Fate::kKept; },
+          each, [&](const Survivor& block) { return fate_of(block, fates) == Fate::kEndOfEpoch; },
           settled);
     } else if (by_tests || each.verdict == Verdict::kUndecided) {
       split_off_freed(

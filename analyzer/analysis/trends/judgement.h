@@ -75,7 +75,7 @@ std::vector<Judgement> judge_site(const Site& site, SiteSeries& left, const Seri
                                   std::span<const Run* const> runs, size_t most_points);
 
 // What released a block after its series had been judged.
-enum class Fate { kKept, kCleanUp, kLaterWork };
+enum class Fate { kKept, kCleanUp, kLaterWork, kEndOfEpoch };
 using Fates = HashMap<uint64_t, Fate>;  // by serial
 
 std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates,

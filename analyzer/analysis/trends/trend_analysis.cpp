@@ -37,7 +37,11 @@ void TrendAnalysis::note_fate(const Block& block, const Run& last, Release relea
   const auto goes_on = [&](const Series* series) {
     return series && !series_[series->number].is_over();
   };
-  if (!last.recorded->inferred) {
+  const Run* epoch = last.parent;
+  if (last.recorded->automatic && epoch && epoch->recorded->automatic && !epoch->recorded->test &&
+      !epoch->has_ended && block.run && block.run->parent == epoch) {
+    fates_[block.serial] = Fate::kEndOfEpoch;
+  } else if (!last.recorded->inferred) {
     if (release == Release::kAsGarbage || (block.run && goes_on(block.run->level)))
       fates_[block.serial] = Fate::kLaterWork;
   } else if (release == Release::kByProgram || release == Release::kAsGarbage) {
