@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "analyzer/reports/text_page.h"
+#include "analyzer/reports/holder_text.h"
 
 namespace vramtrace {
 namespace {
@@ -31,7 +31,7 @@ std::string group_amount_text(const Group& group) {
   return fmt::format("{} {}", amount_text(group.front()->site(), amount), place);
 }
 
-std::string story_of(const Group& group) {
+std::string making_of(const Group& group) {
   const Finding& finding = *group.front();
   std::set<uint32_t> ids;
   for (const Finding* each : group) {
@@ -70,16 +70,15 @@ std::string story_of(const Group& group) {
   }
 }
 
-std::string title_of(const Group& group) {
+std::string story_of(const Group& group) {
   const auto are_all = [&](Abandonment abandonment) {
     return std::ranges::all_of(group, [&](auto* each) { return each->are_all(abandonment); });
   };
   const char* never = group.front()->site().is_object() ? ", never destroyed" : ", never freed";
   const bool by_reset = are_all(Abandonment::kByReset) || are_all(Abandonment::kByRoutineReset);
-  return group_amount_text(group) + ", " + story_of(group) +
-         (by_reset                            ? ", left to a device reset"
-          : are_all(Abandonment::kNeverFreed) ? never
-                                              : "");
+  return making_of(group) + (by_reset                            ? ", left to a device reset"
+                             : are_all(Abandonment::kNeverFreed) ? never
+                                                                 : "");
 }
 
 class FindingsText : TextPage {
@@ -150,7 +149,7 @@ class FindingsText : TextPage {
       line("{}{}  {}: {}  [{}]", heading_of(first.verdict), only_warns ? " (a warning)" : "",
            group_amount_text(group),
            first.site().cause ? first.site().cause->cause
-           : first.retainers && group.size() == 1
+           : is_told_by_holder(first) && group.size() == 1
                ? "kept by " + retainer_text(first.retainers->front())
                : site_text(*first.origin) +
                      (group.size() > 1 ? ", and " + count_text(group.size() - 1, "more site") : ""),
@@ -167,7 +166,7 @@ class FindingsText : TextPage {
 
   void write_group(const Group& group) {
     const Finding& first = *group.front();
-    line("{}  {}", heading_of(first.verdict), title_of(group));
+    line("{}  {}, {}", heading_of(first.verdict), group_amount_text(group), story_of(group));
     if (first.site().explanation) line("  {}", first.site().explanation->cause);
     stands_alone(first) ? write_stack(first) : write_sites(group);
     if (first.caused_out_of_memory)
@@ -195,11 +194,11 @@ class FindingsText : TextPage {
 
   void write_stack(const Finding& finding) {
     const Origin& origin = *finding.origin;
-    if (finding.retainers) write_retainers(finding);
+    if (finding.retainers) write_facts(retainer_facts(*this, finding));
     for (const std::string& label : finding.labels | std::views::take(detail_.items))
       line("  named        \"{}\"", label);
     write_origins(finding);
-    if (!finding.retainers) write_holders(finding.holdings, "  ");
+    if (!finding.retainers) write_facts(holder_facts(finding.holdings, detail_));
     for (const Origin* place : finding.freed_at) {
       if (!finding.retainers || !origin.user_frame.python)
         line("  others freed {}", site_text(*place));
@@ -210,40 +209,6 @@ class FindingsText : TextPage {
     if (origin.user_frame.file.empty() && !origin.user_frame.module.empty())
       line("  Build with -g to get files and lines.");
     if (origin.lacks_its_caller) line("  Build with -fno-optimize-sibling-calls to get the line.");
-  }
-
-  void write_retainers(const Finding& finding) {
-    constexpr size_t kMost = 4;
-    std::string_view label = "held by";
-    for (const Retainer& retainer : first_of(*finding.retainers, kMost)) {
-      const auto way = std::ranges::find(finding.holdings, retainer.name, &Holding::retainer);
-      if (retainer.kind == Retainer::Kind::RETAINER_FAILURE) {
-        const std::string_view noun =
-            finding.runs().front()->recorded->is_cell() ? "failed cell" : "failed test";
-        line("  {:<13}the tracebacks of {}{}", std::exchange(label, "and by"),
-             count_text(finding.runs().size(), noun),
-             retainer.remark.empty() ? "" : " (" + retainer.remark + ")");
-        continue;
-      }
-      if (retainer.kind == Retainer::Kind::RETAINER_STATIC) {
-        line("  {:<13}{}{}", std::exchange(label, "and by"), retainer_text(retainer),
-             way == finding.holdings.end() || way->how.empty() ? "" : "; " + way->how);
-        continue;
-      }
-      line("  {:<13}{}", std::exchange(label, "and by"),
-           way == finding.holdings.end() ? retainer.name : holding_text(*way));
-      if (!retainer.file.empty())
-        line("  defined at   {}{}", place({"", retainer.file, retainer.line}), nature_of(retainer));
-    }
-    if (finding.retainers->size() > kMost)
-      line("  {:<13}{} more", label, finding.retainers->size() - kMost);
-  }
-
-  static std::string nature_of(const Retainer& retainer) {
-    if (retainer.most_entries > 0)
-      return fmt::format("  {}, with {} of its {} entries in use", retainer.remark,
-                         number_text(retainer.entries), number_text(retainer.most_entries));
-    return retainer.remark.empty() ? "" : "  " + retainer.remark;
   }
 
   void write_origins(const Finding& finding) {
@@ -304,7 +269,7 @@ class FindingsText : TextPage {
       if (holder && holder->kind >= Retainer::Kind::RETAINER_STATIC) {
         line("               held by {}", retainer_text(*holder));
       } else if (finding->verdict <= Verdict::kFreedLate) {
-        write_holders(finding->holdings, "               ");
+        write_facts(holder_facts(finding->holdings, detail_), "               ");
       }
       if (const Retainers* all = finding->retainers; all && all->front().most_entries > 0)
         line("               in {}:{}", retainer_text(all->front()),
@@ -330,7 +295,9 @@ class FindingsText : TextPage {
 
 }  // namespace
 
-std::string finding_title(const Finding& finding) { return title_of({&finding}); }
+std::string finding_amount_text(const Finding& finding) { return group_amount_text({&finding}); }
+
+std::string finding_story(const Finding& finding) { return story_of({&finding}); }
 
 std::string finding_text(const Report& report, const Finding& finding) {
   return FindingsText(report).render(finding);

@@ -1,5 +1,5 @@
 // The out-of-memory failures of the text report.
-#include "analyzer/reports/text_page.h"
+#include "analyzer/reports/holder_text.h"
 
 namespace vramtrace {
 namespace {
@@ -124,7 +124,7 @@ class OutOfMemoryText : TextPage {
       line("    {} pinning {} free, made {}", amount_text(*pin.origin->site, pin.amount),
            size_text(pin.pinned_bytes), pin.run ? "in " + run_text(*pin.run) : "outside any run");
       line("      made at      {}", site_text(*pin.origin));
-      write_holders(pin.holdings, "      ");
+      write_facts(holder_facts(pin.holdings, detail_), "      ");
     }
     line("  Release them, or make them before the large blocks. In PyTorch,");
     line("  PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True avoids most of this.");
@@ -135,7 +135,7 @@ class OutOfMemoryText : TextPage {
     for (const OutOfMemory::Share& share :
          first_of(failure.largest, std::min<size_t>(detail_.items, 3))) {
       line("    {} in use, made at {}", size_text(share.amount.bytes), site_text(*share.origin));
-      write_holders(share.holdings, "      ");
+      write_facts(holder_facts(share.holdings, detail_), "      ");
     }
   }
 

@@ -31,10 +31,33 @@ struct Detail {
   bool has_figures = true;     // of runs and devices
 };
 
+struct Fact {
+  std::string_view label;  // "held by"
+  std::string value;
+};
+
 class TextPage {
  public:
   explicit TextPage(const Report& report, const Detail& detail = {.items = 4})
       : report_(report), detail_(detail) {}
+
+  [[nodiscard]] std::string place(const Frame& frame) const {
+    if (frame.file.empty() && frame.module.empty()) {
+      return frame.function.empty() ? "(no stack)" : std::string(frame.function);
+    }
+    if (frame.file.empty()) {
+      return fmt::format("{}+{:#x}", base_name(frame.module), frame.address);
+    }
+    std::string_view file = frame.file;
+    if (file.starts_with("In[")) return fmt::format("{} line {}", file, frame.line);
+    const std::string directory = report_.trace.images.front()->directory + "/";
+    if (const size_t packages = file.rfind("-packages/"); packages != std::string_view::npos) {
+      file.remove_prefix(packages + std::string_view("-packages/").size());
+    } else if (file.starts_with(directory) && directory.size() > 2) {
+      file.remove_prefix(directory.size());
+    }
+    return fmt::format("{}:{}", file, frame.line);
+  }
 
   [[nodiscard]] std::string site_text(const Origin& origin) const {
     if (origin.lacks_its_caller) return std::string(missing_frame_text(origin));
@@ -65,24 +88,6 @@ class TextPage {
     text_ += printable(fmt::format(format, std::forward<Arguments>(arguments)...)) + "\n";
   }
 
-  [[nodiscard]] std::string place(const Frame& frame) const {
-    if (frame.file.empty() && frame.module.empty()) {
-      return frame.function.empty() ? "(no stack)" : std::string(frame.function);
-    }
-    if (frame.file.empty()) {
-      return fmt::format("{}+{:#x}", base_name(frame.module), frame.address);
-    }
-    std::string_view file = frame.file;
-    if (file.starts_with("In[")) return fmt::format("{} line {}", file, frame.line);
-    const std::string directory = report_.trace.images.front()->directory + "/";
-    if (const size_t packages = file.rfind("-packages/"); packages != std::string_view::npos) {
-      file.remove_prefix(packages + std::string_view("-packages/").size());
-    } else if (file.starts_with(directory) && directory.size() > 2) {
-      file.remove_prefix(directory.size());
-    }
-    return fmt::format("{}:{}", file, frame.line);
-  }
-
   [[nodiscard]] std::string frame_text(const Frame& frame) const {
     const std::string where = place(frame);
     return where == frame.function ? where : fmt::format("{}  {}", where, frame.function);
@@ -103,13 +108,8 @@ class TextPage {
     return callers;
   }
 
-  void write_holders(const std::vector<Holding>& holdings, std::string_view indent) {
-    const size_t most = detail_.items + 2;
-    std::string_view label = "held by";
-    for (const Holding& holding : first_of(holdings, most)) {
-      line("{}{:<13}{}", indent, std::exchange(label, "and by"), holding_text(holding));
-    }
-    if (holdings.size() > most) line("{}{:<13}{} more", indent, label, holdings.size() - most);
+  void write_facts(const std::vector<Fact>& facts, std::string_view indent = "  ") {
+    for (const auto& [label, value] : facts) line("{}{:<13}{}", indent, label, value);
   }
 
   const Report& report_;
@@ -128,7 +128,8 @@ std::string largest_sites_text(const Report& report, const Residents& residents)
 std::string inheritance_text(const Report& report,
                              const FailedTest& failed);  // "inheriting 8 MiB from test_a"
 std::string coverage_text(const Report& report);
-std::string finding_title(const Finding& finding);  // without its verdict
+std::string finding_amount_text(const Finding& finding);  // "8 MiB in 2 blocks on GPU 0"
+std::string finding_story(const Finding& finding);        // "made by test_a, never freed"
 std::string finding_text(const Report& report, const Finding& finding);
 std::string out_of_memory_text(const Report& report, const OutOfMemory& failure);
 

@@ -124,7 +124,7 @@ def test_the_smallest_of_many_stacks_can_be_reached(vramtrace, open_page):
     script += "import ctypes; ctypes.CDLL('libc.so.6').exit(0)"
     page = open_page(vramtrace.run(sys.executable, vramtrace.write("wide.py", script)).trace)
     pick(page, ("start", None), ("exit", None))
-    for more in 71, 22:
+    for more in 109, 60, 11:
         page.click(f"#flame button:has-text(' {more} more')")
     assert "1 byte  <module>  wide.py:121" in page.locator("#flame button").all_inner_texts()
 
@@ -208,7 +208,12 @@ def test_running_out_of_memory_is_a_moment(vramtrace, open_page, torch_python):
     outcome = vramtrace.run(torch_python, "-m", "pytest", test, options=["--sim-memory=1GiB"])
     page = open_page(outcome.trace)
     assert "500 MiB left by earlier runs" in page.inner_text("#failures .parts")
-    assert "test_index.TestCuda.cached['x']" in page.inner_text(".finding")
+    assert "kept by test_index.TestCuda.cached" in page.inner_text(".finding summary")
+    assert page.locator(".finding dd").all_inner_texts()[:3] == [
+        "test_index.TestCuda.cached['x']",
+        "test_index.py:13 a dict",
+        "made by test_index.py::TestCuda::test_big_index",
+    ]
     assert page.input_value("#to-kind") == "failure"
     assert page.inner_text("#persisting") == "700 MiB in 2 blocks"
 

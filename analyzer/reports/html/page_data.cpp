@@ -4,9 +4,9 @@
 
 #include "analyzer/index/ranks.h"
 #include "analyzer/ledger/block_watcher.h"
+#include "analyzer/reports/holder_text.h"
 #include "analyzer/reports/html/pictures.h"
 #include "analyzer/reports/html/source_lines.h"
-#include "analyzer/reports/text_page.h"
 
 namespace vramtrace {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using Json = nlohmann::json;
 using Numbers = std::vector<int64_t>;
 
-constexpr size_t kMostFindings = 100, kMostStacks = 1500, kMostFolded = 48, kMostInList = 8;
+constexpr size_t kMostFindings = 100, kMostStacks = 1500, kMostFolded = 48;
 
 // Whoever reads the page sees control characters as the text report shows them.
 std::string shown(std::string_view text, size_t longest = 400) {
@@ -265,25 +265,27 @@ class PageData : TextPage {
     const auto fact = [&](std::string_view label, const std::string& value, bool is_code) {
       if (!value.empty()) facts.push_back({label, shown(value, 1000), is_code});
     };
-    for (const Holding& each : first_of(finding.holdings, kMostInList))
-      fact("Held by", holding_text(each), !each.path.empty());
-    if (finding.holdings.size() > kMostInList)
-      fact("Held by", fmt::format("{} more", finding.holdings.size() - kMostInList), false);
-    for (const Origin* place : finding.freed_at) fact("Others freed", site_text(*place), true);
-    fact("Found on", report_.peers.spread_of(finding), false);
+    for (const auto& [label, value] : finding.retainers ? retainer_facts(*this, finding)
+                                                        : holder_facts(finding.holdings, detail_))
+      fact(label, value, true);
+    fact("history", finding_story(finding), false);
+    if (!finding.retainers || !finding.origin->user_frame.python) {
+      for (const Origin* place : finding.freed_at) fact("others freed", site_text(*place), true);
+    }
+    fact("found on", report_.peers.spread_of(finding), false);
     if (const auto fit = runs_that_still_fit(finding, report_.accounts))
-      fact("Room for", "about " + count_text(*fit, "more run"), false);
+      fact("room for", "about " + count_text(*fit, "more run"), false);
     if (finding.caused_out_of_memory)
-      fact("Without it", "the request that was refused would have fitted", false);
+      fact("without it", "the request that was refused would have fitted", false);
     if (finding.excuse) {
       const bool is_baseline = finding.excuse->kind == Excuse::Kind::kBaseline;
-      fact("Excused by", is_baseline ? "the baseline" : "a suppression", false);
-      fact("Excused by", is_baseline ? "" : finding.excuse->reason, false);
+      fact("excused by", is_baseline ? "the baseline" : "a suppression", false);
+      fact("excused by", is_baseline ? "" : finding.excuse->reason, false);
     }
     std::string advice = advice_for(finding);
     std::ranges::replace(advice, '\n', ' ');
-    fact("What to do", advice, false);
-    fact("To suppress", finding.fails ? suppression_for(finding) : "", true);
+    fact("what to do", advice, false);
+    fact("to suppress", finding.fails ? suppression_for(finding) : "", true);
     return facts;
   }
 
@@ -295,9 +297,12 @@ class PageData : TextPage {
             {"tone", finding.fails                                  ? "fail"
                      : finding.needs_attention() && !finding.excuse ? "warn"
                                                                     : "pass"},
-            {"title", shown(finding_title(finding))},
+            {"title",
+             shown(finding_amount_text(finding) +
+                   (cause                        ? ": " + cause->cause
+                    : is_told_by_holder(finding) ? ", kept by " + finding.retainers->front().name
+                                                 : ""))},
             {"site", shown(site_text(*finding.origin))},
-            {"cause", cause ? cause->cause : ""},
             {"facts", facts_of(finding)},
             {"series", steps(finding.trend.points, std::identity())},
             {"isCount", finding.site().is_object()},

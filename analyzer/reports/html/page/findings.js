@@ -22,8 +22,7 @@ function seriesView({ series, isCount }) {
 }
 
 function findingBody(data, finding) {
-  const facts = finding.cause ? [["Cause", finding.cause], ...finding.facts] : finding.facts;
-  const terms = facts.flatMap(([label, value, isCode]) => [
+  const terms = finding.facts.flatMap(([label, value, isCode]) => [
     element("dt", "", label),
     element("dd", "", isCode ? element("code", "", value) : value),
   ]);

@@ -58,6 +58,7 @@ function drawFlame(area, focus) {
     const box = button(`${isOwn ? "own" : ""} ${isPython ? "python" : ""}`, label, () =>
       drawFlame(area, node),
     );
+    box.classList.toggle("sliver", width < 4);
     box.title = `${name}\n${place}\n${amountText(node)}`;
     Object.assign(box.style, { top: `${depth * ROW}px`, left: `${left}%`, width: `${width}%` });
     boxes.push(box);
@@ -65,7 +66,7 @@ function drawFlame(area, focus) {
   };
   // Each is at least wide enough to click, as four bytes may be what the reader is after.
   const drawBelow = (node, depth, start, width) => {
-    const children = childrenOf(node, Math.max(1, Math.floor(width / 2)));
+    const children = childrenOf(node, Math.max(1, Math.floor(width / (node.isFolded ? 2 : 8))));
     const least = Math.min(1, width / children.length);
     const shared = width - least * children.length;
     let left = start;

@@ -1,0 +1,17 @@
+// Who holds a finding's blocks, in the words that the text report and the page share.
+#pragma once
+
+#include "analyzer/reports/text_page.h"
+
+namespace vramtrace {
+
+// What is replaced each run is not kept by anyone, so its line says more.
+inline bool is_told_by_holder(const Finding& finding) {
+  return finding.retainers && finding.verdict != Verdict::kRolling;
+}
+
+std::vector<Fact> holder_facts(const std::vector<Holding>& holdings, const Detail& detail);
+std::vector<Fact> retainer_facts(const TextPage& page, const Finding& finding);
+std::string nature_of(const Retainer& retainer);  // "  a list"
+
+}  // namespace vramtrace
