@@ -35,6 +35,7 @@ void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, const 
 PeakWatcher::PeakWatcher(const Trace& trace, SiteTable& sites, const FreeSites& frees,
                          std::set<uint32_t> runs)
     : sites_(sites), frees_(frees), runs_(std::move(runs)) {
+  by_stacks_.max_load_factor(0.2);  // a collision is a branch mispredicted
   for (const auto& image : trace.images) {
     has_framework_.push_back(std::ranges::any_of(image->definitions.pools, [](auto& each) {
       return each.second.layer == field::Layer::LAYER_FRAMEWORK;
@@ -44,6 +45,8 @@ PeakWatcher::PeakWatcher(const Trace& trace, SiteTable& sites, const FreeSites& 
 
 void PeakWatcher::made(const Block& block, const Event&) {
   if (block.pool->kind != field::MemoryKind::MEMORY_DEVICE) return;
+  const auto known = by_stacks_.find({block.pool, block.native_stack, block.python_stack});
+  block.note = known == by_stacks_.end() ? add_tally(block) : known->second;
   Tally& tally = tally_of(block);
   Lane& lane = lanes_[tally.lane];
   if (tally.is_of_library) return void(lane.library_bytes += block.bytes);
@@ -81,9 +84,8 @@ void PeakWatcher::run_ended(const Run& run, const Survivors&) {
 }
 
 // It learns of a peak when it next changes, so that a peak costs nothing.
-PeakWatcher::Tally& PeakWatcher::tally_of(const Block& block) {
-  const auto known = by_stacks_.find({block.pool, block.native_stack, block.python_stack});
-  Tally& tally = tallies_[known == by_stacks_.end() ? add_tally(block) : known->second];
+inline PeakWatcher::Tally& PeakWatcher::tally_of(const Block& block) {
+  Tally& tally = tallies_[block.note];
   const uint64_t peaks = lanes_[tally.lane].peaks;
   if (std::exchange(tally.peaks, peaks) != peaks) tally.at_peak = tally.now;
   return tally;
