@@ -35,6 +35,7 @@ install_toolchain() {
   install_conda toolchain
   # These would write the toolchain's own folder into every binary's RPATH.
   rm -f "$toolchain"/lib/gcc/*/*/specs
+  rm -f "$toolchain/include/iconv.h"  # GNU libiconv's, which would hide glibc's
   borrow_from_debian libjs-dygraphs share/javascript/dygraphs
   borrow_from_debian libprotozero-dev include/protozero
   borrow_from_debian libze-dev include/level_zero
