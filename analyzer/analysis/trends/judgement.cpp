@@ -191,18 +191,24 @@ void count_tests_across_processes(std::vector<Judgement>& judgements) {
 }
 
 // What a leaking site also made before its loop, or before a suite's repetitions, is the same
-// fault.
+// fault. So is what it gave the same holder on another path, as a first call does that compiles.
 void join_leaks(std::vector<Judgement>& judgements) {
-  std::set<const Site*> leaking;
+  std::map<const Site*, std::set<const Retainers*>> leaking;
   for (const Judgement& each : judgements) {
     if (each.verdict == Verdict::kLeak && each.series->kind == Series::Kind::kRepetitions)
-      leaking.insert(each.live.front().origin->site);
+      leaking[each.live.front().origin->site].insert(each.live.front().retainers);
   }
   for (Judgement& each : judgements) {
-    if (each.verdict != Verdict::kLeftBehind || !leaking.contains(each.live.front().origin->site))
-      continue;
-    if (each.is_by_exit || each.live.front().run->recorded->is_benchmark)
-      each.verdict = Verdict::kLeak;
+    if (each.live.empty()) continue;
+    const Survivor& first = each.live.front();
+    const auto holders = leaking.find(first.origin->site);
+    if (holders == leaking.end()) continue;
+    const bool came_before = each.verdict == Verdict::kLeftBehind &&
+                             (each.is_by_exit || first.run->recorded->is_benchmark);
+    const bool joins_the_pile = each.verdict == Verdict::kOneTime &&
+                                each.series->kind == Series::Kind::kRepetitions &&
+                                first.retainers && holders->second.contains(first.retainers);
+    if (came_before || joins_the_pile) each.verdict = Verdict::kLeak;
   }
 }
 
