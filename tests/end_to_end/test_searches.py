@@ -46,12 +46,11 @@ def test_searches_beside_busy_threads(vramtrace, torch_python, searches):
     file = max(outcome.trace.glob("*.vtrace"), key=lambda each: each.stat().st_size)
     schema = f"-I{vramtrace.prefix}/share/vramtrace"
     decode = ["protoc", schema, "--decode=vramtrace.proto.Trace", "trace.proto"]
-    paths = re.findall(
-        rb'path: "__main__.KEPT', subprocess.check_output(decode, input=file.read_bytes())
-    )
-    assert (
-        len(paths) == sum(range(searches + 1)) + searches
-    )  # every entry so far, and again at exit
+    text = subprocess.check_output(decode, input=file.read_bytes())
+    named = [int(each) for each in re.findall(rb'path: "__main__.KEPT\[(\d+)', text)]
+    # Each search names every entry so far, and so does the one at exit. The pile may prompt more.
+    assert set(named) == set(range(searches))
+    assert all(named.count(entry) > searches - entry for entry in range(searches))
 
 
 def test_a_tuple_that_is_being_built_is_a_holder(vramtrace, each_python):
