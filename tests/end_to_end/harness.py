@@ -30,7 +30,9 @@ hardware_only = pytest.mark.skipif(not ON_HARDWARE, reason="cannot start on the 
 
 def lacking(what):
     """./dev test installs all that the tests need, so only the hardware pack may do without."""
-    (pytest.skip if TRACES else pytest.fail)(f"needs {what}")
+    if TRACES:
+        pytest.skip(f"needs {what}", allow_module_level=True)
+    pytest.fail(f"needs {what}")
 
 
 def needs_tool(name):
