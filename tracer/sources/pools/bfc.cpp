@@ -73,6 +73,7 @@ uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment, si
                          const void* attributes) {
   const uint64_t block = real(allocator, alignment, bytes, attributes);
   guarded([&] {
+    work_for_tensorflow_caller();
     if (block == 0) return bytes == 0 ? void() : record_refusal(allocator, bytes);
     const Part part = per_process<Allocators>().part_of(allocator, block);
     if (part.id == 0) return;

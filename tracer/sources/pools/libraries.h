@@ -7,7 +7,11 @@
 namespace vramtrace::pools {
 
 void watch_bfc(const Library& library);
+void watch_tensorflow_calls(const Library& library);
 void watch_rmm(const Library& library);
 void watch_pytorch_pinned(const Library& library);
+
+// Call it before capturing the stacks of a request that may be TensorFlow's.
+void work_for_tensorflow_caller();
 
 }  // namespace vramtrace::pools
