@@ -79,7 +79,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
-  PeakWatcher peak(trace, sites, free_sites);
+  PeakWatcher peak(sites, free_sites);
   ledger.replay(consumers, &peak);
   result.peak = peak.peak();
   result.at_end = peak.end();
@@ -123,7 +123,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
 
 std::map<uint32_t, Peak> peaks_of(const Analysis& analysis, std::set<uint32_t> runs) {
   if (runs.empty()) return {};
-  PeakWatcher watcher(analysis.trace, analysis.sites, analysis.free_sites, std::move(runs));
+  PeakWatcher watcher(analysis.sites, analysis.free_sites, std::move(runs));
   watcher.watch(analysis.trace);
   return std::move(watcher.peaks_of_runs);
 }

@@ -7,9 +7,19 @@
 namespace vramtrace {
 namespace {
 
+bool is_on_device(const Block& block) {
+  return block.pool->kind == field::MemoryKind::MEMORY_DEVICE;
+}
+
 bool is_within(const ProcessImage* image, const ProcessImage* ancestor) {
   while (image && image != ancestor) image = image->parent;
   return image == ancestor;
+}
+
+bool has_framework(const ProcessImage& image) {
+  return std::ranges::any_of(image.definitions.pools, [](auto& each) {
+    return each.second.layer == field::Layer::LAYER_FRAMEWORK;
+  });
 }
 
 void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, const FreeSites& frees,
@@ -32,50 +42,70 @@ void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, const 
 
 }  // namespace
 
-PeakWatcher::PeakWatcher(const Trace& trace, SiteTable& sites, const FreeSites& frees,
-                         std::set<uint32_t> runs)
-    : sites_(sites), frees_(frees), runs_(std::move(runs)) {
-  by_stacks_.max_load_factor(0.2);  // a collision is a branch mispredicted
-  for (const auto& image : trace.images) {
-    has_framework_.push_back(std::ranges::any_of(image->definitions.pools, [](auto& each) {
-      return each.second.layer == field::Layer::LAYER_FRAMEWORK;
-    }));
+[[gnu::noinline]] void PeakWatcher::Tallies::add(const Block& block) {
+  size_t& place = places_[key_of(block)];
+  if (place >= tallies_.size() || key_of(tallies_[place].first) != key_of(block)) {
+    place = tallies_.size();
+    tallies_.emplace_back(block, Amount());
   }
+  tallies_[place].second += Amount::of(block);
 }
 
-void PeakWatcher::made(const Block& block, const Event&) {
-  if (block.pool->kind != field::MemoryKind::MEMORY_DEVICE) return;
-  const auto known = by_stacks_.find({block.pool, block.native_stack, block.python_stack});
-  block.note = known == by_stacks_.end() ? add_tally(block) : known->second;
-  Tally& tally = tally_of(block);
-  Lane& lane = lanes_[tally.lane];
-  if (tally.is_of_library) return void(lane.library_bytes += block.bytes);
-  tally.now += Amount::of(block);
+std::vector<Residents::Share> PeakWatcher::Tallies::shares(SiteTable& sites) const {
+  std::vector<Residents::Share> shares;
+  for (const auto& [example, amount] : tallies_)
+    shares.push_back({&sites.origin_of(example), amount});
+  return shares;
+}
+
+void PeakWatcher::Lane::mark_peak(uint64_t last_serial) {
+  peak.bytes = bytes;
+  peak.library_bytes = library_bytes;
+  last_serial_at_peak = last_serial;
+  released_since_peak.clear();
+}
+
+inline PeakWatcher::Lane& PeakWatcher::lane_of(const Block& block) {
+  if (block.pool != latest_.first) latest_ = {block.pool, &find_lane(block)};
+  return *latest_.second;
+}
+
+[[gnu::noinline]] PeakWatcher::Lane& PeakWatcher::find_lane(const Block& block) {
+  const uint32_t device = block.pool->device;
+  const auto [lane, is_new] =
+      lanes_.try_emplace({block.image->number, device}, Peak{{}, block.image, device});
+  if (is_new) lane->second.has_framework = has_framework(*block.image);
+  return lane->second;
+}
+
+inline bool PeakWatcher::is_of_library(const Block& block, const Lane& lane) const {
+  return lane.has_framework && block.pool->layer == field::Layer::LAYER_DRIVER &&
+         sites_.origin_of(block).site->inside_nvidia_library;
+}
+
+void PeakWatcher::made(const Block& block, Birth) {
+  if (!is_on_device(block)) return;
+  Lane& lane = lane_of(block);
+  if (is_of_library(block, lane)) return void(lane.library_bytes += block.bytes);
   if ((lane.bytes += block.bytes) <= lane.peak.bytes) return;
-  ++lane.peaks;
-  lane.peak.bytes = lane.bytes;
-  lane.peak.library_bytes = lane.library_bytes;
+  lane.mark_peak(block.serial);
   const Run* test = block.run ? block.run->test_around() : nullptr;
   lane.peak.run = test ? test->id : block.run ? block.run->id : 0;
 }
 
 void PeakWatcher::released(const Block& block, Fate fate) {
-  if (block.pool->kind != field::MemoryKind::MEMORY_DEVICE) return;
-  Tally& tally = tally_of(block);
-  Lane& lane = lanes_[tally.lane];
-  if (tally.is_of_library) return void(lane.library_bytes -= block.bytes);
-  tally.now -= Amount::of(block);
+  if (!is_on_device(block)) return;
+  Lane& lane = lane_of(block);
+  if (is_of_library(block, lane)) return void(lane.library_bytes -= block.bytes);
   lane.bytes -= block.bytes;
-  if (fate == Fate::kLeftAtExit || is_shutting_down) tally.at_end += Amount::of(block);
+  if (block.serial <= lane.last_serial_at_peak) lane.released_since_peak.add(block);
+  if (fate == Fate::kLeftAtExit || is_shutting_down) at_end_.add(block);
 }
 
 void PeakWatcher::run_began(const Run& run) {
   if (!runs_.contains(run.id)) return;
-  for (Lane& lane : lanes_) {
-    if (!is_within(lane.peak.image, run.image)) continue;
-    ++lane.peaks;
-    lane.peak.bytes = lane.bytes;
-    lane.peak.library_bytes = lane.library_bytes;
+  for (auto& [key, lane] : lanes_) {
+    if (is_within(lane.peak.image, run.image)) lane.mark_peak(ledger->last_serial());
   }
 }
 
@@ -83,51 +113,29 @@ void PeakWatcher::run_ended(const Run& run, const Survivors&) {
   if (runs_.contains(run.id)) (peaks_of_runs[run.id] = highest_within(run.image)).run = run.id;
 }
 
-// It learns of a peak when it next changes, so that a peak costs nothing.
-inline PeakWatcher::Tally& PeakWatcher::tally_of(const Block& block) {
-  Tally& tally = tallies_[block.note];
-  const uint64_t peaks = lanes_[tally.lane].peaks;
-  if (std::exchange(tally.peaks, peaks) != peaks) tally.at_peak = tally.now;
-  return tally;
-}
-
-[[gnu::noinline]] size_t PeakWatcher::add_tally(const Block& block) {
-  const auto [lane, is_new] =
-      by_device_.try_emplace({block.image, block.pool->device}, lanes_.size());
-  if (is_new) lanes_.push_back({{{}, block.image, block.pool->device}});
-  const bool is_of_library = has_framework_[block.image->number] &&
-                             block.pool->layer == field::Layer::LAYER_DRIVER &&
-                             sites_.origin_of(block).site->inside_nvidia_library;
-  lanes_[lane->second].tallies.push_back(tallies_.size());
-  tallies_.push_back({block, lane->second, is_of_library});
-  return by_stacks_[{block.pool, block.native_stack, block.python_stack}] = tallies_.size() - 1;
-}
-
 Peak PeakWatcher::highest_within(const ProcessImage* ancestor) const {
   const Lane* highest = nullptr;
-  for (const Lane& lane : lanes_) {
+  for (const auto& [key, lane] : lanes_) {
     if (is_within(lane.peak.image, ancestor) && (!highest || lane.peak.bytes > highest->peak.bytes))
       highest = &lane;
   }
   if (!highest) return {};
-  std::vector<Residents::Share> parts;
-  for (const size_t place : highest->tallies) {
-    const Tally& tally = tallies_[place];
-    const Amount amount = tally.peaks == highest->peaks ? tally.at_peak : tally.now;
-    if (amount.blocks > 0) parts.push_back({&sites_.origin_of(tally.example), amount});
-  }
   Peak peak = highest->peak;
+  Tallies still_live;
+  ledger->for_each_live_block([&](const Block& block) {
+    if (block.serial <= highest->last_serial_at_peak && block.image == peak.image &&
+        is_on_device(block) && block.pool->device == peak.device && !is_of_library(block, *highest))
+      still_live.add(block);
+  });
+  std::vector<Residents::Share> parts = highest->released_since_peak.shares(sites_);
+  std::ranges::copy(still_live.shares(sites_), std::back_inserter(parts));
   add_up(parts, sites_, frees_, peak);
   return peak;
 }
 
 Residents PeakWatcher::end() const {
-  std::vector<Residents::Share> parts;
-  for (const Tally& tally : tallies_) {
-    if (tally.at_end.blocks > 0) parts.push_back({&sites_.origin_of(tally.example), tally.at_end});
-  }
   Residents residents;
-  add_up(parts, sites_, frees_, residents);
+  add_up(at_end_.shares(sites_), sites_, frees_, residents);
   return residents;
 }
 

@@ -28,13 +28,15 @@ struct Peak : Residents {
   uint64_t library_bytes = 0;
 };
 
+// What was live at a peak is what was made before it and is released after it. So only those
+// blocks are looked up, and most of a trace's cost a sum.
 class PeakWatcher : public BlockWatcher {
  public:
   // With ids of runs, it finds the peak of each. Those must not nest.
-  PeakWatcher(const Trace& trace, SiteTable& sites, const FreeSites& frees,
-              std::set<uint32_t> runs = {});
+  PeakWatcher(SiteTable& sites, const FreeSites& frees, std::set<uint32_t> runs = {})
+      : sites_(sites), frees_(frees), runs_(std::move(runs)) {}
 
-  void made(const Block& block, const Event&) override;
+  void made(const Block& block, Birth) override;
   void released(const Block& block, Fate fate) override;
   void run_began(const Run& run) override;
   void run_ended(const Run& run, const Survivors&) override;
@@ -44,33 +46,44 @@ class PeakWatcher : public BlockWatcher {
   std::map<uint32_t, Peak> peaks_of_runs;
 
  private:
-  // The blocks of one pair of stacks, which are named only if they turn out to matter.
-  struct Tally {
-    Block example;
-    size_t lane;
-    bool is_of_library;
-    Amount now, at_peak, at_end;
-    uint64_t peaks = 0;  // that its lane had had when it last changed
+  // Blocks by their stacks, which are named only if they turn out to matter.
+  class Tallies {
+   public:
+    void add(const Block& block);
+    void clear() { tallies_.clear(); }
+    [[nodiscard]] std::vector<Residents::Share> shares(SiteTable& sites) const;
+
+   private:
+    using Key = std::tuple<const Pool*, uint32_t, uint32_t>;
+    static Key key_of(const Block& block) {
+      return {block.pool, block.native_stack, block.python_stack};
+    }
+
+    std::vector<std::pair<Block, Amount>> tallies_;
+    HashMap<Key, size_t> places_;  // outlast a clearing, and so may be stale
   };
 
   struct Lane {
     Peak peak;  // without its shares
-    uint64_t bytes = 0, library_bytes = 0, peaks = 0;
-    std::vector<size_t> tallies;
+    bool has_framework = false;
+    uint64_t bytes = 0, library_bytes = 0;
+    uint64_t last_serial_at_peak = 0;
+    Tallies released_since_peak;
+
+    void mark_peak(uint64_t last_serial);
   };
 
-  Tally& tally_of(const Block& block);
-  size_t add_tally(const Block& block);
+  Lane& lane_of(const Block& block);
+  Lane& find_lane(const Block& block);
+  [[nodiscard]] bool is_of_library(const Block& block, const Lane& lane) const;
   [[nodiscard]] Peak highest_within(const ProcessImage* ancestor) const;
 
   SiteTable& sites_;
   const FreeSites& frees_;  // which tell a wrapper from its callers
   const std::set<uint32_t> runs_;
-  std::vector<bool> has_framework_;  // of each image
-  std::vector<Tally> tallies_;
-  HashMap<std::tuple<const Pool*, uint32_t, uint32_t>, size_t> by_stacks_;
-  std::vector<Lane> lanes_;
-  std::map<std::pair<const ProcessImage*, uint32_t>, size_t> by_device_;
+  std::map<std::pair<size_t, uint32_t>, Lane> lanes_;  // by image and device
+  std::pair<const Pool*, Lane*> latest_{};
+  Tallies at_end_;
 };
 
 }  // namespace vramtrace

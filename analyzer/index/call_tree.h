@@ -70,9 +70,7 @@ class CallTree {
 
   // With a `function`, the tree has only the stacks through it, and begins there.
   CallTree(const ProcessImage& image, Symbolizer& symbolizer, std::string function)
-      : function(std::move(function)), image_(image), symbolizer_(symbolizer) {
-    live_.max_load_factor(0.2);  // a collision is a branch mispredicted
-  }
+      : function(std::move(function)), image_(image), symbolizer_(symbolizer) {}
 
   // Whether the event takes a Position.
   static bool counts(const Event& event) {
@@ -132,6 +130,7 @@ class CallTree {
 
   void freed(const Event& event) {
     has_freed_ = true;
+    if (live_.empty()) return;
     const auto block = live_.find(event.address ^ event.space);
     if (block == live_.end() || is_shutting_down_) return;
     Place& place = places[block->second];

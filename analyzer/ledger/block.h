@@ -14,9 +14,8 @@ struct Block {
   const Pool* pool = nullptr;
   uint32_t native_stack = 0;
   uint32_t python_stack = 0;
-  Run* run = nullptr;         // the innermost that was open when it was made
-  uint32_t shared = 0;        // the fixture that made it for several tests, if one did
-  mutable uint32_t note = 0;  // that a BlockWatcher leaves when it is made, to read at its release
+  Run* run = nullptr;   // the innermost that was open when it was made
+  uint32_t shared = 0;  // the fixture that made it for several tests, if one did
 };
 
 struct Amount {

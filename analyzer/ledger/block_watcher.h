@@ -11,8 +11,13 @@ namespace vramtrace {
 class BlockWatcher : public LedgerObserver {
  public:
   enum class Fate { kFreed, kFreedUnseen, kLeftAtExit };
+  struct Birth {
+    uint64_t address;
+    uint32_t thread;
+    bool preexisting;
+  };
 
-  virtual void made(const Block& block, const Event& event) = 0;
+  virtual void made(const Block& block, Birth birth) = 0;
   virtual void released(const Block& block, Fate fate) = 0;
 
   // The runs that it is shown are not a report's own, but have the same ids.
@@ -21,6 +26,7 @@ class BlockWatcher : public LedgerObserver {
     Ledger(trace, runs).replay(std::array<LedgerObserver*, 1>{this}, this);
   }
 
+  const Ledger* ledger = nullptr;
   uint64_t now = 0;               // the time of the event that is being replayed
   bool is_shutting_down = false;  // in `released`: the block goes with its interpreter
 };

@@ -41,7 +41,7 @@ Ledger::Ledger(const IndexedTrace& trace, RunTable& runs)
   for (const auto& image : trace.images) {
     Process& process =
         processes_.emplace_back(Process{Scopes(blocks_), trace.index[image->number]});
-    process.names.max_load_factor(0.2);  // a collision is a branch mispredicted
+    process.names.max_load_factor(0.3);  // a collision is a branch mispredicted
     if (image->parent) {
       Process& parent = processes_[image->parent->number];
       process.gauges.set_parent(parent.gauges);
@@ -67,6 +67,14 @@ std::vector<Totals> Ledger::totals() const {
     totals.back().measurements = process.gauges.measurements();
   }
   return totals;
+}
+
+NameIndex& Ledger::index_of(Process& process) {
+  if (process.index) return *process.index;
+  NameIndex& index = process.index.emplace();
+  for (const auto& [name, named] : process.names)
+    index.add(name, blocks_[named.place].block.pool->owner);
+  return index;
 }
 
 [[gnu::noinline]] void Ledger::apply(Process& process, const Event& event) {
@@ -117,8 +125,7 @@ void Ledger::allocate(Process& process, const Event& event) {
   const BlockStore::Reference reference = blocks_.add();
   named.place = reference.place;
   named.references = 1;
-  named.owner = pool.owner;
-  if (process.index) process.index->add(name, named);
+  if (process.index) process.index->add(name, pool.owner);
   blocks_[reference.place].is_segment = is_segment;
   Block& block = blocks_[reference.place].block;
   block.bytes = event.bytes;
@@ -131,7 +138,7 @@ void Ledger::allocate(Process& process, const Event& event) {
   if (is_segment) return;
   if (!event.preexisting) charge(process, reference, event);
   if (watcher_ && !is_object(pool)) [[unlikely]]
-    watcher_->made(block, Event(event));  // a copy, made only here
+    watcher_->made(block, {event.address, event.thread, event.preexisting});
 }
 
 void Ledger::charge(Process& process, BlockStore::Reference reference, const Event& event) {
@@ -157,22 +164,20 @@ void Ledger::charge(Process& process, BlockStore::Reference reference, const Eve
     notices_.gap("lost-events", "An address was handed out twice, so a release was not seen.");
   }
   drop_references(process, named.place, named.references, Release::kUnseen);
-  if (process.index) process.index->remove({event.space, event.address}, named);
-  named.extent = 0;
+  if (process.index) process.index->remove({event.space, event.address});
   return true;
 }
 
 void Ledger::alias(Process& process, const proto::Alias& alias) {
+  NameIndex& index = index_of(process);
   std::optional<Name> target = Name(alias.target_space(), alias.target());
-  if (!process.names.contains(*target) && !(target = process.indexed().around(*target))) return;
+  if (!process.names.contains(*target) && !(target = index.around(*target))) return;
   const BlockStore::Place place = process.names[*target].place;
   const Name name(alias.space(), alias.address());
   Named& named = process.names[name];
   if (named.references++ == 0) {
     named.place = place;
-    named.extent = alias.bytes();
-    named.owner = alias.owner();
-    if (process.index) process.index->add(name, named);
+    index.add(name, alias.owner(), alias.bytes());
   }
   ++blocks_[named.place].references;
 }
@@ -192,7 +197,7 @@ void Ledger::free(Process& process, const Event& event) {
 
 // The range may have holes.
 [[gnu::noinline]] void Ledger::unmap(Process& process, const Event& event) {
-  for (const uint64_t address : process.indexed().within({event.space, event.address}, event.bytes))
+  for (const uint64_t address : index_of(process).within({event.space, event.address}, event.bytes))
     drop_name(process, process.names.find({event.space, address}), event);
 }
 
@@ -210,7 +215,7 @@ void Ledger::drop_name(Process& process, Names::iterator named, const Event& fre
 }
 
 void Ledger::tear_down(Process& process, uint64_t owner) {
-  for (const Name& name : process.indexed().take_names_of(owner)) {
+  for (const Name& name : index_of(process).take_names_of(owner)) {
     const auto named = process.names.find(name);
     abandon(named->second.place, named->second.references, true);
     drop_references(process, named->second.place, named->second.references, Release::kByReset);
@@ -340,6 +345,7 @@ void Ledger::exit(Process& process, const ProcessImage& image) {
 void Ledger::replay(std::span<LedgerObserver* const> observers, BlockWatcher* watcher) {
   observers_ = observers;
   watcher_ = watcher;
+  if (watcher) watcher->ledger = this;
   std::ranges::copy_if(observers, std::back_inserter(allocation_observers_),
                        &LedgerObserver::wants_allocations);
   Progress progress("replaying", records_in(trace_));

@@ -85,13 +85,13 @@ class Ledger {
     bool is_shutting_down = false;
     std::map<uint32_t, RecordIndex> first_unknown_frees;  // of each thread
 
-    NameIndex& indexed() { return index ? *index : index.emplace(names); }
     void forget(Names::iterator named) {
-      if (index) index->remove(named->first, named->second);
+      if (index) index->remove(named->first);
       names.erase(named);
     }
   };
 
+  NameIndex& index_of(Process& process);
   void apply(Process& process, const Event& event);
   void allocate(Process& process, const Event& event);
   void charge(Process& process, BlockStore::Reference reference, const Event& event);

@@ -15,34 +15,35 @@ using Name = std::pair<uint32_t, uint64_t>;  // a space and an address
 struct Named {
   BlockStore::Place place = 0;
   uint32_t references = 0;  // 0 while it is new
-  uint64_t extent = 0;      // of an alias
-  uint64_t owner = 0;
 };
 
 using Names = HashMap<Name, Named>;
 
 // Finds them by owner and by extent. Few programs ask, and keeping it costs every event, so it is
-// made at the first question.
+// made at the first question or alias.
 class NameIndex {
  public:
-  explicit NameIndex(const Names& names) {
-    for (const auto& [name, named] : names) add(name, named);
+  void add(Name name, uint64_t owner, uint64_t extent = 0) {
+    if (owner != 0) owned_[owners_[name] = owner].insert(name);
+    if (extent != 0) extents_[name] = extent;
   }
 
-  void add(Name name, const Named& named) {
-    if (named.owner != 0) owned_[named.owner].insert(name);
-    if (named.extent != 0) extents_[name] = named.extent;
-  }
-
-  void remove(Name name, const Named& named) {
-    if (const auto names = owned_.find(named.owner); names != owned_.end())
-      names->second.erase(name);
+  void remove(Name name) {
+    if (const auto owner = owners_.find(name); owner != owners_.end()) {
+      owned_[owner->second].erase(name);
+      owners_.erase(owner);
+    }
     extents_.erase(name);
   }
 
   std::set<Name> take_names_of(uint64_t owner) {
     auto names = owned_.extract(owner);
     return names ? std::move(names.mapped()) : std::set<Name>();
+  }
+
+  // 0 unless it is an alias.
+  [[nodiscard]] uint64_t extent_of(Name name) const {
+    return extents_.contains(name) ? extents_.at(name) : 0;
   }
 
   // The alias whose addresses include that one.
@@ -66,6 +67,7 @@ class NameIndex {
   }
 
  private:
+  HashMap<Name, uint64_t> owners_;
   std::map<uint64_t, std::set<Name>> owned_;
   std::map<Name, uint64_t> extents_;
 };

@@ -32,13 +32,8 @@ Run* Scopes::run_of(uint32_t thread) const {
 
 // Before the list grows, so that its size follows the live blocks.
 void Scopes::drop_stale(References& list) const {
-  size_t kept = 0;
-  for (const BlockStore::Reference reference : list) {
-    list[kept] = reference;
-    kept += blocks_->is_live(reference);
-  }
-  list.resize(kept);
-  list.reserve(4 * kept + 16);
+  std::erase_if(list, [&](BlockStore::Reference each) { return !blocks_->is_live(each); });
+  list.reserve(4 * list.size() + 16);
 }
 
 void Scopes::collect(const References& list, std::vector<const Block*>& survivors, Scope& heir) {

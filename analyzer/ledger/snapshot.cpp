@@ -34,6 +34,7 @@ Snapshot Ledger::snapshot(const ProcessImage& image, uint32_t device, uint32_t t
   std::unordered_set<uint64_t> listed;
   for (const auto& [name, named] : process.names) {
     const uint64_t address = name.second;
+    const uint64_t extent = process.index ? process.index->extent_of(name) : 0;
     const BlockStore::Entry& entry = blocks_.entries()[named.place];
     const Block& block = entry.block;
     if (block.pool->kind != field::MemoryKind::MEMORY_DEVICE || block.pool->device != device)
@@ -41,9 +42,9 @@ Snapshot Ledger::snapshot(const ProcessImage& image, uint32_t device, uint32_t t
     if (!entry.is_segment && listed.insert(block.serial).second) {
       const bool pooled = block.pool->layer != field::Layer::LAYER_DRIVER;
       snapshot.blocks.push_back({block, pooled ? address : 0, block.run && block.run->has_ended});
-    } else if (entry.is_segment && (named.extent > 0 || !block.pool->by_handle)) {
-      const uint64_t bytes = named.extent > 0 ? named.extent : block.bytes;
-      segments.push_back({{address, address + bytes}, named.extent > 0});
+    } else if (entry.is_segment && (extent > 0 || !block.pool->by_handle)) {
+      const uint64_t bytes = extent > 0 ? extent : block.bytes;
+      segments.push_back({{address, address + bytes}, extent > 0});
     }
   }
   snapshot.segments = outermost(std::move(segments));

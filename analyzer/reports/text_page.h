@@ -61,7 +61,8 @@ class TextPage {
 
   [[nodiscard]] std::string site_text(const Origin& origin) const {
     if (origin.lacks_its_caller) return std::string(missing_frame_text(origin));
-    return frame_text(origin.user_frame) + (origin.stack.handed_over ? " (autograd thread)" : "");
+    const bool in_autograd = origin.stack.handed_over && !is_inside_xla(origin.stack);
+    return frame_text(origin.user_frame) + (in_autograd ? " (autograd thread)" : "");
   }
 
   static std::string_view missing_frame_text(const Origin& origin) {

@@ -15,15 +15,14 @@ struct NumberHash {
   size_t operator()(const Key& key) const noexcept {
     uint64_t hash = 0;
     const auto mix = [&](auto part) {
-      hash = (hash ^ (uint64_t)part) * 0x9e3779b97f4a7c15;  // a C cast, to serve pointers too
-      hash ^= hash >> 32;
+      hash = (hash + (uint64_t)part) * 0x9e3779b97f4a7c15;  // a C cast, to serve pointers too
     };
     if constexpr (std::is_scalar_v<Key>) {
       mix(key);
     } else {
       std::apply([&](auto... parts) { (mix(parts), ...); }, key);
     }
-    return hash;
+    return __builtin_bswap64(hash);  // the high bits are the well mixed ones
   }
 };
 

@@ -40,13 +40,13 @@ class CsvExport : public BlockWatcher {
         "run_id,run,verdict,source,function,file,line\n");
   }
 
-  void made(const Block& block, const Event& event) override {
-    births_[block.serial] = {event.preexisting ? std::nullopt : std::optional(elapsed(block)),
-                             event.address, event.thread};
+  void made(const Block& block, Birth birth) override {
+    births_[block.serial] = {birth.preexisting ? std::nullopt : std::optional(elapsed(block)),
+                             birth.address, birth.thread};
   }
 
   void released(const Block& block, Fate fate) override {
-    const Birth birth = births_.at(block.serial);
+    const Made birth = births_.at(block.serial);
     births_.erase(block.serial);
     const auto freed = fate == Fate::kFreed ? std::optional(elapsed(block)) : std::nullopt;
     const std::string life = freed && birth.time ? std::to_string(*freed - *birth.time) : "";
@@ -61,7 +61,7 @@ class CsvExport : public BlockWatcher {
   }
 
  private:
-  struct Birth {
+  struct Made {
     std::optional<uint64_t> time;
     uint64_t address;
     uint32_t thread;
@@ -94,7 +94,7 @@ class CsvExport : public BlockWatcher {
   const std::vector<uint64_t> starts_;
   std::vector<std::string> processes_;
   HashMap<uint64_t, Verdict> verdicts_;  // both by a block's serial
-  HashMap<uint64_t, Birth> births_;
+  HashMap<uint64_t, Made> births_;
   HashMap<const Run*, std::string> runs_;
   HashMap<std::pair<const Pool*, const Origin*>, std::string> origins_;
   fmt::memory_buffer row_;

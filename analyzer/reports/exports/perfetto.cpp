@@ -48,7 +48,7 @@ class PerfettoExport : public BlockWatcher {
     }
   }
 
-  void made(const Block& block, const Event&) override { count(block, block.bytes); }
+  void made(const Block& block, Birth) override { count(block, block.bytes); }
   void released(const Block& block, Fate fate) override {
     if (fate != Fate::kLeftAtExit) count(block, -block.bytes);
   }

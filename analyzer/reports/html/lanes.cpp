@@ -78,7 +78,7 @@ class Lanes::Survey : public BlockWatcher {
 
   Survey(const Report& report, Lanes& lanes) : report_(report), lanes_(lanes) {}
 
-  void made(const Block& block, const Event&) override {
+  void made(const Block& block, Birth) override {
     const Key key = key_of(block);
     if (lanes_.places_.try_emplace(key, uses.size()).second) {
       lanes_.lanes_.push_back({.image = key.first, .device = key.second, .first_time = now});

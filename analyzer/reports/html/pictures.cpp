@@ -21,11 +21,11 @@ class Painter : public BlockWatcher {
     }
   }
 
-  void made(const Block& block, const Event& event) override {
+  void made(const Block& block, Birth birth) override {
     last_serial_ = block.serial;
     Picture& picture = pictures[lanes_.place_of(block)];
     const size_t band = picture.lane.band_of(report_.sites.origin_of(block));
-    event.preexisting ? picture.timeline.begin_with(band, block.bytes, now)
+    birth.preexisting ? picture.timeline.begin_with(band, block.bytes, now)
                       : picture.timeline.change(band, block.bytes, now);
     if (block.serial == picture.lane.peak_serial) reach(picture, Moment::Kind::kPeak, 0, 0);
   }

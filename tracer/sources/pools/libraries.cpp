@@ -11,8 +11,10 @@ namespace {
 
 // By the start of the file's name.
 constexpr std::pair<std::string_view, void (*)(const Library&)> kWatchers[] = {
-    {"xla_cuda_plugin", watch_bfc},           {"pjrt_c_api_gpu_plugin", watch_bfc},
-    {"libtensorflow_framework", watch_bfc},   {"librmm", watch_rmm},
+    {"xla_cuda_plugin", watch_bfc},
+    {"pjrt_c_api_gpu_plugin", watch_bfc},
+    {"libtensorflow_framework", watch_bfc},
+    {"librmm", watch_rmm},
     {"libtorch_cuda.", watch_pytorch_pinned},
     {"lib_pywrap_tensorflow_common", watch_tensorflow_calls},
 };
