@@ -64,4 +64,5 @@ using Kinds = std::map<std::string, Kind>;
 Kinds tuning_kinds();
 Kinds application_kinds();
 Kinds pipeline_kinds();
+Kinds service_kinds();
 Kinds held_out_kinds();

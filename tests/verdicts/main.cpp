@@ -29,6 +29,7 @@ int main(int argc, char** argv) {
   Kinds kinds = tuning_kinds();
   kinds.merge(application_kinds());
   kinds.merge(pipeline_kinds());
+  kinds.merge(service_kinds());
   for (const auto& [name, kind] : held_out_kinds()) kinds["new/" + name] = kind;
   if (argc != 6) {
     for (const auto& [name, kind] : kinds) printf("%s %d\n", name.c_str(), kind.leaks);

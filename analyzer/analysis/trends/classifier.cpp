@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analyzer/analysis/trends/course.h"
+#include "analyzer/analysis/trends/climb.h"
 #include "analyzer/analysis/trends/growth.h"
 #include "analyzer/analysis/trends/tunables.h"
 
@@ -50,14 +50,17 @@ Verdict classify(const History& history, std::span<const Run* const> runs) {
 
   const Staircase stuck = stuck_blocks_of(history, last);
   const bool are_many_stuck = stuck.rises.size() > 1 && shows_in_level(stuck, history, level);
-  const Course climb = climb_of(history, level, &Amount::blocks);
-  Course course = std::max({rose_often ? of_level : Course::kLevel,
-                            rose_often && climb == Course::kUnsure ? Course::kLevel : climb,
+  const bool may_climb = level.noise > 0 && ends_on_a_high(history, last);
+  Course course = std::max({rose_often  ? of_level
+                            : may_climb ? Course::kUnsure
+                                        : Course::kLevel,
+                            climb_of(history, level, &Amount::blocks),
                             are_many_stuck ? course_of(stuck, 0) : Course::kLevel});
   if (course != Course::kLevel && has_ceiling(history, last)) course = Course::kLevel;
   if (course == Course::kRising) return Verdict::kLeak;
-  if (is_growing(history, runs)) return Verdict::kGrowing;
-  if (course == Course::kUnsure) return Verdict::kUndecided;
+  const Course of_sizes = growth_of(history, runs);
+  if (of_sizes == Course::kRising) return Verdict::kGrowing;
+  if (std::max(course, of_sizes) == Course::kUnsure) return Verdict::kUndecided;
   if (history.most_cohorts <= 1) return Verdict::kRolling;
   return history.pile_dropped ? Verdict::kFreedLate : Verdict::kBoundedCache;
 }

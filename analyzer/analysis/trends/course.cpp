@@ -67,26 +67,4 @@ Course course_of(const Staircase& stairs, Step newest) {
   return stairs.end - rises.front().step < brief ? unsure_if(true) : Course::kRising;
 }
 
-Course climb_of(const History& history, const Staircase& floor, Measure measure) {
-  const auto quarters = stretches_of(history, floor.end, measure);
-  const Stretch &a = quarters[0], &b = quarters[1], &c = quarters[2], &d = quarters[3];
-  if (floor.noise == 0 || a.mean >= b.mean || b.mean >= c.mean || c.mean >= d.mean)
-    return Course::kLevel;
-  const bool is_clear = std::min(c.mean - b.mean, d.mean - c.mean) > kClearOfNoise * floor.noise &&
-                        d.least > b.mean && d.mean > b.most;
-  const auto eighths = stretches_of(history, floor.end, measure, 8);
-  const bool troughs_rise =
-      a.mean > 0 &&
-      std::ranges::adjacent_find(eighths, std::greater_equal(), &Stretch::least) == eighths.end();
-  const auto is_steady = [&](double Stretch::* figure) {
-    return 2 * (d.*figure - c.*figure) >= c.*figure - b.*figure;
-  };
-  if (floor.end >= 2 * eighths.size() &&
-      ((is_clear && is_steady(&Stretch::mean)) || (troughs_rise && is_steady(&Stretch::least))))
-    return Course::kRising;
-  const bool is_highest =
-      static_cast<double>(history.live.*measure) > std::max({a.most, b.most, c.most});
-  return is_highest ? Course::kUnsure : Course::kLevel;
-}
-
 }  // namespace vramtrace

@@ -15,8 +15,4 @@ Rises after_warm_up(const Staircase& stairs);
 // `newest` is the last step that left a block.
 Course course_of(const Staircase& stairs, Step newest);
 
-// Under noise a floor has few rises. Then successive stretches tell: each quarter stands clear of
-// the one before, or each eighth has a higher trough, and the last gains are not much smaller.
-Course climb_of(const History& history, const Staircase& floor, Measure measure);
-
 }  // namespace vramtrace

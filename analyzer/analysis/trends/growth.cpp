@@ -4,7 +4,7 @@
 #include <array>
 #include <ranges>
 
-#include "analyzer/analysis/trends/course.h"
+#include "analyzer/analysis/trends/climb.h"
 #include "analyzer/analysis/trends/tunables.h"
 
 namespace vramtrace {
@@ -29,23 +29,25 @@ bool multiplies(const Staircase& sizes) {
 }
 
 // Sizes that are drawn at random set records too, so they must rise often, or by much.
-bool sizes_rise(const History& history, Step last) {
+Course sizes_rise(const History& history, Step last) {
   const auto bytes = stretches_of(history, last, &Amount::bytes);
   const auto blocks = stretches_of(history, last, &Amount::blocks);
   if (blocks[3].mean > kMoreBlocks * blocks[1].mean &&
       bytes[3].mean * blocks[1].mean <= kMoreBlocks * bytes[1].mean * blocks[3].mean)
-    return false;
+    return Course::kLevel;
   const Staircase sizes = floor_of(history, last, &Amount::bytes);
   const Rises lately = Rises(sizes.rises).last(sizes.rises_after(0.5));
   // A sum of random sizes wanders for as long as its blocks live.
-  if (sizes.noise > 0 && history.usual_lifetime() > std::max(1.0, kBrief * last)) return false;
+  if (sizes.noise > 0 && history.usual_lifetime() > std::max(1.0, kBrief * last))
+    return Course::kLevel;
   // One change of size takes as long to pass through a queue as its blocks live.
   if (sizes.rises_after(0.25) >= kFewestSizeRises && !lately.empty() &&
       lately.back().step - lately.front().step >= history.usual_lifetime() &&
       course_of(sizes, history.newest()) == Course::kRising)
-    return true;
-  return multiplies(sizes) || (history.lifetimes.back().first <= last / 8 &&
-                               climb_of(history, sizes, &Amount::bytes) == Course::kRising);
+    return Course::kRising;
+  if (multiplies(sizes)) return Course::kRising;
+  return history.lifetimes.back().first <= last / 8 ? climb_of(history, sizes, &Amount::bytes)
+                                                    : Course::kLevel;
 }
 
 // Ever larger inputs make every buffer grow, and that is no fault of this one.
@@ -64,8 +66,9 @@ bool grows_with_input(const History& history, std::span<const Run* const> runs) 
 
 }  // namespace
 
-bool is_growing(const History& history, std::span<const Run* const> runs) {
-  return sizes_rise(history, runs.size()) && !grows_with_input(history, runs);
+Course growth_of(const History& history, std::span<const Run* const> runs) {
+  const Course course = sizes_rise(history, runs.size());
+  return course == Course::kLevel || grows_with_input(history, runs) ? Course::kLevel : course;
 }
 
 }  // namespace vramtrace

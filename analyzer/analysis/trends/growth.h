@@ -1,12 +1,13 @@
-// Whether a site keeps the same number of blocks, and they are ever larger.
+// Whether a site's blocks, apart from their number, are ever larger.
 #pragma once
 
 #include <span>
 
+#include "analyzer/analysis/trends/course.h"
 #include "analyzer/analysis/trends/history.h"
 
 namespace vramtrace {
 
-bool is_growing(const History& history, std::span<const Run* const> runs);
+Course growth_of(const History& history, std::span<const Run* const> runs);
 
 }  // namespace vramtrace
