@@ -193,6 +193,22 @@ def suite():
     row("Symbolizing and reporting that trace", f"{cost.wall:.2f} s")
 
 
+def search():
+    def seconds():
+        cost = record(
+            PYTORCH, "-W", "ignore", HERE / "million_objects.py", options=["--simulate-gpu"]
+        )
+        return [float(each) for each in cost.output.split()[:2]]
+
+    ours, peer = min(seconds() for _ in range(3))
+    row(
+        "A search for holders among a million objects",
+        f"{ours:.2f} s",
+        f"`gc.collect()` {peer:.2f} s",
+        ours / peer,
+    )
+
+
 def analysis():
     for label, allocator, runs, shape in (
         ("100 runs", "cuda", 100, ()),
@@ -309,6 +325,7 @@ PARTS = {
         cupti,
         tensors,
         suite,
+        search,
         analysis,
         size,
         page,

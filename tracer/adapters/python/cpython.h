@@ -50,6 +50,12 @@ using TraceFunction = int (*)(Object* owner, Object* frame, int event, Object* a
   X(int, PyDict_SetItemString, Object*, const char*, Object*)                    \
   X(Object*, PyObject_CallObject, Object*, Object*)                              \
   X(Object*, PyObject_Type, Object*)                                             \
+  X(int, PyObject_IS_GC, Object*)                                                \
+  X(int, PyObject_GC_IsTracked, Object*)                                         \
+  X(void*, PyType_GetSlot, Object*, int)                                         \
+  X(Object*, PyLong_FromVoidPtr, void*)                                          \
+  X(ssize_t, PyDict_Size, Object*)                                               \
+  X(Object*, PyDict_SetDefault, Object*, Object*, Object*)                       \
   X(ssize_t, PyList_Size, Object*)                                               \
   X(Object*, PyList_GetItem, Object*, ssize_t)                                   \
   X(int, PyList_Append, Object*, Object*)                                        \

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "tracer/adapters/python/cpython.h"
 #include "tracer/adapters/python/holder_log.h"
@@ -33,6 +34,48 @@ Object* py_instances(Object*, Object* arguments) {
     api.Py_DecRef(type);
   }
   return found;
+}
+
+// As gc.get_referents, but it writes to none of them, which would copy their pages.
+void list_tracked_referents(Object* object, std::vector<Object*>& referents) {
+  using Visit = int (*)(Object*, std::vector<Object*>*);
+  using Traverse = int (*)(Object*, Visit, std::vector<Object*>*);
+  constexpr int kTraverseSlot = 71;  // Py_tp_traverse
+  referents.clear();
+  Object* type = api.PyObject_Type(object);
+  const auto traverse = reinterpret_cast<Traverse>(api.PyType_GetSlot(type, kTraverseSlot));
+  api.Py_DecRef(type);
+  const Visit visit = [](Object* each, std::vector<Object*>* list) {
+    if (api.PyObject_GC_IsTracked(each)) list->push_back(each);
+    return 0;
+  };
+  if (traverse && api.PyObject_IS_GC(object)) traverse(object, visit, &referents);
+}
+
+// The inner loop of vramtrace._holders.heap, which explains the arguments.
+Object* py_descend(Object*, Object* arguments) {
+  Object *level = nullptr, *sources = nullptr, *parents = nullptr, *found = nullptr;
+  Object *referents = nullptr, *referrers = nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "OOOOOO", &level, &sources, &parents, &found, &referents,
+                            &referrers))
+    return nullptr;
+  std::vector<Object*> children;
+  for (ssize_t index = 0, count = api.PyList_Size(level); index < count; ++index) {
+    Object* parent = api.PyList_GetItem(level, index);
+    list_tracked_referents(api.PyList_GetItem(sources, index), children);
+    for (Object* child : children) {
+      Object* key = api.PyLong_FromVoidPtr(child);
+      const ssize_t known = api.PyDict_Size(parents);
+      if (!key || !api.PyDict_SetDefault(parents, key, parent)) return nullptr;
+      const bool failed =
+          api.PyDict_Size(parents) > known
+              ? api.PyList_Append(found, child)
+              : api.PyList_Append(referents, key) || api.PyList_Append(referrers, parent);
+      api.Py_DecRef(key);
+      if (failed) return nullptr;
+    }
+  }
+  return none();
 }
 
 Object* py_bytes_at(Object*, Object* arguments) {
@@ -91,12 +134,11 @@ Object* py_end_round(Object*, Object*) {
 }  // namespace
 
 std::span<Function> holder_functions() {
-  static Function functions[] = {{"instances", py_instances},
-                                 {"bytes_at", py_bytes_at},
-                                 {"word_if_readable", py_word_if_readable},
-                                 {"object_at", py_object_at},
-                                 {"log_holder", py_log_holder},
-                                 {"end_round", py_end_round}};
+  static Function functions[] = {
+      {"instances", py_instances}, {"descend", py_descend},
+      {"bytes_at", py_bytes_at},   {"word_if_readable", py_word_if_readable},
+      {"object_at", py_object_at}, {"log_holder", py_log_holder},
+      {"end_round", py_end_round}};
   return functions;
 }
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 from collections import deque
 from itertools import compress, islice
 
+from .._tracer import native
 from . import peek
 
 TYPE_CHECKING = False
@@ -49,36 +49,31 @@ class Heap:
     def descend(self) -> None:
         """Goes one level further. Nearly all of a search's time is spent here."""
         level, self._level = self._level, []
-        parents, found = self.parents, self._level.append
-        note_referent, note_referrer = self._referents.append, self._referrers.append
-        referents, is_tracked = (
-            self._some_referents if self._reach else gc.get_referents,
-            gc.is_tracked,
-        )
+        if not self._reach:
+            self._note_children(level, level)
+            return
         for parent in level:
-            for child in referents(parent):
-                if is_tracked(child):
-                    key = id(child)
-                    if key in parents:
-                        note_referent(key)
-                        note_referrer(parent)
-                    else:
-                        parents[key] = parent
-                        found(child)
+            self.visited.append(parent)
+            if len(self.parents) <= self._reach:
+                self._note_children([parent], [self._ends_of(parent)])
 
-    def _some_referents(self, parent: Any) -> list[Any]:
-        """Of a large container, only its ends."""
-        self.visited.append(parent)
-        if len(self.parents) > self._reach:
-            return []
+    def _note_children(self, level: list[object], sources: list[object]) -> None:
+        """What each source refers to counts as a child of the object at its place in `level`."""
+        native["descend"](
+            level, sources, self.parents, self._level, self._referents, self._referrers
+        )
+
+    def _ends_of(self, parent: Any) -> object:
+        """Of a large container. Anything else is taken whole."""
         width = self._reach // 100
         for base in _CONTAINERS if peek.is_a(parent, _CONTAINERS) else ():
             if peek.is_a(parent, base) and base.__len__(parent) > 2 * width:
                 items = dict.values(parent) if base is dict else parent
                 kind = type(items) if base is dict else base
                 ends = [vars(kind).get(each) for each in ("__iter__", "__reversed__")]
-                return [each for end in ends if end for each in islice(end(items), width)]
-        return gc.get_referents(parent)
+                chosen = [each for end in ends if end for each in islice(end(items), width)]
+                return chosen[::-1]  # as a list tells of its last entry first
+        return parent
 
     def finish(self) -> None:
         while self._level:
