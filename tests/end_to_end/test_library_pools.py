@@ -56,6 +56,22 @@ def test_a_refused_request_is_explained(vramtrace, python_with, library):
 
 @simulator_only
 @slow
+def test_what_a_tf_function_makes_on_other_threads_has_its_callers_line(vramtrace, python_with):
+    program = """
+        import numpy, tensorflow as tf
+        kept, data = [], tf.constant(numpy.zeros(1000, "f4"))
+        both = tf.function(lambda x: tf.concat([x + x, x * x], 0))
+        for _ in range(12):
+            kept.append(both(data))
+    """
+    outcome = vramtrace.run(python_with("tensorflow"), vramtrace.write("graph.py", program))
+    [leak] = [each for each in outcome.findings if each["verdict"] == "leak"]
+    assert (leak["site"]["file"].endswith("graph.py"), leak["site"]["line"]) == (True, 6)
+    assert [each["name"] for each in leak["retainers"]] == ["__main__.kept"]
+
+
+@simulator_only
+@slow
 def test_what_jax_compiles_is_a_cache(vramtrace, python_with):
     suite = """
         import jax, numpy, pytest

@@ -1,5 +1,6 @@
 """A search for holders leaves the program as it would be untraced."""
 
+import math
 import os
 import re
 import subprocess
@@ -50,7 +51,9 @@ def test_searches_beside_busy_threads(vramtrace, torch_python, searches):
     named = [int(each) for each in re.findall(rb'path: "__main__.KEPT\[(\d+)', text)]
     # Each search names every entry so far, and so does the one at exit. The pile may prompt more.
     assert set(named) == set(range(searches))
-    assert all(named.count(entry) > searches - entry for entry in range(searches))
+    surplus = [named.count(entry) - (searches - entry + 1) for entry in range(searches)]
+    assert surplus == sorted(surplus, reverse=True)
+    assert 0 <= surplus[-1] <= surplus[0] <= math.log(searches, 8)  # as it grows eightfold
 
 
 def test_a_tuple_that_is_being_built_is_a_holder(vramtrace, each_python):
@@ -163,3 +166,25 @@ def test_python_may_end_a_daemon_thread_in_a_search(vramtrace, each_python):
     """
     script = vramtrace.write("daemon.py", LOOP + rest)
     assert vramtrace("record", *DEVICE, "--", each_python, script).returncode == 0
+
+
+def test_a_first_call_by_another_way_joins_the_leak_whose_holder_it_shares(vramtrace):
+    library = """
+        import gpu
+        def compile_and_call():
+            return gpu.Block(100)
+        def call(is_first):
+            return compile_and_call() if is_first else gpu.Block(100)
+    """
+    program = """
+        import sys, vramtrace
+        sys.path.append("site-packages")
+        import library
+        KEPT = []
+        for step in range(12):
+            with vramtrace.run("step"):
+                KEPT.append(library.call(step == 0))
+    """
+    vramtrace.write("site-packages/library.py", library)
+    outcome = vramtrace.run(sys.executable, vramtrace.write("loop.py", program))
+    assert outcome.verdicts == [("leak", 12 * 100)]

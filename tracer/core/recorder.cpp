@@ -91,8 +91,8 @@ RecordIndex Recorder::append_event(field::Record type, uint64_t address, Fill&& 
   return ++records_;
 }
 
-void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes, StackIds stacks,
-                          uint64_t content) {
+[[gnu::hot]] void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes,
+                                       StackIds stacks, uint64_t content) {
   append_event(field::Record::allocation, address, [&](EventBytes& event) {
     event.number(field::Allocation::bytes, bytes);
     event.number(field::Allocation::pool, pool);
@@ -124,7 +124,7 @@ void Recorder::alias(Name name, uint64_t bytes, Name target, uint64_t owner) {
   });
 }
 
-RecordIndex Recorder::free(const Release& release, StackIds stacks) {
+[[gnu::hot]] RecordIndex Recorder::free(const Release& release, StackIds stacks) {
   if (const auto notify = on_late_free.load()) notify(release.name);
   return append_event(field::Record::free, release.name.address, [&](EventBytes& event) {
     event.number(field::Free::bytes, release.bytes);

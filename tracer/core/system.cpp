@@ -47,7 +47,7 @@ bool Descriptor::write_at(uint64_t offset, std::string_view bytes) const {
   return true;
 }
 
-uint32_t thread_id() {
+[[gnu::hot]] uint32_t thread_id() {
   static constinit thread_local uint32_t id = 0;
   static constinit thread_local uint32_t generation = 0;
   if (id == 0 || generation != fork_generation) {

@@ -106,7 +106,7 @@ void TraceFile::append(std::string_view record) {
   store(record);
 }
 
-void TraceFile::append_event(std::string_view record) {
+[[gnu::hot]] void TraceFile::append_event(std::string_view record) {
   if (!pending_ || size_ + record.size() + kLastWordsRoom > capacity_ ||
       pending_->size + record.size() > sizeof pending_->bytes)
     return append(record);

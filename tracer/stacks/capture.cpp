@@ -93,7 +93,7 @@ StackIds identify(Stacks& stacks, StackIds caller) {
 
 void call_before_captures(void (*listener)()) { before_capture = listener; }
 
-StackIds capture_stacks() {
+[[gnu::hot]] StackIds capture_stacks() {
   if (before_capture) before_capture();
   auto& stacks = per_process<Stacks>();
   catch_up_with_unloads(stacks);
@@ -111,7 +111,7 @@ StackIds capture_stacks() {
   return {native, python};
 }
 
-StackIds sample_stacks() {
+[[gnu::hot]] StackIds sample_stacks() {
   static constinit thread_local uint64_t calls = 0, in_test = 0;
   if (const uint64_t test = tests_begun; std::exchange(in_test, test) != test) calls = 0;
   ++calls;

@@ -79,7 +79,8 @@ FrameRule next_rule(const FrameCursor& frame, size_t depth, CodeRange enough) {
 
 }  // namespace
 
-[[gnu::noinline]] bool fingerprint_native_frames(Fingerprint& fingerprint, CodeRange enough) {
+[[gnu::noinline, gnu::hot]] bool fingerprint_native_frames(Fingerprint& fingerprint,
+                                                           CodeRange enough) {
   FrameCursor frame(__builtin_frame_address(0));
   Fingerprint way = fingerprint;
   way.add(enough.start, enough.size);

@@ -152,7 +152,7 @@ class FrameTable {
   uint32_t last_id_ = 0;
 };
 
-Object innermost_frame(const Interpreter& python) {
+[[gnu::hot]] Object innermost_frame(const Interpreter& python) {
   // During finalization another thread may already have freed this thread's state.
   const Object thread = python.is_finalizing() ? nullptr : python.this_thread();
   const Object frame = thread ? read<Object>(thread, python.layout->thread_frame) : nullptr;
@@ -162,7 +162,7 @@ Object innermost_frame(const Interpreter& python) {
 
 }  // namespace
 
-bool fingerprint_python_frames(Fingerprint& fingerprint) {
+[[gnu::hot]] bool fingerprint_python_frames(Fingerprint& fingerprint) {
   const Interpreter& python = interpreter();
   if (python.unreadable_version) {
     const std::string version = python.unreadable_version;

@@ -146,7 +146,7 @@ bool is_watched(Object* code) {
 }
 
 // Python raises "exec" just before it runs a module's code.
-int on_audit_event(const char* event, Object* arguments, void*) {
+[[gnu::hot]] int on_audit_event(const char* event, Object* arguments, void*) {
   // Every id() is an event too, so most are told apart without a call.
   const bool is_exec = event[0] == 'e' && strcmp(event, "exec") == 0;
   const bool is_uncaught = event[0] == 's' && strcmp(event, "sys.excepthook") == 0;

@@ -101,7 +101,7 @@ Object* py_allocations(Object*, Object*) { return api.Py_BuildValue("K", allocat
 
 // Python is only asked to call back, as this is inside the allocator. A run's own end is a better
 // moment, where there are runs.
-void count_allocation() {
+[[gnu::hot]] void count_allocation() {
   static constinit std::atomic<bool> asked = false;
   const auto call_back = [](void*) {
     asked = false;

@@ -38,12 +38,10 @@ class Allocators {
   Part part_of(void* allocator, uint64_t block) {
     // With the block's region, as another allocator may come to have this one's address.
     const uint64_t key = reinterpret_cast<uint64_t>(allocator) ^ (block >> 28 << 44);
-    std::unique_lock lock(mutex_);
-    if (const auto known = by_region_.find(key); known != by_region_.end()) return known->second;
-    lock.unlock();
-    const Part part = part_at(kBfcPool, block);
-    lock.lock();
-    return by_region_[key] = latest_[allocator] = part;
+    static constinit thread_local Recent recent{};
+    if (recent.owner != this || recent.key != key)
+      recent = {this, key, find(allocator, block, key)};
+    return recent.part;
   }
 
   // One that has never had a block is taken for the current device's.
@@ -57,6 +55,21 @@ class Allocators {
   }
 
  private:
+  struct Recent {
+    const Allocators* owner;  // a forked child has another
+    uint64_t key;
+    Part part;
+  };
+
+  [[gnu::noinline]] Part find(void* allocator, uint64_t block, uint64_t key) {
+    std::unique_lock lock(mutex_);
+    if (const auto known = by_region_.find(key); known != by_region_.end()) return known->second;
+    lock.unlock();
+    const Part part = part_at(kBfcPool, block);
+    lock.lock();
+    return by_region_[key] = latest_[allocator] = part;
+  }
+
   std::mutex mutex_;
   tsl::robin_map<uint64_t, Part, AddressHash> by_region_;
   tsl::robin_map<const void*, Part, AddressHash> latest_;
@@ -69,11 +82,11 @@ void record_refusal(void* allocator, size_t bytes) {
                               cuda::measure_at_failure(static_cast<CUdevice>(part.device))});
 }
 
-uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment, size_t bytes,
-                         const void* attributes) {
+[[gnu::hot]] uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment,
+                                      size_t bytes, const void* attributes) {
   const uint64_t block = real(allocator, alignment, bytes, attributes);
   guarded([&] {
-    work_for_tensorflow_caller();
+    if (watches_tensorflow) work_for_tensorflow_caller();
     if (block == 0) return bytes == 0 ? void() : record_refusal(allocator, bytes);
     const Part part = per_process<Allocators>().part_of(allocator, block);
     if (part.id == 0) return;
@@ -85,10 +98,11 @@ uint64_t on_allocate_raw(AllocateRaw real, void* allocator, size_t alignment, si
   return block;
 }
 
-void on_deallocate_raw(void (*real)(void*, uint64_t), void* allocator, uint64_t block) {
+[[gnu::hot]] void on_deallocate_raw(void (*real)(void*, uint64_t), void* allocator,
+                                    uint64_t block) {
   guarded([&] {
     if (block != 0 && per_process<Allocators>().part_of(allocator, block).id != 0)
-      taken_back({kBfcPool.space, block});
+      recorder().free({.name = {kBfcPool.space, block}, .if_known = true}, sample_stacks());
   });
   real(allocator, block);
 }

@@ -49,6 +49,7 @@ bool is_executor_thread() {
 void watch_tensorflow_calls(const Library& library) {
   void* execute = find_in(open_library(library.path), "TFE_Execute");
   if (!execute) return;
+  watches_tensorflow = true;
   for (const Import& each :
        imports_of(library, [](std::string_view name) { return name == "TFE_Execute"; }))
     each.point_at(Hook<on_execute>::wrap(execute));

@@ -42,7 +42,7 @@ struct Device {
 };
 
 // (void* block, int64 signed size, total allocated, total reserved, c10::Device)
-void on_memory_usage(const Call& call) {
+[[gnu::hot]] void on_memory_usage(const Call& call) {
   const Device device(call.argument<uint16_t>(4));
   const auto address = call.argument<uint64_t>(0);
   const auto bytes = call.argument<int64_t>(1);
