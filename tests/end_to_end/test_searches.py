@@ -122,7 +122,7 @@ def test_a_signal_handlers_exception_gets_through_a_search(vramtrace, each_pytho
     signal.signal(signal.SIGALRM, time_out)
     gpu.Block(1)
     # An old Python has no search as a function returns, but only those as its pile grows.
-    in_the_search(spin, "gc.get_objects" if sys.version_info >= (3, 11) else "gc.get_referents")
+    in_the_search(spin, "gc.get_objects" if sys.version_info >= (3, 11) else "builtins.id")
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.7)
         {search}
