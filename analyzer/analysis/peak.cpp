@@ -16,10 +16,14 @@ bool is_within(const ProcessImage* image, const ProcessImage* ancestor) {
   return image == ancestor;
 }
 
+// PyTorch can also leave its pooling to the driver.
 bool has_framework(const ProcessImage& image) {
-  return std::ranges::any_of(image.definitions.pools, [](auto& each) {
+  const auto is_frameworks = [](auto& each) {
     return each.second.layer == field::Layer::LAYER_FRAMEWORK;
-  });
+  };
+  const auto is_pytorch = [](const Module& each) { return each.path.ends_with("/libc10_cuda.so"); };
+  return std::ranges::any_of(image.definitions.pools, is_frameworks) ||
+         std::ranges::any_of(image.definitions.modules, is_pytorch);
 }
 
 void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, const FreeSites& frees,

@@ -64,8 +64,9 @@ class CallTree {
   };
 
   struct Allocation {
-    uint32_t place : 31;
+    uint32_t place : 30;
     bool follows_free : 1;
+    bool continues_call : 1;
   };
 
   // With a `function`, the tree has only the stacks through it, and begins there.
@@ -120,7 +121,7 @@ class CallTree {
     place.made.last = position_++;
     ++place.made.count;
     place.freed_meanwhile = place.freed;
-    allocations.push_back({recent.place, std::exchange(has_freed_, false)});
+    allocations.push_back({recent.place, std::exchange(has_freed_, false), event.continues_call});
     if (place.made.count > Place::kFollowed && place.has_turnover()) {
       ++place.freed;
     } else {

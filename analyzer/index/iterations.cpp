@@ -33,8 +33,7 @@ class LastPass {
   void see(const Event& event) {
     if (!has_begun_) return;
     if (event.type == Event::Type::kAllocation) own_.emplace(event.space, event.address);
-    if (event.type == Event::Type::kFree)
-      older_freed_ += !own_.erase({event.space, event.address}) && !event.if_known;
+    if (event.type == Event::Type::kFree) older_freed_ += !own_.erase({event.space, event.address});
   }
 
   [[nodiscard]] bool may_release(const Event& free) const {

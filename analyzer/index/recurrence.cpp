@@ -153,7 +153,7 @@ class Search {
     return chosen;
   }
 
-  // Tells of each allocation under one of the siblings, as if there were no others.
+  // Tells of each call that allocates under one of the siblings, as if there were no others.
   template <class Visit>
   void scan(Nodes siblings, Span span, Visit visit) {
     scans_.spend(span.last - span.first + paths_.size());
@@ -171,6 +171,7 @@ class Search {
         const auto found = path.size() > depth ? numbers.find(path[depth]) : numbers.end();
         sibling = found == numbers.end() ? kElsewhere : found->second;
       }
+      if (next->continues_call) continue;
       follows_free |= next->follows_free;
       if (sibling != kElsewhere)
         visit(position, sibling,

@@ -25,6 +25,11 @@ std::vector<Frame> native_frames(const Stack& stack, Symbolizer& symbolizer) {
   return frames;
 }
 
+// tf.data fetches ahead on the executor's threads, whichever call those are serving meanwhile.
+bool is_of_prefetching(const Frame& frame) {
+  return frame.function == "tensorflow::RecvOutputsFromRendezvousAsync";
+}
+
 bool is_our_package(std::string_view file) {
   return file.starts_with("<vramtrace") || file.find("/vramtrace/python/vramtrace/") != file.npos;
 }
@@ -51,8 +56,10 @@ CallStack call_stack(const Stack* native, const Stack* python, Symbolizer& symbo
     } else if (native) {
       result.truncated |= native->truncated;
     }
+    const bool has_no_caller = std::ranges::any_of(frames, is_of_prefetching);
     std::ranges::move(frames, std::back_inserter(result.frames));
     result.handed_over = threads > 0;
+    if (has_no_caller) break;
     native = native ? native->caller : nullptr;
     python = python ? python->caller : nullptr;
   }

@@ -109,7 +109,7 @@ class Recorder {
 
   uint32_t define_pool(const Resource& resource, uint32_t device, uint64_t owner = 0);
   void allocation(uint32_t pool, uint64_t address, uint64_t bytes, StackIds stacks,
-                  uint64_t content = 0);
+                  uint64_t content = 0, bool continues_call = false);
   void alias(Name name, uint64_t bytes, Name target, uint64_t owner = 0);
   RecordIndex free(const Release& release, StackIds stacks = {});
   void usage(field::UsageScope scope, uint32_t device, uint64_t bytes, uint64_t pool_handle = 0,

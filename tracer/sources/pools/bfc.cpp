@@ -12,6 +12,7 @@
 #include "tracer/sources/cuda/measurements.h"
 #include "tracer/sources/pools/blocks.h"
 #include "tracer/sources/pools/libraries.h"
+#include "tracer/sources/pools/xla_calls.h"
 #include "tracer/stacks/capture.h"
 
 namespace vramtrace::pools {
@@ -76,6 +77,7 @@ class Allocators {
 };
 
 void record_refusal(void* allocator, size_t bytes) {
+  join_call();
   const Part part = per_process<Allocators>().part_of(allocator);
   if (part.id != 0)
     recorder().out_of_memory({part.id, bytes, capture_stacks(),
@@ -86,14 +88,15 @@ void record_refusal(void* allocator, size_t bytes) {
                                       size_t bytes, const void* attributes) {
   const uint64_t block = real(allocator, alignment, bytes, attributes);
   guarded([&] {
-    if (watches_tensorflow) work_for_tensorflow_caller();
     if (block == 0) return bytes == 0 ? void() : record_refusal(allocator, bytes);
     const Part part = per_process<Allocators>().part_of(allocator, block);
     if (part.id == 0) return;
     // The size that the framework counts: a block that is not worth splitting is given whole.
     const Copy& copy = *std::ranges::find(copies, reinterpret_cast<void*>(real),
                                           [](auto& each) { return each.allocate.load(); });
-    recorder().allocation(part.id, block, copy.size_of(allocator, block), capture_stacks());
+    const bool continues_call = join_call();
+    recorder().allocation(part.id, block, copy.size_of(allocator, block), capture_stacks(), 0,
+                          continues_call);
   });
   return block;
 }
@@ -110,12 +113,14 @@ void record_refusal(void* allocator, size_t bytes) {
 }  // namespace
 
 void watch_bfc(const Library& library) {
-  void *allocate = nullptr, *deallocate = nullptr, *size_of = nullptr;
+  void *allocate = nullptr, *deallocate = nullptr, *size_of = nullptr, *execute = nullptr;
   const auto see = [&](std::string_view name, void* code) {
     if (name == "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE")
       allocate = code;
     if (name == "_ZN3tsl12BFCAllocator13DeallocateRawEPv") deallocate = code;
     if (name == "_ZNK3tsl12BFCAllocator13AllocatedSizeEPKv") size_of = code;
+    if (name == "_ZN4pjrt29PJRT_LoadedExecutable_ExecuteEP34PJRT_LoadedExecutable_Execute_Args")
+      execute = code;
   };
   visit_functions(library, SHT_DYNSYM, see);
   const bool is_exported = allocate != nullptr;
@@ -124,6 +129,7 @@ void watch_bfc(const Library& library) {
   if (place >= copies.size()) return;
   copies[place].size_of = reinterpret_cast<AllocatedSize>(size_of);
   copies[place].allocate = allocate;
+  if (execute) watch_jax_calls(library, execute);
   // Subclasses in other libraries have tables of their own.
   for (const Library& user : loaded_libraries()) {
     if (user != library &&
