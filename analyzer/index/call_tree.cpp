@@ -59,6 +59,27 @@ bool keeps_its_own_pace(const CallStack& stack, const Pool& pool) {
                              [](const Frame& each) { return each.function == "_pin_memory_loop"; });
 }
 
+bool is_of_jax_or_tensorflow(const Frame& frame) {
+  return !frame.python || ownership_of(frame) == Ownership::kPlatform || is_in(frame, "/jax/") ||
+         is_in(frame, "/tensorflow/");
+}
+
+// A function's first call is traced and compiled, and so comes by another way than the rest.
+std::span<const Frame> outside_compiled_function(std::span<const Frame> frames) {
+  const auto is_way_in = [](const Frame& frame) {
+    return !frame.python || is_in(frame, "/jax/_src/pjit.py") || is_in(frame, "/traceback_util") ||
+           is_in(frame, "/polymorphic_function/");
+  };
+  auto first = std::ranges::find_if_not(frames, is_of_jax_or_tensorflow);
+  if (first == frames.end()) return frames;
+  while (first != frames.begin() && !is_way_in(first[-1])) --first;
+  return {first, frames.end()};
+}
+
+bool is_over_tree(const Frame& frame) {
+  return is_in(frame, "/jax/") && (frame.function == "tree_map" || frame.function == "shard_args");
+}
+
 }  // namespace
 
 bool is_forward(const Frame& frame) {
@@ -94,14 +115,7 @@ std::vector<uint32_t> CallTree::path_of(const CallStack& stack) {
   std::span frames(stack.frames);
   while (!function.empty() && !frames.empty() && !is_named(frames.back(), function))
     frames = frames.first(frames.size() - 1);
-  // A function's first call is traced and compiled, and so comes by another way than the rest.
-  if (is_inside_xla(stack)) {
-    const auto caller = std::ranges::find_if(frames, [](const Frame& each) {
-      return each.python && ownership_of(each) != Ownership::kPlatform && !is_in(each, "/jax/") &&
-             !is_in(each, "/tensorflow/");
-    });
-    if (caller != frames.end()) frames = {caller, frames.end()};
-  }
+  if (is_inside_xla(stack)) frames = outside_compiled_function(frames);
 
   std::vector<uint32_t> path{kRoot};
   const auto descend = [&](const Frame& frame) { path.push_back(child_of(path.back(), frame)); };
@@ -131,6 +145,7 @@ uint32_t CallTree::find_place(const Event& event) {
                     .is_python = event.python_stack != 0,
                     .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
+                    .is_over_tree = std::ranges::any_of(stack.frames, is_over_tree),
                     .is_ignored = path.size() == 2 || keeps_its_own_pace(stack, *event.pool)});
   return place->second;
 }

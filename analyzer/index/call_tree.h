@@ -57,6 +57,7 @@ class CallTree {
     bool is_python = false;
     bool is_backward = false;
     bool is_library_setup = false;
+    bool is_over_tree = false;  // JAX goes over the leaves of one, such as a model's parameters
     bool is_ignored = false;
 
     // Its blocks come and go, as those of a loop's work do. The others pile up.

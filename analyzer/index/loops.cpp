@@ -56,6 +56,8 @@ std::vector<Loop> without_preparation(std::vector<Loop> loops, const CallTree& t
   uint64_t later_work = 0;
   for (Loop& loop : loops | std::views::reverse) {
     std::vector<const Place*> piles = places_in(loop, tree);
+    const bool is_over_tree = !piles.empty() && std::ranges::all_of(piles, &Place::is_over_tree);
+    if (is_over_tree && loop.span.last + 1 < tree.allocations.size()) continue;
     std::erase_if(piles, [&](const Place* each) {  // unless it has more left than two passes make
       const uint64_t left = each->made.count - each->freed_meanwhile;
       return left < Loop::kFewestPasses || left * loop.cuts.size() <= 2 * each->made.count;

@@ -1,5 +1,7 @@
 """The pools of real libraries, with their default settings, against their own counters."""
 
+import textwrap
+
 import pytest
 from harness import CACHE, SOURCES, line_of, need, needs_tool, simulator_only
 
@@ -54,20 +56,47 @@ def test_a_refused_request_is_explained(vramtrace, python_with, library):
     )
 
 
+# Each makes 30 arrays of 4 KiB in one call.
+STEPS = {
+    "jax": """
+        import jax
+        state = jax.device_put([numpy.zeros(1024, "f4") for _ in range(30)])
+        compiled = jax.jit(lambda state, batch: [each + batch for each in state])
+        step = lambda state: compiled(state, jax.numpy.asarray(numpy.zeros(1024, "f4")))
+    """,
+    "tensorflow": """
+        import tensorflow as tf
+        state = [tf.constant(numpy.zeros(1024, "f4")) for _ in range(30)]
+        step = tf.function(lambda state: [each * each + each for each in state])
+    """,
+}
+STEPPING = """
+import numpy, os, sys
+os.environ["XLA_FLAGS"] = "--xla_gpu_enable_command_buffer="
+{}
+kept = []
+for _ in range(int(sys.argv[1])):
+    state = step(state)
+    kept += state[: int(sys.argv[2])]
+"""
+
+
 @simulator_only
 @slow
-def test_what_a_tf_function_makes_on_other_threads_has_its_callers_line(vramtrace, python_with):
-    program = """
-        import numpy, tensorflow as tf
-        kept, data = [], tf.constant(numpy.zeros(1000, "f4"))
-        both = tf.function(lambda x: tf.concat([x + x, x * x], 0))
-        for _ in range(12):
-            kept.append(both(data))
-    """
-    outcome = vramtrace.run(python_with("tensorflow"), vramtrace.write("graph.py", program))
-    [leak] = [each for each in outcome.findings if each["verdict"] == "leak"]
-    assert (leak["site"]["file"].endswith("graph.py"), leak["site"]["line"]) == (True, 6)
+@pytest.mark.parametrize("library", STEPS)
+def test_a_compiled_call_is_one_iteration_however_much_it_makes(vramtrace, python_with, library):
+    program = vramtrace.write("steps.py", STEPPING.format(textwrap.dedent(STEPS[library])))
+    once, healthy, leaking = (
+        vramtrace.run(python_with(library), program, *counts)
+        for counts in ((1, 0), (20, 0), (20, 1))
+    )
+    assert (once.status, once.report["runs"], healthy.status) == (3, [], 0)
+    runs = len(leaking.report["runs"])
+    assert runs in (19, 20)  # the first call compiles, and may count as set-up
+    [leak] = [each for each in leaking.findings if each["verdict"] == "leak"]
     assert [each["name"] for each in leak["retainers"]] == ["__main__.kept"]
+    assert leak["site"]["file"] == str(program)
+    assert leak["blocks"] in (runs - 1, runs)
 
 
 @simulator_only

@@ -66,6 +66,18 @@ def test_diff_says_which_site_raised_the_peak(vramtrace, job):
     assert f"job.py:{line_of(job, 'scratch =')}" in vramtrace("diff", a, b).stdout
 
 
+def test_it_is_pytorchs_own_peak_when_the_driver_does_the_pooling(vramtrace, torch_python):
+    script = """
+        import os
+        os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "backend:cudaMallocAsync"
+        import torch
+        torch.nn.Linear(512, 512).cuda()(torch.empty(64, 512, device="cuda"))
+        print(torch.cuda.max_memory_allocated())
+    """
+    outcome = vramtrace.run(torch_python, vramtrace.write("step.py", script))
+    assert outcome.report["peak"]["bytes"] == int(outcome.stdout)
+
+
 def test_it_is_pytorchs_own_peak_live_and_from_a_snapshot(vramtrace, torch_python):
     script = """
         import torch

@@ -247,6 +247,24 @@ Step attached_outputs() {
   };
 }
 
+// Arrivals and departures are random, so its length is a random walk. Leak: nothing caps it.
+template <bool Leaks>
+Step wandering_queue() {
+  return [waiting = Blocks()](int) mutable {
+    for (int left = between(0, Leaks ? 3 : 2); left > 0; --left)
+      if (Leaks || waiting.size() < 16) waiting.push_back(NEW(512));
+    trim(waiting, std::max(0, static_cast<int>(waiting.size()) - between(0, 2)));
+  };
+}
+
+// A buffer follows a load that wanders between two limits.
+Step wandering_size() {
+  return [buffer = Blocks(1), load = 32](int) mutable {
+    load = std::clamp(load + between(-4, 4), 1, 64);
+    refit(buffer[0], load * 512);
+  };
+}
+
 }  // namespace
 
 Kinds service_kinds() {
@@ -263,6 +281,9 @@ Kinds service_kinds() {
       {"recapture", {false, recapture}},
       {"evolution", {false, evolution}},
       {"stragglers", {false, stragglers}},
+      {"wandering-queue", {false, wandering_queue<false>}},
+      {"wandering-size", {false, wandering_size}},
+      {"uncapped-queue", {true, wandering_queue<true>}},
       {"logged-tracebacks", {true, traceback<true>}},
       {"forgotten-redo", {true, undo_history<true>}},
       {"reopened-windows", {true, event_windows<true>}},

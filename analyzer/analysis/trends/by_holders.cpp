@@ -29,6 +29,20 @@ void add_retainers(std::vector<Survivor>& survivors, bool is_pile, HolderTable& 
     latest.retainers = nullptr;
 }
 
+// One call may make both a pile and blocks that each run replaces. Those have another holder.
+void leave_out_what_others_hold(Judgement& leak, HolderTable& holders) {
+  std::vector<Survivor> older = leak.live;
+  std::erase_if(older, [&](const Survivor& each) { return each.run == leak.trend.last_run; });
+  const Retainers* piling = older.empty() ? nullptr : holders.retainers_of_pile(blocks_of(older));
+  if (!piling) return;
+  std::erase_if(leak.live, [&](const Survivor& each) {
+    const Retainers* own =
+        each.run == leak.trend.last_run ? holders.retainers_of(each.block) : nullptr;
+    return own && std::ranges::find_first_of(*own, *piling, {}, &Retainer::name, &Retainer::name) ==
+                      own->end();
+  });
+}
+
 struct Ruling {
   Verdict verdict;
   bool aftermath = false;
@@ -109,6 +123,9 @@ std::vector<Judgement> settle_by_holders(std::vector<Judgement> judgements, Hold
   std::vector<Judgement> settled;
   for (Judgement& judgement : judgements) {
     const bool is_pile = judgement.series->kind == Series::Kind::kRepetitions;
+    if (is_pile && judgement.verdict == Verdict::kLeak && !judgement.gone.empty() &&
+        holders.knows_any())
+      leave_out_what_others_hold(judgement, holders);
     add_retainers(judgement.live, is_pile, holders);
     add_retainers(judgement.gone, is_pile, holders);
     if (was_within_its_bound(judgement)) {

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from . import peek
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable, Iterable
     from typing import Any
 
 _STORAGE_DATA = 16  # StorageImpl's data pointer follows its vtable and reference counts
@@ -40,12 +42,27 @@ def _of_jax_array(array: Any) -> list[int]:
     return [shard.unsafe_buffer_pointer() for shard in array._arrays]
 
 
-def _of_eager_tensor(tensor: Any) -> Iterator[int]:
-    """TensorFlow's accessor waits for the device. Its handle has the buffer, at no fixed place."""
-    handle = peek.word_if_readable(id(tensor) + _EAGER_TENSOR_HANDLE)
-    for place in range(_WORDS_OF_HANDLE):
-        if word := peek.word_if_readable(handle + 8 * place):
-            yield peek.word_if_readable(word + _TENSOR_BUFFER_DATA)
+@cache
+def _is_of_a_buffer(vtable: int) -> bool:
+    """By the name in its C++ type information."""
+    word = peek.word_if_readable
+    name = word(word(vtable - 8) + 8) if vtable > 8 else 0
+    return (
+        b"Buffer"
+        in b"".join(word(name + at).to_bytes(8, "little") for at in range(0, 64, 8)).partition(
+            b"\0"
+        )[0]
+    )
+
+
+def _of_eager_tensor(tensor: Any) -> list[int]:
+    """TensorFlow's accessor waits for the device. Its handle has the buffer, at no fixed place,
+    and after it unused room where another tensor's may still be named."""
+    word = peek.word_if_readable
+    handle = word(id(tensor) + _EAGER_TENSOR_HANDLE)
+    fields = (word(handle + 8 * place) for place in range(_WORDS_OF_HANDLE))
+    buffer = next((each for each in fields if each and _is_of_a_buffer(word(each))), 0)
+    return [word(buffer + _TENSOR_BUFFER_DATA)]
 
 
 def _of_numba_array(array: Any) -> list[int]:
