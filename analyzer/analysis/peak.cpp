@@ -57,6 +57,7 @@ void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, const 
 
 std::vector<Residents::Share> PeakWatcher::Tallies::shares(SiteTable& sites) const {
   std::vector<Residents::Share> shares;
+  shares.reserve(tallies_.size());
   for (const auto& [example, amount] : tallies_)
     shares.push_back({&sites.origin_of(example), amount});
   return shares;

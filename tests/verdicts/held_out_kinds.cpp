@@ -352,7 +352,7 @@ Step speech_session_reaper() {
     release(NEW(sessions.size() * 10 * kKiB));
     std::erase_if(sessions, [&](const Session& session) {
       const bool is_reaped = run % sweep_period == 0 && run >= session.ends + timeout;
-      if (!is_reaped && !(session.hangs_up && run >= session.ends)) return false;
+      if (!is_reaped && (!session.hangs_up || run < session.ends)) return false;
       release(session.encoder_state);
       release(session.beam);
       return true;
