@@ -122,6 +122,11 @@ std::vector<uint32_t> CallTree::path_of(const CallStack& stack) {
   if (!frames.empty()) descend({frames.back().function, "", 0, frames.back().module});
   for (const Frame& frame : frames | std::views::reverse | std::views::take(limits::kFrames))
     descend(frame);
+  // One call of JAX's can both copy its arguments to the device and run.
+  const auto entry = std::ranges::find_if(
+      stack.frames, [](auto& each) { return each.function.starts_with("pjrt::PJRT_"); });
+  if (!frames.empty() && entry != stack.frames.end())
+    descend({entry->function, "", 0, entry->module});
   descend({});  // so that no place lies above another
   return path;
 }

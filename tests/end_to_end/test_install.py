@@ -3,6 +3,8 @@
 The quick tests wrap the tree that is already built. The slow ones let pip build the portable one.
 """
 
+import fcntl
+import os
 import re
 import shutil
 import sys
@@ -115,20 +117,24 @@ def unpacked(dist, folder):
 
 
 @pytest.fixture(scope="module")
-def dist():
-    succeed(ROOT / "dev", "dist")
+def dist(tmp_path_factory):
+    """Built once, by the first worker to ask: they share the checkout's build folder."""
+    own = tmp_path_factory.getbasetemp()
+    with open((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "dist", "a") as note:
+        fcntl.flock(note, fcntl.LOCK_EX)
+        if os.fstat(note.fileno()).st_size == 0:
+            succeed(ROOT / "dev", "dist")
+            note.write("built")
     return ROOT / "dist"
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("dist")
 def test_one_wheel_serves_every_python(dist, new_environment, tmp_path, each_python):
     [wheel] = dist.glob("*-py3-none-manylinux_2_28_x86_64.whl")
     assert_pip_installs(wheel, new_environment, tmp_path, python=each_python)
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("dist")
 def test_the_tarball_runs_the_opacus_sample(dist, tmp_path, torch_python):
     prefix = unpacked(dist, tmp_path / "tarball")
     assert_does_the_main_job(prefix, tmp_path)
@@ -139,7 +145,6 @@ def test_the_tarball_runs_the_opacus_sample(dist, tmp_path, torch_python):
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("dist")
 @simulator_only
 def test_no_child_inherits_the_loaders_lock_from_the_portable_unwinder(dist, tmp_path):
     product = Product(unpacked(dist, tmp_path), tmp_path)
@@ -149,7 +154,6 @@ def test_no_child_inherits_the_loaders_lock_from_the_portable_unwinder(dist, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("dist")
 @simulator_only
 def test_it_runs_on_glibc_2_28(dist, tmp_path):
     """Every program of the tree gets that glibc's own loader and libraries."""

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/analysis/trends/tunables.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 
@@ -42,7 +43,10 @@ void TrendAnalysis::note_fate(const Block& block, const Run& last, Release relea
       !epoch->has_ended && block.run && block.run->parent == epoch) {
     fates_[block.serial] = Fate::kEndOfEpoch;
   } else if (!last.recorded->inferred) {
-    if (release == Release::kAsGarbage || (block.run && goes_on(block.run->level)))
+    // XLA keeps a dropped array until the device is done with it.
+    const bool was_deferred = release == Release::kByProgram && last.recorded->test &&
+                              is_inside_xla(sites_.origin_of(block).stack);
+    if (release == Release::kAsGarbage || was_deferred || (block.run && goes_on(block.run->level)))
       fates_[block.serial] = Fate::kLaterWork;
   } else if (release == Release::kByProgram || release == Release::kAsGarbage) {
     freed_after_loops_[block.image].emplace_back(block.serial,

@@ -87,7 +87,7 @@ class Search {
         (lead.is_first && heads_container(lead, words.first(std::min(kLinks, words.size()))));
     for (size_t place = 0; place < words.size(); ++place) {
       const uint64_t word = words[place];
-      if (holds(lead.chunk + 8 * place, word) && !reported_.contains(word))
+      if (holds(lead.chunk + 8 * place, word) && (is_vector || !reported_.contains(word)))
         report(lead.variable, word);
       // malloc adds a remainder of 16 bytes to a chunk, as that is too small to stand alone.
       const bool is_link =
@@ -119,10 +119,11 @@ class Search {
            std::ranges::none_of(libraries_, is_inside);
   }
 
-  // A chunk may be met first by some other way, and only then as a node.
+  // A chunk may be met first by some other way, such as a stale pointer, and only then as a node or
+  // from its own variable.
   void follow(const Lead& lead) {
     if (followed_.size() < kMostPointers && may_be_chunk(lead.chunk) &&
-        followed_.insert(lead.chunk + lead.is_node).second)
+        followed_.insert(lead.is_first ? lead.variable + 2 : lead.chunk + lead.is_node).second)
       waiting_.push_back(lead);
   }
 
