@@ -120,10 +120,12 @@ class Search {
   }
 
   // A chunk may be met first by some other way, such as a stale pointer, and only then as a node or
-  // from its own variable.
+  // from its vector.
   void follow(const Lead& lead) {
-    if (followed_.size() < kMostPointers && may_be_chunk(lead.chunk) &&
-        followed_.insert(lead.is_first ? lead.variable + 2 : lead.chunk + lead.is_node).second)
+    if (followed_.size() >= kMostPointers || !may_be_chunk(lead.chunk)) return;
+    const bool may_begin_vector = lead.is_first && word_at(lead.variable - 8) != lead.chunk &&
+                                  word_at(lead.variable + 8) - lead.chunk - 1 < kLargestChunk;
+    if (followed_.insert(lead.chunk + (may_begin_vector ? 2 : lead.is_node)).second)
       waiting_.push_back(lead);
   }
 
