@@ -48,6 +48,18 @@ bool looks_like_setup(const Loop& loop, std::span<const Place* const> piles, con
   });
 }
 
+// JAX only went over the leaves of trees, and then did a step. So there is nothing to judge.
+bool are_all_over_trees(const std::vector<Loop>& loops, const CallTree& tree) {
+  const auto is_over_tree = [&](const Loop& loop) {
+    const std::vector<const Place*> places = places_in(loop, tree);
+    return !places.empty() && std::ranges::all_of(places, &Place::is_over_tree);
+  };
+  return !loops.empty() && std::ranges::all_of(loops, is_over_tree) &&
+         std::ranges::any_of(tree.places, [&](const Place& place) {
+           return !place.is_ignored && place.made.first > loops.back().span.last;
+         });
+}
+
 // Small set-up and warm-up loops are part of the baseline. Larger ones stay, so that their piles
 // are named.
 std::vector<Loop> without_preparation(std::vector<Loop> loops, const CallTree& tree,
@@ -56,8 +68,6 @@ std::vector<Loop> without_preparation(std::vector<Loop> loops, const CallTree& t
   uint64_t later_work = 0;
   for (Loop& loop : loops | std::views::reverse) {
     std::vector<const Place*> piles = places_in(loop, tree);
-    const bool is_over_tree = !piles.empty() && std::ranges::all_of(piles, &Place::is_over_tree);
-    if (is_over_tree && loop.span.last + 1 < tree.allocations.size()) continue;
     std::erase_if(piles, [&](const Place* each) {  // unless it has more left than two passes make
       const uint64_t left = each->made.count - each->freed_meanwhile;
       return left < Loop::kFewestPasses || left * loop.cuts.size() <= 2 * each->made.count;
@@ -144,6 +154,7 @@ std::vector<Loop> find_loops(const CallTree& tree) {
            (!place.is_python || (done == 0 && end - place.made.last <= Loop::kFewestPasses));
   };
   add(find_recurrence(tree, is_last_work, is_allowed));
+  if (are_all_over_trees(loops, tree)) return {};
   return without_preparation(std::move(loops), tree, network);
 }
 

@@ -101,6 +101,22 @@ def test_a_compiled_call_is_one_iteration_however_much_it_makes(vramtrace, pytho
 
 @simulator_only
 @slow
+def test_a_loop_that_keeps_copies_of_a_tree_fails_after_a_healthy_one(vramtrace, python_with):
+    program = """
+        import jax, numpy
+        state, kept = [jax.device_put(numpy.zeros(1024, "f4"))], []
+        for _ in range(20):
+            state = [state[0] + 1]
+        for _ in range(20):
+            kept.append(jax.tree.map(lambda each: each * 2, state))
+        state[0] - 1
+    """
+    outcome = vramtrace.run(python_with("jax"), vramtrace.write("copies.py", program))
+    assert (outcome.status, outcome.findings[0]["verdict"]) == (1, "leak")
+
+
+@simulator_only
+@slow
 def test_what_jax_compiles_is_a_cache(vramtrace, python_with):
     suite = """
         import jax, numpy, pytest
