@@ -199,6 +199,29 @@ def test_a_container_holds_only_what_is_in_it(vramtrace):
     }
 
 
+# So many addresses, so far apart, that most words of any code could be one of them.
+CROWDED = """
+    #include <sys/mman.h>
+    #include <vector>
+    void* kept;
+    int main() {
+      void* low = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_32BIT, -1, 0);
+      cudaHostRegister(low, 4096, 0);
+      cudaHostUnregister(low);
+      cudaMalloc(&kept, 77);
+      std::vector<void*> blocks(100000);
+      for (void*& block : blocks) cudaMalloc(&block, 1);
+      for (void* block : blocks) cudaFree(block);
+    }
+"""
+
+
+def test_code_is_not_searched_for_holders(vramtrace):
+    outcome = vramtrace.run(vramtrace.compile("crowded.cpp", CROWDED), runs="process")
+    assert summary(outcome)[77][2] == ["kept"]
+    assert "vdso" not in outcome.notes
+
+
 MEMBERS = """
     struct Array {
       void* data;

@@ -79,6 +79,7 @@ Library describe(const dl_phdr_info& info) {
     } else if (segment.p_type == PT_LOAD) {
       library.start = std::min(library.start, start);
       library.end = std::max(library.end, end);
+      if (segment.p_flags & PF_W) library.writable_start = std::min(library.writable_start, start);
     }
   }
   return library;

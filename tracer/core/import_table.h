@@ -29,6 +29,7 @@ struct Library {
   uint64_t end = 0;
   uint64_t read_only_start = 0;  // what the loader protected once it had filled it in
   uint64_t read_only_end = 0;
+  uint64_t writable_start = UINT64_MAX;  // as the file has it, so before that protection
 
   bool operator==(const Library&) const = default;
   [[nodiscard]] bool contains(const void* address) const {

@@ -43,10 +43,9 @@ class Search {
   // Breadth first, so that a block is named after the variable nearest to it.
   void run() {
     for (const Library& library : libraries_) {
-      const uint64_t start = library.read_only_end ? library.read_only_end
-                                                   : reinterpret_cast<uint64_t>(library.dynamic);
-      if (start != 0 && start < library.end && may_hold_blocks(library))
-        scan_variables(start, std::min(library.end, start + kMostBytes));
+      const uint64_t start = std::max(library.writable_start, library.read_only_end);
+      if (start < library.end && may_hold_blocks(library))
+        scan_variables(start / 8 * 8, std::min(library.end, start + kMostBytes));
     }
     for (uint64_t bytes = 0; !waiting_.empty() && bytes < kMostBytes; waiting_.pop_front())
       bytes += scan(waiting_.front());
