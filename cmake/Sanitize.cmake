@@ -1,7 +1,8 @@
 # With VRAMTRACE_SANITIZE, everything is built with ASan and UBSan, and the first finding is fatal.
 if(VRAMTRACE_SANITIZE)
-  # The check of vtables needs a C++ runtime that the tracer hides.
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  # The check of vtables needs a C++ runtime that the tracer hides. That of function pointers reads
+  # the bytes before a function, and a patched entry's trampoline begins its page.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -w)  # warnings are for the ordinary build
   add_link_options(${sanitizers})
   # ASan does not see an index that is past a container's size but within its capacity.

@@ -39,11 +39,14 @@ run_sanitized_tests() {
     or under_ctest                                     # calls our getenv before ASan has started
     or runs_a_coroutine                                # ASan warns of swapcontext
     or see_their_true_caller                           # ASan wraps dlopen
-    or address_sanitizer_build                         # it would have two ASans
+    or sanitizer_build or another_heap                 # it would have two mallocs
+    or with_its_own_environment or followed_through    # that lacks the preloaded ASan
+    or a_followed_ or cannot_have_used_a_gpu           # likewise
+    or does_not_grow_the_tracer                        # ASan keeps what is freed
     or needs_only_glibc
   )
-  # The tracer keeps its state for good, so leaks are not looked for.
-  LD_PRELOAD=$("$clang" -print-file-name=libclang_rt.asan-x86_64.so) ASAN_OPTIONS=detect_leaks=0 \
+  # The tracer keeps its state for good, so leaks are not looked for. Some tests die of SIGSEGV.
+  LD_PRELOAD=$("$clang" -print-file-name=libclang_rt.asan-x86_64.so) ASAN_OPTIONS=detect_leaks=0:handle_segv=0 \
     VRAMTRACE_TEST_PREFIX=$product VRAMTRACE_TEST_ALL=0 \
     "$cache/tools/bin/pytest" -q --numprocesses="$(nproc)" "${tests[@]}" -k "not (${impossible[*]})"
 }

@@ -42,6 +42,7 @@ void forbid_side_effects() {
       ALLOW(read), ALLOW(lseek), ALLOW(close), ALLOW(fcntl), ALLOW(getdents64), ALLOW(getcwd),
       ALLOW(stat), ALLOW(fstat), ALLOW(newfstatat), ALLOW(clock_gettime), ALLOW(getpid),
       ALLOW(gettid), ALLOW(exit_group), ALLOW(process_vm_readv),
+      ALLOW(sigaltstack),  // ASan asks at each throw
       UNLESS(SYS_openat, 4),
         LOAD(args[2]),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC, 0, 1),
