@@ -71,6 +71,7 @@ std::string making_of(const Group& group) {
 }
 
 std::string story_of(const Group& group) {
+  if (group.front()->verdict == Verdict::kFreedLate) return making_of(group);
   const auto are_all = [&](Abandonment abandonment) {
     return std::ranges::all_of(group, [&](auto* each) { return each->are_all(abandonment); });
   };
