@@ -94,6 +94,8 @@ install_browser_and_shells() {
 
 install_test_frameworks() { install_packages doctest-dev libboost-test-dev; }
 
+install_allocators() { install_packages libjemalloc2 libtcmalloc-minimal4; }
+
 install_mpi() { install_packages openmpi-bin; }
 
 install_pytorch() { install_wheels venv pytorch; }

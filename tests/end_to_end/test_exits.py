@@ -167,7 +167,7 @@ CONTAINERS = """
     std::unordered_map<int, void*> table;
     std::list<Plan> chain;
     std::vector<Plan*> plans;
-    std::vector<void*> emptied;
+    std::vector<void*> emptied, row;
     cudaStream_t stream;
     #define FILL(bytes, keep) \
       for (int key = 0; key < 3; ++key) { void* block; cudaMalloc(&block, bytes); keep; }
@@ -178,25 +178,44 @@ CONTAINERS = """
       FILL(100, chain.push_back({key, block}))
       FILL(1000, plans.push_back(new Plan{key, block}))
       FILL(10000, emptied.push_back(block))
+      FILL(100000, row.push_back(block))
       emptied.clear();
     }
 """
 
 
-def test_a_container_holds_only_what_is_in_it(vramtrace):
-    outcome = vramtrace.run(vramtrace.compile("containers.cpp", CONTAINERS), runs="process")
-    held = {
+def held_in_containers(vramtrace, *flags):
+    program = vramtrace.compile("containers.cpp", CONTAINERS, *flags)
+    return {
         each["bytes"]: [(one["path"], one["blocks"]) for one in each["holder_details"]]
-        for each in outcome.findings
+        for each in vramtrace.run(program, runs="process").findings
         if each["bytes"]
     }
-    assert held == {
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], pytest.param(["-fsanitize=address"], marks=simulator_only)],
+    ids=["glibc", "sanitizer_build"],
+)
+def test_a_container_holds_only_what_is_in_it(vramtrace, flags):
+    assert held_in_containers(vramtrace, *flags) == {
         3: [("tree", 3)],
         30: [("table", 3)],
         300: [("chain", 3)],
         3000: [("plans", 3)],
         30000: [],
+        300000: [("row", 3)],
     }
+
+
+@simulator_only
+@pytest.mark.parametrize(
+    "flag", ["-l:libjemalloc.so.2", "-l:libtcmalloc_minimal.so.4", "-fsanitize=leak"]
+)
+def test_only_vectors_are_followed_in_another_heap(vramtrace, flag):
+    held = held_in_containers(vramtrace, "-Wl,--no-as-needed", flag)
+    assert held == {3: [], 30: [], 300: [], 3000: [], 30000: [], 300000: [("row", 3)]}
 
 
 # So many addresses, so far apart, that most words of any code could be one of them.

@@ -5,6 +5,7 @@
 #include <span>
 #include <unordered_set>
 
+#include "tracer/adapters/statics/heap.h"
 #include "tracer/core/import_table.h"
 #include "tracer/core/own_memory.h"
 #include "tracer/core/pointer_slots.h"
@@ -13,8 +14,7 @@ namespace vramtrace::statics {
 namespace {
 
 constexpr uint64_t kMostBytes = 64 << 20;  // of one module's variables, and of the heap
-constexpr uint64_t kLargestChunk = 256 << 10;
-constexpr size_t kMostPointers = 20'000;  // that are followed, and that are reported
+constexpr size_t kMostPointers = 20'000;   // that are followed, and that are reported
 
 // The driver and the pools know every block, and hold none on the program's behalf.
 bool may_hold_blocks(const Library& library) {
@@ -25,12 +25,6 @@ bool may_hold_blocks(const Library& library) {
              std::array{"/libcuda", "/libcupti", "/libcublas", "/libnvidia", "/libc10", "/libtorch",
                         "/libsycl", "/libur_", "/libze_", "/vramtrace/simulator/"},
              has);
-}
-
-// glibc keeps it in the word before the memory, with three flags. 0 if that is not plausible.
-uint64_t size_of_chunk(uint64_t address) {
-  const uint64_t size = word_at(address - 8) & ~uint64_t{7};
-  return size % 16 == 0 && size >= 32 && size <= kLargestChunk ? size - 8 : 0;
 }
 
 // The heap is full of stale pointers, and the driver's tables lead to every block. So it follows
@@ -74,13 +68,16 @@ class Search {
   // Returns the bytes that it read.
   uint64_t scan(const Lead lead) {
     constexpr size_t kLinks = 4;  // the words at the start of a node
-    const uint64_t size = size_of_chunk(lead.chunk);
-    const uint64_t vector_bytes = lead.is_first ? word_at(lead.variable + 8) - lead.chunk : size;
-    const bool is_vector = vector_bytes <= size &&
-                           word_at(lead.variable + 16) - lead.chunk <= size &&
-                           word_at(lead.variable + 16) - lead.chunk + 32 > size;
+    const uint64_t length = word_at(lead.variable + 8) - lead.chunk,
+                   capacity = word_at(lead.variable + 16) - lead.chunk;
+    const bool may_be_vector =
+        lead.is_first && length <= capacity && capacity <= Heap::kLargestChunk;
+    const uint64_t size = heap_.tells_sizes() ? heap_.size_at(lead.chunk)
+                          : may_be_vector     ? capacity
+                                              : 0;
+    const bool is_vector = may_be_vector && size - capacity < 32;
     const auto words =
-        read_words(lead.chunk, std::span(buffer_).first((is_vector ? vector_bytes : size) / 8));
+        read_words(lead.chunk, std::span(buffer_).first((is_vector ? length : size) / 8));
     const bool is_node =
         lead.is_node ||
         (lead.is_first && heads_container(lead, words.first(std::min(kLinks, words.size()))));
@@ -90,7 +87,7 @@ class Search {
         report(lead.variable, word);
       // malloc adds a remainder of 16 bytes to a chunk, as that is too small to stand alone.
       const bool is_link =
-          is_node && place < kLinks && may_be_chunk(word) && size_of_chunk(word) + 16 - size <= 32;
+          is_node && place < kLinks && may_be_chunk(word) && heap_.size_at(word) + 16 - size <= 32;
       if (is_link || lead.is_first || is_node) follow({word, lead.variable, false, is_link});
     }
     return size;
@@ -114,8 +111,8 @@ class Search {
       return each.contains(reinterpret_cast<void*>(word));
     };
     // A stream or a context is the driver's chunk.
-    return word % 16 == 0 && word >> 20 != 0 && word >> 47 == 0 && !blocks_.may_contain(word) &&
-           std::ranges::none_of(libraries_, is_inside);
+    return word % (heap_.tells_sizes() ? 16 : 8) == 0 && word >> 20 != 0 && word >> 47 == 0 &&
+           !blocks_.may_contain(word) && std::ranges::none_of(libraries_, is_inside);
   }
 
   // A chunk may be met first by some other way, such as a stale pointer, and only then as a node or
@@ -123,7 +120,7 @@ class Search {
   void follow(const Lead& lead) {
     if (followed_.size() >= kMostPointers || !may_be_chunk(lead.chunk)) return;
     const bool may_begin_vector = lead.is_first && word_at(lead.variable - 8) != lead.chunk &&
-                                  word_at(lead.variable + 8) - lead.chunk - 1 < kLargestChunk;
+                                  word_at(lead.variable + 8) - lead.chunk - 1 < Heap::kLargestChunk;
     if (followed_.insert(lead.chunk + (may_begin_vector ? 2 : lead.is_node)).second)
       waiting_.push_back(lead);
   }
@@ -136,8 +133,9 @@ class Search {
 
   const AddressFilter& blocks_;
   void (*found_)(uint64_t, uint64_t);
+  const Heap heap_;
   const std::vector<Library> libraries_ = loaded_libraries();
-  std::vector<uint64_t> buffer_ = std::vector<uint64_t>(kLargestChunk / 8);
+  std::vector<uint64_t> buffer_ = std::vector<uint64_t>(Heap::kLargestChunk / 8);
   std::unordered_set<uint64_t> followed_, reported_;
   std::deque<Lead> waiting_;
   size_t reports_ = 0;
