@@ -15,7 +15,7 @@ foreach(major IN LISTS VRAMTRACE_CUDA_MAJORS)
   add_simulated_library(sim_cublas${major} NAME cublas MAJOR ${major} VERSIONED
                         EXPORTS cublas* SOURCES cublas/cublas.cpp)
   add_simulated_library(sim_cublasLt${major} NAME cublasLt MAJOR ${major} VERSIONED
-                        EXPORTS cublasLt* SOURCES cublas/cublas_lt.cpp)
+                        EXPORTS cublasLt* SOURCES cublas/cublas_lt.cpp cublas/descriptors.cpp)
   foreach(target sim_cublas${major} sim_cublasLt${major})
     target_link_libraries(${target} PRIVATE cuda${cublas_headers_major}_headers)
     target_compile_definitions(${target} PRIVATE SIM_MAJOR=${major})

@@ -1,5 +1,4 @@
-// cuBLASLt descriptors hold nothing, and one algorithm, which needs no workspace, fits every
-// product.
+// In cuBLASLt, one algorithm, which needs no workspace, fits every product.
 #include <cublasLt.h>
 
 #include "cublas/common.h"
@@ -17,9 +16,7 @@ extern "C" {
   }                                                                                   \
   cublasStatus_t cublasLt##name##Destroy(Object* object) { return destroy(object); }
 OBJECT(, cublasLtContext)
-OBJECT(MatmulDesc, cublasLtMatmulDescOpaque_t, cublasComputeType_t, cudaDataType_t)
 OBJECT(MatmulPreference, cublasLtMatmulPreferenceOpaque_t)
-OBJECT(MatrixLayout, cublasLtMatrixLayoutOpaque_t, cudaDataType, uint64_t, uint64_t, int64_t)
 OBJECT(MatrixTransformDesc, cublasLtMatrixTransformDescOpaque_t, cudaDataType)
 
 size_t cublasLtGetVersion() { return kCublasVersion; }

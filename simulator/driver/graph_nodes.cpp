@@ -70,31 +70,34 @@ const GraphAllocation& allocation_of(CUgraphNode node, CUgraphNodeType type) {
 }
 
 #if CUDA_VERSION >= 12020
-CUgraphNode add_described_node(Graph& graph, const Nodes& dependencies, CUgraphNodeParams* params) {
-  require(params);
-  switch (params->type) {
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: {
-      auto& alloc = params->alloc;
-      CUDA_MEM_ALLOC_NODE_PARAMS same{alloc.poolProps, alloc.accessDescs, alloc.accessDescCount,
-                                      alloc.bytesize};
-      CUgraphNode node = add_allocation_node(graph, dependencies, same);
-      alloc.dptr = same.dptr;
-      return node;
-    }
-    case CU_GRAPH_NODE_TYPE_MEM_FREE: return add_free_node(graph, dependencies, params->free.dptr);
+Step step_of(const CUgraphNodeParams& node) {
+  switch (node.type) {
+    case CU_GRAPH_NODE_TYPE_MEMCPY: return step_of(node.memcpy.copyParams);
     case CU_GRAPH_NODE_TYPE_MEMSET: {
-      const auto& p = params->memset;
-      return add_node(graph, dependencies,
-                      step_of(CUDA_MEMSET_NODE_PARAMS{p.dst, p.pitch, p.value, p.elementSize,
-                                                      p.width, p.height}));
+      const auto& p = node.memset;
+      return step_of(
+          CUDA_MEMSET_NODE_PARAMS{p.dst, p.pitch, p.value, p.elementSize, p.width, p.height});
     }
     case CU_GRAPH_NODE_TYPE_HOST:
-      return add_node(graph, dependencies,
-                      step_of(CUDA_HOST_NODE_PARAMS{params->host.fn, params->host.userData}));
+      return step_of(CUDA_HOST_NODE_PARAMS{node.host.fn, node.host.userData});
     case CU_GRAPH_NODE_TYPE_EMPTY:
-    case CU_GRAPH_NODE_TYPE_KERNEL: return add_node(graph, dependencies, {params->type});
+    case CU_GRAPH_NODE_TYPE_KERNEL: return {node.type};
     default: throw Refusal{CUDA_ERROR_NOT_SUPPORTED};
   }
+}
+
+CUgraphNode add_described_node(Graph& graph, const Nodes& dependencies, CUgraphNodeParams* params) {
+  require(params);
+  if (params->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+    return add_free_node(graph, dependencies, params->free.dptr);
+  if (params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+    return add_node(graph, dependencies, step_of(*params));
+  auto& alloc = params->alloc;
+  CUDA_MEM_ALLOC_NODE_PARAMS same{alloc.poolProps, alloc.accessDescs, alloc.accessDescCount,
+                                  alloc.bytesize};
+  CUgraphNode node = add_allocation_node(graph, dependencies, same);
+  alloc.dptr = same.dptr;
+  return node;
 }
 #endif
 
@@ -165,6 +168,14 @@ CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dep
                         size_t count, CUgraphNodeParams* parameters) {
   return serve_new_node(node, graph, dependencies, count, [&](Graph& to, const Nodes& after) {
     return add_described_node(to, after, parameters);
+  });
+}
+
+CUresult cuGraphExecNodeSetParams(CUgraphExec instance, CUgraphNode node,
+                                  CUgraphNodeParams* parameters) {
+  return serve([&] {
+    require(parameters);
+    replace_step(books().graph_execs.at(instance), node, step_of(*parameters));
   });
 }
 #endif

@@ -213,6 +213,8 @@ cudaError_t NEWEST(cudaGraphAddNode, _v2)(cudaGraphNode_t* node, cudaGraph_t gra
                                           const cudaGraphNode_t* dependencies,
                                           const cudaGraphEdgeData* edges, size_t count,
                                           cudaGraphNodeParams* parameters) {
+  if (parameters && parameters->type == cudaGraphNodeTypeMemcpy)  // the one whose layout differs
+    return cudaGraphAddMemcpyNode(node, graph, dependencies, count, &parameters->memcpy.copyParams);
   return in_context([&] {
     return driver().cuGraphAddNode(node, graph, dependencies,
                                    same_layout<const CUgraphEdgeData>(edges), count,
