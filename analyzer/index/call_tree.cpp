@@ -47,7 +47,11 @@ bool is_library_setup(const CallStack& stack, const Pool& pool) {
 bool is_of_compiler(const Frame& frame) {
   return is_in(frame, "/torch/_inductor/runtime/") ||
          is_in(frame, "/torch/_dynamo/convert_frame.py") ||
-         is_in(frame, "/triton/runtime/autotuner.py");
+         is_in(frame, "/triton/runtime/autotuner.py") ||
+         frame.function == "pjrt::PJRT_Client_Compile" ||
+         (frame.function.starts_with("xla::") &&
+          (frame.function.find("Autotuner") != std::string_view::npos ||
+           frame.function.starts_with("xla::ConfigRunner::")));
 }
 
 // Pooled objects come and go as the device finishes its work, and a loader's thread runs ahead.
