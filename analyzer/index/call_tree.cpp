@@ -86,6 +86,10 @@ bool is_over_tree(const Frame& frame) {
 
 }  // namespace
 
+bool is_module_call(const Frame& frame) {
+  return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
+}
+
 bool is_forward(const Frame& frame) {
   return frame.python && is_named(frame, "forward") && !is_in(frame, "/torch/_") &&
          !is_in(frame, "<eval_with_key>");
@@ -155,6 +159,8 @@ uint32_t CallTree::find_place(const Event& event) {
                     .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
                     .is_over_tree = std::ranges::any_of(stack.frames, is_over_tree),
+                    .is_in_module = std::ranges::any_of(stack.frames, is_module_call),
+                    .is_pooled = event.pool->layer != field::Layer::LAYER_DRIVER,
                     .is_ignored = path.size() == 2 || keeps_its_own_pace(stack, *event.pool)});
   return place->second;
 }

@@ -58,6 +58,8 @@ class CallTree {
     bool is_backward = false;
     bool is_library_setup = false;
     bool is_over_tree = false;  // JAX goes over the leaves of one, such as a model's parameters
+    bool is_in_module = false;  // of PyTorch's
+    bool is_pooled = false;
     bool is_ignored = false;
 
     // Its blocks come and go, as those of a loop's work do. The others pile up.
@@ -104,7 +106,8 @@ class CallTree {
   std::vector<Place> places;
   std::deque<Allocation> allocations;
   std::deque<std::pair<Position, ImageEvents::Bookmark>> bookmarks;
-  uint64_t preexisting = 0;  // blocks that were live when an imported recording began
+  bool knows_module_calls = false;  // an imported recording does not
+  uint64_t preexisting = 0;         // blocks that were live when an imported recording began
 
  private:
   struct Stacks {
@@ -122,7 +125,12 @@ class CallTree {
     place.made.last = position_++;
     ++place.made.count;
     place.freed_meanwhile = place.freed;
-    allocations.push_back({recent.place, std::exchange(has_freed_, false), event.continues_call});
+    // The loop that was asked for may be inside a module.
+    const bool continues_call = event.continues_call && (function.empty() || !place.is_in_module);
+    const bool continues_module = continues_call && place.is_in_module;
+    allocations.push_back({recent.place, has_freed_, continues_call});
+    has_freed_ &= continues_module;  // what one pass frees comes before the next
+    knows_module_calls |= continues_module;
     if (place.made.count > Place::kFollowed && place.has_turnover()) {
       ++place.freed;
     } else {
@@ -159,6 +167,8 @@ class CallTree {
   bool has_freed_ = false;
   bool is_shutting_down_ = false;
 };
+
+bool is_module_call(const Frame& frame);
 
 // Of a module of PyTorch's, and not one that its compiler wrote.
 bool is_forward(const Frame& frame);

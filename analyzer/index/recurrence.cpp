@@ -50,6 +50,11 @@ Loops without_overlaps(Loops loops) {
   return loops;
 }
 
+// Segments, libraries' handles and other threads' blocks come in the middle of a call.
+bool begins_call(const CallTree::Place& place, uint32_t thread) {
+  return place.is_pooled && !place.is_ignored && place.path[1] == thread;
+}
+
 class Search {
  public:
   Search(const CallTree& tree, const PlaceChoice& is_chosen, const LoopCheck& is_allowed)
@@ -162,7 +167,9 @@ class Search {
     for (const uint32_t sibling : siblings) numbers.emplace(sibling, numbers.size());
     constexpr uint32_t kUnknown = UINT32_MAX, kElsewhere = UINT32_MAX - 1;
     std::vector<uint32_t> sibling_of(paths_.size(), kUnknown);
-    bool follows_free = false;
+    bool follows_free = false, has_told = false;
+    Position call = span.first;
+    const uint32_t thread = tree_.places[tree_.allocations[span.first].place].path[1];
     auto next = tree_.allocations.begin() + span.first;
     for (Position position = span.first; position <= span.last; ++position, ++next) {
       uint32_t& sibling = sibling_of[next->place];
@@ -171,11 +178,14 @@ class Search {
         const auto found = path.size() > depth ? numbers.find(path[depth]) : numbers.end();
         sibling = found == numbers.end() ? kElsewhere : found->second;
       }
-      if (next->continues_call) continue;
-      follows_free |= next->follows_free;
-      if (sibling != kElsewhere)
-        visit(position, sibling,
-              CallTree::Allocation{next->place, std::exchange(follows_free, false)});
+      if (!next->continues_call) {
+        follows_free |= next->follows_free;
+        if (sibling == kElsewhere && !begins_call(tree_.places[next->place], thread)) continue;
+        call = position;
+        has_told = false;
+      }
+      if (sibling != kElsewhere && !std::exchange(has_told, true))
+        visit(call, sibling, CallTree::Allocation{next->place, std::exchange(follows_free, false)});
     }
   }
 

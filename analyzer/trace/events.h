@@ -144,6 +144,7 @@ class ImageEvents {
       made.space = made.pool->space;
       made.native_stack = take_number<2>(place, field::Allocation::native_stack);
       made.python_stack = take_number<2>(place, field::Allocation::python_stack);
+      made.continues_call = !is_read() && take_number(place, field::Allocation::continues_call);
       return is_read() && finish(made);
     });
     address_ = address;

@@ -93,15 +93,15 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasCom
   return cublasLtMatmulDescInit(*product, compute, scale);
 }
 
-#define DESCRIPTOR(name, Attribute)                                                               \
-  cublasStatus_t cublasLt##name##Destroy(cublasLt##name##_t object) { return forget(object); }    \
-  cublasStatus_t cublasLt##name##SetAttribute(cublasLt##name##_t object, Attribute attribute,     \
-                                              const void* value, size_t size) {                   \
-    return set(object, attribute, value, size);                                                   \
-  }                                                                                               \
-  cublasStatus_t cublasLt##name##GetAttribute(cublasLt##name##_t object, Attribute attribute,     \
-                                              void* value, size_t size, size_t* written) {        \
-    return get(object, attribute, value, size, written);                                          \
+#define DESCRIPTOR(name, Attribute)                                                            \
+  cublasStatus_t cublasLt##name##Destroy(cublasLt##name##_t object) { return forget(object); } \
+  cublasStatus_t cublasLt##name##SetAttribute(cublasLt##name##_t object, Attribute attribute,  \
+                                              const void* value, size_t size) {                \
+    return set(object, attribute, value, size);                                                \
+  }                                                                                            \
+  cublasStatus_t cublasLt##name##GetAttribute(cublasLt##name##_t object, Attribute attribute,  \
+                                              void* value, size_t size, size_t* written) {     \
+    return get(object, attribute, value, size, written);                                       \
   }
 DESCRIPTOR(MatrixLayout, cublasLtMatrixLayoutAttribute_t)
 DESCRIPTOR(MatmulDesc, cublasLtMatmulDescAttributes_t)

@@ -132,6 +132,59 @@ def test_layers_and_parameters_are_not_iterations(vramtrace, torch_python):
     assert snapshot.report["end"]["bytes"] == int(outcome.stdout)
 
 
+# Each is forked from one process, as importing PyTorch takes longer than all of them.
+CALLS = """
+    import os, sys, torch
+    from torch import nn
+
+    class Residual(nn.Linear):
+        def forward(self, x): return x + super().forward(x).relu()
+
+    class Stack(nn.ModuleList):
+        def forward(self, x):
+            for layer in self: x = 2 * layer(x)
+            return x
+
+    def by_hand(x):
+        for layer in model: x = layer(x)
+        return x
+
+    KEPT = []
+    for way in sys.argv[1:]:
+        if os.fork() == 0:
+            print(os.getpid(), way)
+            call, passes, keeps = way.split()
+            model = nn.Sequential(*[Residual(8, 8) for _ in range(20)]).cuda()
+            call, x = eval(call), torch.ones(2, 8, device="cuda")
+            for _ in range(int(passes)):
+                y = call(x)
+                if keeps == "keeps": KEPT.append(y)
+            sys.exit()
+        os.wait()
+"""
+
+
+OTHER_CALLS = "model.forward", "by_hand", "Stack(model)"
+
+
+@pytest.mark.parametrize(
+    "call", ["model", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_CALLS)]
+)
+def test_a_pass_through_a_network_is_one_iteration(vramtrace, torch_python, call):
+    expected = {
+        f"{call} 1 keeps": (3, 0, []),
+        f"{call} 12 drops": (0, 12, []),
+        f"{call} 12 keeps": (1, 12, ["__main__.KEPT"]),
+    }
+    outcome = vramtrace.run(torch_python, vramtrace.write("calls.py", CALLS), *expected)
+    found = {}
+    for pid, way in (line.split(" ", 1) for line in outcome.stdout.splitlines()):
+        each = vramtrace.report(*outcome.trace.glob(f"*-{pid}-*.vtrace"))
+        holders = [one["name"] for f in each.findings if f["fails"] for one in f["retainers"]]
+        found[way] = each.status, len(each.run_names), sorted(set(holders) - {"__main__.y"})
+    assert found == expected
+
+
 def test_a_longer_clean_loop_does_not_hide_a_leaking_one(vramtrace, torch_python):
     loops = """
     losses = []

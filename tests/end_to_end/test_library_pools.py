@@ -212,3 +212,19 @@ def test_compiled_kernels_run(vramtrace, python_with, library):
     script += "for number in range(20): work(number)"
     outcome = vramtrace.run(python_with(library), vramtrace.write("kernel.py", script))
     assert (outcome.status, outcome.gaps) == (0, []), outcome.stderr
+
+
+@simulator_only
+@slow
+def test_autotuning_a_product_makes_no_iterations(vramtrace, python_with):
+    program = """
+        import jax, numpy
+        weights = jax.device_put(numpy.zeros((64, 64), "f4"))
+        step = jax.jit(lambda x: x @ weights)
+        for _ in range(25):
+            step(weights).block_until_ready()
+    """
+    outcome = vramtrace.run(python_with("jax"), vramtrace.write("product.py", program))
+    assert (outcome.status, outcome.report["command_status"]) == (0, 0), outcome.stderr
+    assert len(outcome.report["runs"]) in (24, 25)  # the first call compiles
+    assert "XLA's autotuning buffers" in vramtrace("report", outcome.trace, "--peak").stdout

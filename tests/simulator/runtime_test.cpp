@@ -226,6 +226,26 @@ TEST_F(Runtime, CapturesAndLaunchesAnAllocation) {
   EXPECT_OK(cudaGraphDestroy(graph));
 }
 
+#if CUDART_VERSION >= 13000
+TEST_F(Runtime, ADescribedNodeCopies) {
+  int from = 7, to = 0;
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  cudaGraphExec_t instance = nullptr;
+  cudaGraphNodeParams parameters{cudaGraphNodeTypeMemcpy};
+  parameters.memcpy.copyParams = {.srcPtr = {&from, sizeof from, 1, 1},
+                                  .dstPtr = {&to, sizeof to, 1, 1},
+                                  .extent = {sizeof from, 1, 1},
+                                  .kind = cudaMemcpyHostToHost};
+  ASSERT_OK(cudaGraphCreate(&graph, 0));
+  ASSERT_OK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &parameters));
+  ASSERT_OK(cudaGraphInstantiate(&instance, graph, 0));
+  EXPECT_EQ(to, 0);
+  EXPECT_OK(cudaGraphLaunch(instance, nullptr));
+  EXPECT_EQ(to, 7);
+}
+#endif
+
 TEST_F(Runtime, BorrowsExternalMemoryUntilItsBufferIsFreed) {
   const cudaExternalMemoryHandleDesc source{
       cudaExternalMemoryHandleTypeOpaqueFd, {open("/dev/null", O_RDONLY)}, 1000};

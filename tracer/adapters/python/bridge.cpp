@@ -82,8 +82,9 @@ void call_back_after_failure() {
 
 Object* lent_functions() {
   Object* lent = api.Py_BuildValue("{}");
-  for (const std::span<Function> functions : {holder_functions(), pool_functions(), run_functions(),
-                                              search_functions(), stepping_functions()}) {
+  for (const std::span<Function> functions :
+       {holder_functions(), module_functions(), pool_functions(), run_functions(),
+        search_functions(), stepping_functions()}) {
     for (Function& function : functions) {
       Object* callable = lent ? api.PyCFunction_NewEx(&function, nullptr, nullptr) : nullptr;
       if (callable) api.PyDict_SetItemString(lent, function.name, callable);

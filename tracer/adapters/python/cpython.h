@@ -121,6 +121,7 @@ void without_gil(Work work) {
 
 // What we lend to the package, a file for each. vramtrace/_tracer.py declares them for Python.
 std::span<Function> holder_functions();
+std::span<Function> module_functions();
 std::span<Function> pool_functions();
 std::span<Function> run_functions();
 std::span<Function> search_functions();

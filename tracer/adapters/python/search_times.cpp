@@ -7,6 +7,7 @@
 #include "tracer/adapters/python/search.h"
 #include "tracer/core/recorder.h"
 #include "tracer/runs/runs.h"
+#include "tracer/sources/pytorch/module_calls.h"
 
 namespace vramtrace::python {
 namespace {
@@ -99,9 +100,9 @@ Object* py_allocations(Object*, Object*) { return api.Py_BuildValue("K", allocat
 
 }  // namespace
 
-// Python is only asked to call back, as this is inside the allocator. A run's own end is a better
-// moment, where there are runs.
-[[gnu::hot]] void count_allocation() {
+// Python is only asked to call back, as this may be inside the allocator. A run's own end is a
+// better moment, where there are runs.
+[[gnu::hot]] void look_for_piles_soon() {
   static constinit std::atomic<bool> asked = false;
   const auto call_back = [](void*) {
     asked = false;
@@ -109,10 +110,16 @@ Object* py_allocations(Object*, Object*) { return api.Py_BuildValue("K", allocat
     guarded([&] { is_time = !is_busy_with_parameters(); });
     return !is_time || search_piles(false) ? 0 : -1;
   };
-  if (++allocations < next_look || asked || has_runs_as_asked() || is_within_a_run() ||
+  if (allocations < next_look || asked || has_runs_as_asked() || is_within_a_run() ||
       asked.exchange(true))
     return;
   if (!api.Py_IsInitialized() || api.Py_AddPendingCall(call_back, nullptr) != 0) asked = false;
+}
+
+// In the middle of a network, its own locals would seem to hold what the layers have made.
+[[gnu::hot]] void count_allocation() {
+  ++allocations;
+  if (!pytorch::module_calls.is_inside()) look_for_piles_soon();
 }
 
 bool search_at_exit() { return search_once_per_run() != Searched::kInterrupted; }

@@ -4,6 +4,7 @@
 namespace vramtrace::python {
 
 void count_allocation();
+void look_for_piles_soon();
 
 // Each returns false if a signal handler raised an exception meanwhile, which is then set.
 bool search_at_exit();

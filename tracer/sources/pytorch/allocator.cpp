@@ -10,6 +10,7 @@
 #include "tracer/core/guard.h"
 #include "tracer/core/recorder.h"
 #include "tracer/sources/cuda/measurements.h"
+#include "tracer/sources/pytorch/module_calls.h"
 #include "tracer/sources/pytorch/observe.h"
 #include "tracer/sources/pytorch/stranded.h"
 #include "tracer/stacks/capture.h"
@@ -52,7 +53,7 @@ struct Device {
   DevicePool& pool = device.pool();
   pool.most_reserved = std::max(pool.most_reserved, call.argument<uint64_t>(3));
   if (bytes > 0) {
-    recorder().allocation(pool.id, address, bytes, capture_stacks());
+    recorder().allocation(pool.id, address, bytes, capture_stacks(), 0, module_calls.join());
   } else {
     recorder().free({{kTensors.space, address}}, sample_stacks());
     strand_if_due(address);

@@ -62,6 +62,8 @@ _POOL_POINTS: "dict[str, list[tuple[str, ...]]]" = {
         ("CUDAGraph.capture_begin", "capture_begin"),
         ("CUDAGraph.capture_end", "capture_end"),
     ],
+    # It imports little besides Module, and stepping slows what is imported.
+    "/torch/nn/modules/container.py": [("Module.__call__", "module_call")],
     "/torch/multiprocessing/reductions.py": [("reduce_tensor", "send")],
     "/pyopencl/tools.py": [
         (f"{pool}.{method}", "opaque", _PYOPENCL_GAP)

@@ -26,4 +26,5 @@ WRAPPERS: dict[str, Any] = {
     "capture_begin": pytorch.beginning_capture,
     "capture_end": pytorch.ending_capture,
     "send": pytorch.sending,
+    "module_call": pytorch.watching_calls,
 }

@@ -1,8 +1,9 @@
-"""What PyTorch keeps where no tensor leads: a failed capture's pool, and what was sent away."""
+"""What PyTorch's allocator does not tell: a failed capture's pool, what was sent, and calls."""
 
 from __future__ import annotations
 
 import sys
+from types import FunctionType
 
 from .. import _tracer
 
@@ -67,3 +68,9 @@ def sending(reduce_tensor: Any) -> Any:
         return reduced
 
     return _tracer.unseen(call)
+
+
+def watching_calls(call: Any) -> Any:
+    if type(call) is FunctionType:
+        _tracer.native["watch_module_calls"](call)
+    return call
