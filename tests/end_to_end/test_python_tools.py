@@ -239,3 +239,34 @@ def test_generated_code_does_not_grow_the_tracer(vramtrace):
     result = vramtrace.preloaded(sys.executable, script, VRAMTRACE_DIR="trace")
     first, half, last = map(int, result.stdout.split())
     assert (half - first <= 24, last - half <= 2) == (True, True), result.stdout
+
+
+def test_watching_module_calls_changes_none(vramtrace, each_python):
+    module = """
+        class Module:
+            def __call__(self=None, *arguments, **keywords):
+                return self and self.forward(*arguments, **keywords)
+    """
+    script = """
+        import ctypes, traceback
+        from torch.nn.modules.container import Module
+        class Countdown(Module):
+            def forward(self, left, *, divisor):
+                return self(left - 1, divisor=divisor) + 1 if left else 6 // divisor
+        print(sum(Countdown()(3, divisor=2) for _ in range(1000)), Module.__call__())
+        try:
+            Countdown()(2, divisor=0)
+        except ZeroDivisionError:
+            print(traceback.format_exc())
+        offset = ctypes.c_size_t.from_address(id(type(Module.__call__)) + 56).value
+        ways_in = {
+            ctypes.c_void_p.from_address(id(each) + offset).value
+            for each in (Module.__call__, Countdown.forward)
+        }
+        print(len(ways_in))
+    """
+    vramtrace.write("torch/nn/modules/container.py", module)
+    command = each_python, vramtrace.write("calls.py", script)
+    traced, untraced = vramtrace.run(*command).stdout, vramtrace.untraced(*command).stdout
+    assert (traced[:-2], traced[-2:], untraced[-2:]) == (untraced[:-2], "2\n", "1\n")
+    assert traced.startswith("6000 None\n")
