@@ -80,15 +80,15 @@ std::span<const Frame> outside_compiled_function(std::span<const Frame> frames) 
   return {first, frames.end()};
 }
 
+bool is_module_call(const Frame& frame) {
+  return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
+}
+
 bool is_over_tree(const Frame& frame) {
   return is_in(frame, "/jax/") && (frame.function == "tree_map" || frame.function == "shard_args");
 }
 
 }  // namespace
-
-bool is_module_call(const Frame& frame) {
-  return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
-}
 
 bool is_forward(const Frame& frame) {
   return frame.python && is_named(frame, "forward") && !is_in(frame, "/torch/_") &&
@@ -151,7 +151,10 @@ uint32_t CallTree::find_place(const Event& event) {
   const std::vector<uint32_t> path = path_of(stack);
   const auto [place, is_new] = by_leaf_.try_emplace({path.back(), event.pool}, places.size());
   if (!is_new) return place->second;
+  const auto call =
+      std::ranges::find_if(path, [&](uint32_t node) { return is_module_call(nodes[node].frame); });
   places.push_back({.path = path,
+                    .module_call = call == path.end() ? kRoot : *call,
                     .first_record = event.index,
                     .made = {.first = position_},
                     .is_object = event.pool->kind == field::MemoryKind::MEMORY_OBJECT,
@@ -159,7 +162,7 @@ uint32_t CallTree::find_place(const Event& event) {
                     .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
                     .is_over_tree = std::ranges::any_of(stack.frames, is_over_tree),
-                    .is_in_module = std::ranges::any_of(stack.frames, is_module_call),
+                    .is_compiled = is_inside_xla(stack),
                     .is_pooled = event.pool->layer != field::Layer::LAYER_DRIVER,
                     .is_ignored = path.size() == 2 || keeps_its_own_pace(stack, *event.pool)});
   return place->second;

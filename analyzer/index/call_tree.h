@@ -40,6 +40,7 @@ class CallTree {
     uint32_t parent;
     uint32_t depth;
     Frame frame;
+    uint32_t repeats = 0;  // here, of a module that had been called before
   };
 
   // A leaf: one whole stack.
@@ -48,6 +49,7 @@ class CallTree {
     static constexpr uint64_t kFollowed = 256;
 
     std::vector<uint32_t> path;  // of nodes, by their depth
+    uint32_t module_call;        // the outermost on that path, or else kRoot
     RecordIndex first_record;
     std::vector<uint32_t> release_path;  // of the first free of its blocks that has a stack
     Span made;
@@ -58,7 +60,7 @@ class CallTree {
     bool is_backward = false;
     bool is_library_setup = false;
     bool is_over_tree = false;  // JAX goes over the leaves of one, such as a model's parameters
-    bool is_in_module = false;  // of PyTorch's
+    bool is_compiled = false;   // by XLA, or in a graph of TensorFlow's
     bool is_pooled = false;
     bool is_ignored = false;
 
@@ -98,6 +100,11 @@ class CallTree {
       bookmarks.emplace_back(position_, *here);
   }
 
+  // Then the loops inside that call are over its layers. A lone call may hold the program's loop.
+  [[nodiscard]] bool calls_module_over_and_over(uint32_t node) const {
+    return node != kRoot && nodes[node].repeats > 1;
+  }
+
   // Whether the one path leaves the other at an earlier line of the same function.
   [[nodiscard]] bool precedes(std::span<const uint32_t> one, std::span<const uint32_t> other) const;
 
@@ -106,8 +113,7 @@ class CallTree {
   std::vector<Place> places;
   std::deque<Allocation> allocations;
   std::deque<std::pair<Position, ImageEvents::Bookmark>> bookmarks;
-  bool knows_module_calls = false;  // an imported recording does not
-  uint64_t preexisting = 0;         // blocks that were live when an imported recording began
+  uint64_t preexisting = 0;  // blocks that were live when an imported recording began
 
  private:
   struct Stacks {
@@ -125,12 +131,8 @@ class CallTree {
     place.made.last = position_++;
     ++place.made.count;
     place.freed_meanwhile = place.freed;
-    // The loop that was asked for may be inside a module.
-    const bool continues_call = event.continues_call && (function.empty() || !place.is_in_module);
-    const bool continues_module = continues_call && place.is_in_module;
-    allocations.push_back({recent.place, has_freed_, continues_call});
-    has_freed_ &= continues_module;  // what one pass frees comes before the next
-    knows_module_calls |= continues_module;
+    allocations.push_back({recent.place, std::exchange(has_freed_, false), event.continues_call});
+    if (event.repeats_call) ++nodes[place.module_call].repeats;
     if (place.made.count > Place::kFollowed && place.has_turnover()) {
       ++place.freed;
     } else {
@@ -167,8 +169,6 @@ class CallTree {
   bool has_freed_ = false;
   bool is_shutting_down_ = false;
 };
-
-bool is_module_call(const Frame& frame);
 
 // Of a module of PyTorch's, and not one that its compiler wrote.
 bool is_forward(const Frame& frame);

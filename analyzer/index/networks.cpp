@@ -32,15 +32,10 @@ std::vector<uint32_t> Network::forwards_around(uint32_t node) const {
   return calls;
 }
 
-// If the program calls `forward` itself, a tensor that is made between two layers is a cut too.
-bool Network::is_cut_by_tracer(const Loop& loop, uint32_t caller) const {
-  const auto is_between_layers = [&](const CallTree::Place& place) {
-    return place.is_pooled && !place.is_in_module && loop.span.contains(place.made.first);
-  };
-  while (caller != CallTree::kRoot && !is_module_call(tree_.nodes[caller].frame))
-    caller = tree_.nodes[caller].parent;
-  return tree_.knows_module_calls &&
-         (caller != CallTree::kRoot || std::ranges::none_of(tree_.places, is_between_layers));
+bool Network::is_in_repeated_call(uint32_t node) const {
+  while (node != CallTree::kRoot && !tree_.calls_module_over_and_over(node))
+    node = tree_.nodes[node].parent;
+  return node != CallTree::kRoot;
 }
 
 size_t Network::backwards_in(const Loop& loop) const {
@@ -51,7 +46,7 @@ size_t Network::backwards_in(const Loop& loop) const {
 bool Network::is_run_by(const Loop& loop) const {
   if (backwards_in(loop) + 1 >= Loop::kFewestPasses) return true;
   const std::vector<uint32_t> calls = forwards_around(loop.anchor);
-  if (!calls.empty() && is_cut_by_tracer(loop, calls.back())) return true;
+  if (!calls.empty() && is_in_repeated_call(calls.back())) return true;
   // A module that is called over and over from one line recurs only inside, like one with a loop.
   if (!calls.empty())
     return calls.size() == 1 && !outnumbers(loop.cuts.size(), outputs_.at(calls[0]).count);

@@ -17,8 +17,7 @@ class Network {
  private:
   // Whether its passes surely run the whole network, forward or backward.
   [[nodiscard]] bool is_run_by(const Loop& loop) const;
-  // Whether its passes begin only where the tracer saw a module come round again.
-  [[nodiscard]] bool is_cut_by_tracer(const Loop& loop, uint32_t caller) const;
+  [[nodiscard]] bool is_in_repeated_call(uint32_t node) const;
   [[nodiscard]] size_t backwards_in(const Loop& loop) const;
   [[nodiscard]] std::vector<uint32_t> forwards_around(uint32_t node) const;
 

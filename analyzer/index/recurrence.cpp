@@ -158,6 +158,10 @@ class Search {
     return chosen;
   }
 
+  [[nodiscard]] bool has_whole_calls(const CallTree::Place& place) const {
+    return place.is_compiled || tree_.calls_module_over_and_over(place.module_call);
+  }
+
   // Tells of each call that allocates under one of the siblings, as if there were no others.
   template <class Visit>
   void scan(Nodes siblings, Span span, Visit visit) {
@@ -178,7 +182,9 @@ class Search {
         const auto found = path.size() > depth ? numbers.find(path[depth]) : numbers.end();
         sibling = found == numbers.end() ? kElsewhere : found->second;
       }
-      if (!next->continues_call) {
+      if (next->continues_call && has_whole_calls(tree_.places[next->place])) {
+        follows_free |= next->follows_free && !tree_.places[next->place].is_compiled;
+      } else {
         follows_free |= next->follows_free;
         if (sibling == kElsewhere && !begins_call(tree_.places[next->place], thread)) continue;
         call = position;

@@ -98,8 +98,9 @@ Ownership python_ownership(std::string_view file) {
                ? Ownership::kPlatform
                : Ownership::kInstalledPackage;
   }
-  const bool standard = contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ",
-                                            "<generated: ", "<timeit-src>", "/torchinductor_"});
+  const bool standard =
+      contains_any(file, {"/lib/python3.", "/lib64/python3.", "<frozen ",
+                          "<generated: ", "<eval_with_key>", "<timeit-src>", "/torchinductor_"});
   return standard ? Ownership::kPlatform : Ownership::kUser;
 }
 

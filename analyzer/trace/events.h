@@ -48,6 +48,7 @@ struct Event {
   bool ends_phase;
   bool preexisting;
   bool continues_call;
+  bool repeats_call;
   bool is_in_automatic_run;  // other than a cell
 
   std::string_view body;  // of the rarer types

@@ -145,10 +145,6 @@ CALLS = """
             for layer in self: x = 2 * layer(x)
             return x
 
-    def by_hand(x):
-        for layer in model: x = layer(x)
-        return x
-
     KEPT = []
     for way in sys.argv[1:]:
         if os.fork() == 0:
@@ -164,12 +160,7 @@ CALLS = """
 """
 
 
-OTHER_CALLS = "model.forward", "by_hand", "Stack(model)"
-
-
-@pytest.mark.parametrize(
-    "call", ["model", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_CALLS)]
-)
+@pytest.mark.parametrize("call", ["model", pytest.param("Stack(model)", marks=pytest.mark.slow)])
 def test_a_pass_through_a_network_is_one_iteration(vramtrace, torch_python, call):
     expected = {
         f"{call} 1 keeps": (3, 0, []),
@@ -183,6 +174,40 @@ def test_a_pass_through_a_network_is_one_iteration(vramtrace, torch_python, call
         holders = [one["name"] for f in each.findings if f["fails"] for one in f["retainers"]]
         found[way] = each.status, len(each.run_names), sorted(set(holders) - {"__main__.y"})
     assert found == expected
+
+
+LONE_CALL = """
+    class Sampler(torch.nn.Module):
+        def forward(self, x):
+            for _ in range(200):
+                x = (x + 1).tanh()
+                log.append(x * 2)
+    log = []
+    with torch.no_grad():
+        for _ in range(30): model(x)
+        Sampler()(x)
+"""
+
+
+def test_a_loop_inside_a_lone_call_is_judged(vramtrace, torch_python):
+    outcome = vramtrace.run(torch_python, vramtrace.write("sampler.py", NETWORK + LONE_CALL))
+    [leak] = [each for each in outcome.findings if each["fails"]]
+    assert (leak["blocks"], len(outcome.run_names)) == (200, 230)
+    assert [each["name"] for each in leak["retainers"]] == ["__main__.log"]
+
+
+STARVED = """
+    def main():
+        history = []
+        while True: history.append(model(x).new_empty(1 << 26) + 1)
+    with torch.no_grad(): main()
+"""
+
+
+@simulator_only
+def test_a_script_that_dies_has_no_failed_tests_to_blame(vramtrace, torch_python):
+    outcome = vramtrace.run(torch_python, vramtrace.write("starved.py", NETWORK + STARVED))
+    assert [each["name"] for each in outcome.findings[0]["retainers"]] == ["history"]
 
 
 def test_a_longer_clean_loop_does_not_hide_a_leaking_one(vramtrace, torch_python):

@@ -92,14 +92,15 @@ RecordIndex Recorder::append_event(field::Record type, uint64_t address, Fill&& 
 }
 
 [[gnu::hot]] void Recorder::allocation(uint32_t pool, uint64_t address, uint64_t bytes,
-                                       StackIds stacks, uint64_t content, bool continues_call) {
+                                       StackIds stacks, uint64_t content, CallPart part) {
   append_event(field::Record::allocation, address, [&](EventBytes& event) {
     event.number(field::Allocation::bytes, bytes);
     event.number(field::Allocation::pool, pool);
     event.number(field::Allocation::native_stack, stacks.native);
     event.number(field::Allocation::python_stack, stacks.python);
     event.fixed(field::Allocation::content, content);
-    event.number(field::Allocation::continues_call, continues_call);
+    event.number(field::Allocation::continues_call, part == CallPart::kLater);
+    event.number(field::Allocation::repeats_call, part == CallPart::kFirstOfRepeat);
 
     addresses_.add(address);
     const Resource& resource = pools_[pool - 1];

@@ -82,6 +82,10 @@ inline constinit std::atomic<void (*)()> before_teardown = nullptr;
 
 // Thread safe. Call it only from `guarded` work. The file is created by the first record, so a
 // process that has nothing to say leaves none.
+// Of an allocation, among those of one call. See `continues_call` and `repeats_call` in
+// trace.proto.
+enum class CallPart { kFirst, kFirstOfRepeat, kLater };
+
 class Recorder {
  public:
   // Appends a record whose body `fill(Message<Field>&)` writes. `fill` runs under the lock that
@@ -109,7 +113,7 @@ class Recorder {
 
   uint32_t define_pool(const Resource& resource, uint32_t device, uint64_t owner = 0);
   void allocation(uint32_t pool, uint64_t address, uint64_t bytes, StackIds stacks,
-                  uint64_t content = 0, bool continues_call = false);
+                  uint64_t content = 0, CallPart part = CallPart::kFirst);
   void alias(Name name, uint64_t bytes, Name target, uint64_t owner = 0);
   RecordIndex free(const Release& release, StackIds stacks = {});
   void usage(field::UsageScope scope, uint32_t device, uint64_t bytes, uint64_t pool_handle = 0,

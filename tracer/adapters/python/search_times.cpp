@@ -116,10 +116,9 @@ Object* py_allocations(Object*, Object*) { return api.Py_BuildValue("K", allocat
   if (!api.Py_IsInitialized() || api.Py_AddPendingCall(call_back, nullptr) != 0) asked = false;
 }
 
-// In the middle of a network, its own locals would seem to hold what the layers have made.
 [[gnu::hot]] void count_allocation() {
   ++allocations;
-  if (!pytorch::module_calls.is_inside()) look_for_piles_soon();
+  if (!pytorch::module_calls.is_amid_layers()) look_for_piles_soon();
 }
 
 bool search_at_exit() { return search_once_per_run() != Searched::kInterrupted; }

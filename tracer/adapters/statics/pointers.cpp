@@ -75,7 +75,7 @@ class Search {
     const uint64_t size = heap_.tells_sizes() ? heap_.size_at(lead.chunk)
                           : may_be_vector     ? capacity
                                               : 0;
-    const bool is_vector = may_be_vector && size - capacity < 32;
+    const bool is_vector = may_be_vector && capacity <= size && size < capacity + 32;
     const auto words =
         read_words(lead.chunk, std::span(buffer_).first((is_vector ? length : size) / 8));
     const bool is_node =

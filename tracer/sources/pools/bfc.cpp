@@ -94,9 +94,9 @@ void record_refusal(void* allocator, size_t bytes) {
     // The size that the framework counts: a block that is not worth splitting is given whole.
     const Copy& copy = *std::ranges::find(copies, reinterpret_cast<void*>(real),
                                           [](auto& each) { return each.allocate.load(); });
-    const bool continues_call = join_call();
+    const CallPart of_call = join_call() ? CallPart::kLater : CallPart::kFirst;
     recorder().allocation(part.id, block, copy.size_of(allocator, block), capture_stacks(), 0,
-                          continues_call);
+                          of_call);
   });
   return block;
 }

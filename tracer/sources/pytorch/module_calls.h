@@ -1,46 +1,50 @@
 // One thread's outermost calls of torch.nn.Modules. Layers of one kind allocate with the same
-// stacks, so nothing else tells ten passes through ten layers from one through a hundred.
+// stacks, so nothing else tells ten calls of ten layers from one call of a hundred.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <utility>
+
+#include "tracer/core/recorder.h"
 
 namespace vramtrace::pytorch {
 
-// Calls of distinct modules, with no tensor made between them, are one pass.
 class ModuleCalls {
  public:
   [[nodiscard]] bool is_inside() const { return is_inside_; }
 
+  // Its locals hold what the layers have made so far. A long first call may be the program's loop.
+  [[nodiscard]] bool is_amid_layers() const {
+    constexpr uint64_t kLongCall = 128;
+    return is_inside_ && (is_repeated_ || tensors_ < kLongCall);
+  }
+
   void enter(const void* module) {
-    if (std::count(modules_.begin(), modules_.begin() + count_, module) > 0) end_pass();
-    if (count_ < modules_.size()) modules_[count_++] = module;
+    is_repeated_ = std::ranges::count(recent_, module) > 0;
+    if (!is_repeated_) recent_[remembered_++ % recent_.size()] = module;
+    tensors_ = 0;
     is_inside_ = true;
   }
 
-  // Returns whether the pass has made a tensor.
+  // Returns whether the call made a tensor.
   bool leave() {
     is_inside_ = false;
-    return has_allocated_;
+    return tensors_ > 0;
   }
 
-  // For each new tensor. Returns whether an earlier one was of the same pass.
-  bool join() {
-    if (!is_inside_) end_pass();
-    return is_inside_ && std::exchange(has_allocated_, true);
+  // For each new tensor.
+  CallPart join() {
+    if (!is_inside_) return CallPart::kFirst;
+    if (tensors_++ > 0) return CallPart::kLater;
+    return is_repeated_ ? CallPart::kFirstOfRepeat : CallPart::kFirst;
   }
 
  private:
-  void end_pass() {
-    count_ = 0;
-    has_allocated_ = false;
-  }
-
   bool is_inside_ = false;
-  bool has_allocated_ = false;
-  size_t count_ = 0;
-  std::array<const void*, 16> modules_{};  // the first of this pass
+  bool is_repeated_ = false;
+  uint8_t remembered_ = 0;
+  uint64_t tensors_ = 0;
+  std::array<const void*, 16> recent_{};
 };
 
 inline constinit thread_local ModuleCalls module_calls;

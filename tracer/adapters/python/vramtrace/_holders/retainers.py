@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from types import ModuleType, TracebackType
 
@@ -106,8 +107,8 @@ class Linker:
         return renamed
 
     def _is_kept_failure(self, traceback: object, path: Path) -> bool:
-        if path.text.startswith("sys.last_"):
-            return True
+        if path.text.startswith("sys.last_"):  # a plain script's is the end of its own frames
+            return "_pytest" in sys.modules or "IPython" in sys.modules
         owner: object = traceback
         while owner is not None and path.root not in self._roots.own:
             if peek.module_of_class(owner).startswith(_KEEPERS_OF_FAILURES):
