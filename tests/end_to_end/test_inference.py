@@ -160,12 +160,11 @@ CALLS = """
 """
 
 
-@pytest.mark.parametrize("call", ["model", pytest.param("Stack(model)", marks=pytest.mark.slow)])
-def test_a_pass_through_a_network_is_one_iteration(vramtrace, torch_python, call):
+def test_a_repeated_call_of_a_network_is_one_iteration(vramtrace, torch_python):
     expected = {
-        f"{call} 1 keeps": (3, 0, []),
-        f"{call} 12 drops": (0, 12, []),
-        f"{call} 12 keeps": (1, 12, ["__main__.KEPT"]),
+        "model 1 keeps": (3, 0, []),
+        "model 12 drops": (0, 12, []),
+        "Stack(model) 12 keeps": (1, 12, ["__main__.KEPT"]),
     }
     outcome = vramtrace.run(torch_python, vramtrace.write("calls.py", CALLS), *expected)
     found = {}

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import PROGRAMS, ROOT, SOURCES, execute, line_of
+from harness import CACHE, PROGRAMS, ROOT, SOURCES, execute, line_of, need
 
 CAUSES = json.loads((ROOT / "analyzer/analysis/sites/known_causes.json").read_text())
 LIBRARIES = (
@@ -37,9 +37,13 @@ def test_each_function_exists_in_the_real_libraries(torch_python):
     wanted = {function for cause in for_cuda for function in cause.get("functions", [])}
     last_words = re.compile("|".join(function.split("::")[-1] for function in wanted))
     found = set()
-    for library in torch_python.parents[1].glob("lib/*/site-packages/**/lib/lib*.so*"):
-        if not re.fullmatch(LIBRARIES, library.name.split(".")[0]):
-            continue
+    libraries = [
+        each
+        for each in torch_python.parents[1].glob("lib/*/site-packages/**/lib/lib*.so*")
+        if re.fullmatch(LIBRARIES, each.name.split(".")[0])
+    ]
+    libraries += need(CACHE / "jax", "JAX").glob("lib/*/site-packages/jax_plugins/*/xla_cuda*.so")
+    for library in libraries:
         for table in ([], ["--dynamic"]):
             listing = execute("nm", "--demangle", "--defined-only", "--no-sort", *table, library)
             for line in listing.stdout.splitlines():
