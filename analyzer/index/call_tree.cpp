@@ -84,6 +84,17 @@ bool is_module_call(const Frame& frame) {
   return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
 }
 
+// The user's arithmetic, as in `x = x + relu(layer(x))`. No network is built, loaded or trained by
+// it.
+bool is_arithmetic(const CallStack& stack) {
+  const auto frame = std::ranges::find_if(stack.frames, [](const Frame& each) {
+    return each.python && !each.file.ends_with("/functional.py") &&
+           !each.file.ends_with("/torch/_tensor.py");
+  });
+  return frame != stack.frames.end() && ownership_of(*frame) == Ownership::kUser &&
+         !is_named(*frame, "__init__");
+}
+
 bool is_over_tree(const Frame& frame) {
   return is_in(frame, "/jax/") && (frame.function == "tree_map" || frame.function == "shard_args");
 }
@@ -112,6 +123,23 @@ bool CallTree::precedes(std::span<const uint32_t> one, std::span<const uint32_t>
   if (ours == one.end() || theirs == other.end()) return false;
   const Frame &a = nodes[*ours].frame, &b = nodes[*theirs].frame;
   return a.function == b.function && a.file == b.file && a.line < b.line;
+}
+
+void CallTree::module_called(uint32_t module, uint32_t line) {
+  const uint64_t live_blocks = position_ - std::min<uint64_t>(position_, frees_);
+  if (line != kRoot) nodes[line].repeats += rounds_.called(module, line, position_, live_blocks);
+}
+
+void CallTree::finish() {
+  layer_rounds = rounds_.finish();
+  Position next = 0;
+  for (const Span& round : layer_rounds) {
+    for (next = std::max(next, round.first + 1); next < allocations.size(); ++next) {
+      Allocation& each = allocations[next];
+      each.continues_round = next <= round.last || each.continues_call;  // to the last layer's end
+      if (!each.continues_round && places[each.place].is_pooled) break;
+    }
+  }
 }
 
 CallStack CallTree::stack_of(const Event& event) {
@@ -153,6 +181,7 @@ uint32_t CallTree::find_place(const Event& event) {
   if (!is_new) return place->second;
   const auto call =
       std::ranges::find_if(path, [&](uint32_t node) { return is_module_call(nodes[node].frame); });
+  const bool is_ignored = path.size() == 2 || keeps_its_own_pace(stack, *event.pool);
   places.push_back({.path = path,
                     .module_call = call == path.end() ? kRoot : *call,
                     .first_record = event.index,
@@ -163,8 +192,9 @@ uint32_t CallTree::find_place(const Event& event) {
                     .is_library_setup = is_library_setup(stack, *event.pool),
                     .is_over_tree = std::ranges::any_of(stack.frames, is_over_tree),
                     .is_compiled = is_inside_xla(stack),
+                    .may_join_layers = call != path.end() || is_ignored || is_arithmetic(stack),
                     .is_pooled = event.pool->layer != field::Layer::LAYER_DRIVER,
-                    .is_ignored = path.size() == 2 || keeps_its_own_pace(stack, *event.pool)});
+                    .is_ignored = is_ignored});
   return place->second;
 }
 

@@ -4,27 +4,12 @@
 #include <array>
 #include <deque>
 
+#include "analyzer/index/layer_rounds.h"
 #include "analyzer/symbols/call_stack.h"
 #include "analyzer/trace/events.h"
 #include "analyzer/util/hash_map.h"
 
 namespace vramtrace {
-
-using Position = uint32_t;  // among the allocations, from 0
-
-// Some allocations, and where the first and last of them are.
-struct Span {
-  Position first = UINT32_MAX;
-  Position last = 0;
-  uint64_t count = 0;
-
-  void add(const Span& other) {
-    *this = {std::min(first, other.first), std::max(last, other.last), count + other.count};
-  }
-  [[nodiscard]] bool contains(Position position) const {
-    return first <= position && position <= last;
-  }
-};
 
 inline bool is_shutdown(const Event& event) {
   return event.type == Event::Type::kPhase &&
@@ -61,6 +46,7 @@ class CallTree {
     bool is_library_setup = false;
     bool is_over_tree = false;  // JAX goes over the leaves of one, such as a model's parameters
     bool is_compiled = false;   // by XLA, or in a graph of TensorFlow's
+    bool may_join_layers = false;
     bool is_pooled = false;
     bool is_ignored = false;
 
@@ -69,9 +55,10 @@ class CallTree {
   };
 
   struct Allocation {
-    uint32_t place : 30;
+    uint32_t place : 29;
     bool follows_free : 1;
     bool continues_call : 1;
+    bool continues_round : 1;  // over layers
   };
 
   // With a `function`, the tree has only the stacks through it, and begins there.
@@ -90,6 +77,8 @@ class CallTree {
     preexisting += event.preexisting;
     is_shutting_down_ |= is_shutdown(event);
   }
+
+  void finish();
 
   // So that a second reading can skip what it does not need.
   static constexpr RecordIndex kBookmarkStride = 128;
@@ -112,6 +101,7 @@ class CallTree {
   std::vector<Node> nodes{{}};
   std::vector<Place> places;
   std::deque<Allocation> allocations;
+  std::vector<Span> layer_rounds;
   std::deque<std::pair<Position, ImageEvents::Bookmark>> bookmarks;
   uint64_t preexisting = 0;  // blocks that were live when an imported recording began
 
@@ -128,11 +118,12 @@ class CallTree {
         recent.pool != event.pool)
       recent = {event.native_stack, event.python_stack, event.pool, place_of(Event(event))};
     Place& place = places[recent.place];
+    if (event.torch_module != 0) module_called(event.torch_module, place.module_call);
+    if (!place.may_join_layers) rounds_.interrupt(position_);
     place.made.last = position_++;
     ++place.made.count;
     place.freed_meanwhile = place.freed;
     allocations.push_back({recent.place, std::exchange(has_freed_, false), event.continues_call});
-    if (event.repeats_call) ++nodes[place.module_call].repeats;
     if (place.made.count > Place::kFollowed && place.has_turnover()) {
       ++place.freed;
     } else {
@@ -142,6 +133,7 @@ class CallTree {
 
   void freed(const Event& event) {
     has_freed_ = true;
+    ++frees_;
     if (live_.empty()) return;
     const auto block = live_.find(event.address ^ event.space);
     if (block == live_.end() || is_shutting_down_) return;
@@ -152,6 +144,7 @@ class CallTree {
     live_.erase(block);
   }
 
+  void module_called(uint32_t module, uint32_t line);
   CallStack stack_of(const Event& event);
   std::vector<uint32_t> path_of(const CallStack& stack);
   [[gnu::noinline]] uint32_t place_of(const Event& event);
@@ -165,7 +158,9 @@ class CallTree {
   HashMap<std::pair<uint32_t, const Pool*>, uint32_t> by_leaf_;
   HashMap<std::tuple<uint32_t, size_t, size_t, uint64_t>, uint32_t> children_;
   HashMap<uint64_t, uint32_t> live_;  // the place of each block
+  LayerRounds rounds_;
   Position position_ = 0;
+  uint64_t frees_ = 0;
   bool has_freed_ = false;
   bool is_shutting_down_ = false;
 };

@@ -113,6 +113,7 @@ ProcessIndex look_ahead(ProcessImage& image, const IndexedTrace& trace) {
       teardowns.see(event);
     };
     events.for_each(see, CallTree::kBookmarkStride, [&] { tree.add_bookmark(events); });
+    tree.finish();
   }
 
   for (CallTree::Place& place : tree.places) {

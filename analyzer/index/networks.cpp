@@ -43,8 +43,14 @@ size_t Network::backwards_in(const Loop& loop) const {
          std::ranges::lower_bound(backwards_, loop.span.first);
 }
 
+size_t Network::rounds_in(const Loop& loop) const {
+  return std::ranges::upper_bound(tree_.layer_rounds, loop.span.last, {}, &Span::first) -
+         std::ranges::lower_bound(tree_.layer_rounds, loop.span.first, {}, &Span::first);
+}
+
 bool Network::is_run_by(const Loop& loop) const {
   if (backwards_in(loop) + 1 >= Loop::kFewestPasses) return true;
+  if (!outnumbers(loop.cuts.size(), rounds_in(loop))) return true;
   const std::vector<uint32_t> calls = forwards_around(loop.anchor);
   if (!calls.empty() && is_in_repeated_call(calls.back())) return true;
   // A module that is called over and over from one line recurs only inside, like one with a loop.

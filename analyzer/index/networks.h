@@ -19,6 +19,7 @@ class Network {
   [[nodiscard]] bool is_run_by(const Loop& loop) const;
   [[nodiscard]] bool is_in_repeated_call(uint32_t node) const;
   [[nodiscard]] size_t backwards_in(const Loop& loop) const;
+  [[nodiscard]] size_t rounds_in(const Loop& loop) const;
   [[nodiscard]] std::vector<uint32_t> forwards_around(uint32_t node) const;
 
   const CallTree& tree_;

@@ -182,7 +182,8 @@ class Search {
         const auto found = path.size() > depth ? numbers.find(path[depth]) : numbers.end();
         sibling = found == numbers.end() ? kElsewhere : found->second;
       }
-      if (next->continues_call && has_whole_calls(tree_.places[next->place])) {
+      if (next->continues_round ||
+          (next->continues_call && has_whole_calls(tree_.places[next->place]))) {
         follows_free |= next->follows_free && !tree_.places[next->place].is_compiled;
       } else {
         follows_free |= next->follows_free;

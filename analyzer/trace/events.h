@@ -44,11 +44,11 @@ struct Event {
   uint32_t space;
   uint32_t native_stack;
   uint32_t python_stack;
+  uint32_t torch_module;
   bool if_known;
   bool ends_phase;
   bool preexisting;
   bool continues_call;
-  bool repeats_call;
   bool is_in_automatic_run;  // other than a cell
 
   std::string_view body;  // of the rarer types
@@ -79,7 +79,8 @@ class ImageEvents {
 
   // `between` is called at least once in so many records, where a bookmark can be taken or used.
   template <class Visit, class Between = void (*)()>
-  void for_each(Visit visit, RecordIndex stride = UINT32_MAX, Between between = [] {}) {
+  void for_each(
+      Visit visit, RecordIndex stride = UINT32_MAX, Between between = [] {}) {
     while (const Event* event = next()) {
       visit(*event);
       if (waiting_) continue;

@@ -145,6 +145,14 @@ CALLS = """
             for layer in self: x = 2 * layer(x)
             return x
 
+    def by_hand(x):
+        for layer in model: x = x + nn.functional.relu(layer(x))
+        return x
+
+    def anew(x):
+        layer = Residual(8, 8).cuda()
+        return layer, layer(x).detach()
+
     KEPT = []
     for way in sys.argv[1:]:
         if os.fork() == 0:
@@ -160,11 +168,15 @@ CALLS = """
 """
 
 
-def test_a_repeated_call_of_a_network_is_one_iteration(vramtrace, torch_python):
+def test_a_pass_through_a_network_is_one_iteration(vramtrace, torch_python):
     expected = {
         "model 1 keeps": (3, 0, []),
         "model 12 drops": (0, 12, []),
         "Stack(model) 12 keeps": (1, 12, ["__main__.KEPT"]),
+        "model.forward 12 keeps": (1, 12, ["__main__.KEPT"]),
+        "by_hand 2 drops": (3, 0, []),
+        "by_hand 12 drops": (0, 12, []),
+        "anew 12 keeps": (1, 12, ["__main__.KEPT"]),
     }
     outcome = vramtrace.run(torch_python, vramtrace.write("calls.py", CALLS), *expected)
     found = {}

@@ -99,8 +99,8 @@ RecordIndex Recorder::append_event(field::Record type, uint64_t address, Fill&& 
     event.number(field::Allocation::native_stack, stacks.native);
     event.number(field::Allocation::python_stack, stacks.python);
     event.fixed(field::Allocation::content, content);
-    event.number(field::Allocation::continues_call, part == CallPart::kLater);
-    event.number(field::Allocation::repeats_call, part == CallPart::kFirstOfRepeat);
+    event.number(field::Allocation::continues_call, part.continues_call);
+    event.number(field::Allocation::torch_module, part.torch_module);
 
     addresses_.add(address);
     const Resource& resource = pools_[pool - 1];

@@ -80,12 +80,14 @@ inline constinit std::atomic<void (*)(Name)> on_late_free = nullptr;
 // Called before a context ends, and takes its blocks along.
 inline constinit std::atomic<void (*)()> before_teardown = nullptr;
 
+// Of an allocation, among those of one call. trace.proto explains the fields.
+struct CallPart {
+  bool continues_call = false;
+  uint32_t torch_module = 0;
+};
+
 // Thread safe. Call it only from `guarded` work. The file is created by the first record, so a
 // process that has nothing to say leaves none.
-// Of an allocation, among those of one call. See `continues_call` and `repeats_call` in
-// trace.proto.
-enum class CallPart { kFirst, kFirstOfRepeat, kLater };
-
 class Recorder {
  public:
   // Appends a record whose body `fill(Message<Field>&)` writes. `fill` runs under the lock that
@@ -113,7 +115,7 @@ class Recorder {
 
   uint32_t define_pool(const Resource& resource, uint32_t device, uint64_t owner = 0);
   void allocation(uint32_t pool, uint64_t address, uint64_t bytes, StackIds stacks,
-                  uint64_t content = 0, CallPart part = CallPart::kFirst);
+                  uint64_t content = 0, CallPart part = {});
   void alias(Name name, uint64_t bytes, Name target, uint64_t owner = 0);
   RecordIndex free(const Release& release, StackIds stacks = {});
   void usage(field::UsageScope scope, uint32_t device, uint64_t bytes, uint64_t pool_handle = 0,

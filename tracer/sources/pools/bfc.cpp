@@ -94,7 +94,7 @@ void record_refusal(void* allocator, size_t bytes) {
     // The size that the framework counts: a block that is not worth splitting is given whole.
     const Copy& copy = *std::ranges::find(copies, reinterpret_cast<void*>(real),
                                           [](auto& each) { return each.allocate.load(); });
-    const CallPart of_call = join_call() ? CallPart::kLater : CallPart::kFirst;
+    const CallPart of_call{.continues_call = join_call()};
     recorder().allocation(part.id, block, copy.size_of(allocator, block), capture_stacks(), 0,
                           of_call);
   });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 
 #include "tracer/core/recorder.h"
 
@@ -22,6 +23,7 @@ class ModuleCalls {
   void enter(const void* module) {
     is_repeated_ = std::ranges::count(recent_, module) > 0;
     if (!is_repeated_) recent_[remembered_++ % recent_.size()] = module;
+    module_ = reinterpret_cast<uintptr_t>(module) / alignof(std::max_align_t);
     tensors_ = 0;
     is_inside_ = true;
   }
@@ -34,15 +36,15 @@ class ModuleCalls {
 
   // For each new tensor.
   CallPart join() {
-    if (!is_inside_) return CallPart::kFirst;
-    if (tensors_++ > 0) return CallPart::kLater;
-    return is_repeated_ ? CallPart::kFirstOfRepeat : CallPart::kFirst;
+    if (!is_inside_) return {};
+    return tensors_++ > 0 ? CallPart{.continues_call = true} : CallPart{.torch_module = module_};
   }
 
  private:
   bool is_inside_ = false;
   bool is_repeated_ = false;
   uint8_t remembered_ = 0;
+  uint32_t module_ = 0;
   uint64_t tensors_ = 0;
   std::array<const void*, 16> recent_{};
 };
