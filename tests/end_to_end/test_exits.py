@@ -195,8 +195,12 @@ def held_in_containers(vramtrace, *flags):
 
 @pytest.mark.parametrize(
     "flags",
-    [[], pytest.param(["-fsanitize=address"], marks=simulator_only)],
-    ids=["glibc", "sanitizer_build"],
+    [
+        [],
+        pytest.param(["-fsanitize=address"], marks=simulator_only),
+        pytest.param(["-Wl,--no-as-needed", "-l:libtcmalloc_minimal.so.4"], marks=simulator_only),
+    ],
+    ids=["glibc", "sanitizer_build", "tcmalloc_as_another_heap"],
 )
 def test_a_container_holds_only_what_is_in_it(vramtrace, flags):
     assert held_in_containers(vramtrace, *flags) == {
@@ -210,9 +214,7 @@ def test_a_container_holds_only_what_is_in_it(vramtrace, flags):
 
 
 @simulator_only
-@pytest.mark.parametrize(
-    "flag", ["-l:libjemalloc.so.2", "-l:libtcmalloc_minimal.so.4", "-fsanitize=leak"]
-)
+@pytest.mark.parametrize("flag", ["-l:libjemalloc.so.2", "-fsanitize=leak"])
 def test_only_vectors_are_followed_in_another_heap(vramtrace, flag):
     held = held_in_containers(vramtrace, "-Wl,--no-as-needed", flag)
     assert held == {3: [], 30: [], 300: [], 3000: [], 30000: [], 300000: [("row", 3)]}

@@ -9,6 +9,7 @@
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __asan_init();
 extern "C" [[gnu::weak, gnu::visibility("default")]] int __sanitizer_get_ownership(const void*);
+extern "C" [[gnu::weak, gnu::visibility("default")]] int MallocExtension_GetOwnership(const void*);
 
 namespace vramtrace::statics {
 
@@ -17,19 +18,20 @@ class Heap {
   static constexpr uint64_t kLargestChunk = 256 << 10;
 
   // Other allocators can crash when they are asked about an address that is not theirs.
-  [[nodiscard]] bool tells_sizes() const { return is_asans_ || has_headers_; }
+  [[nodiscard]] bool tells_sizes() const { return owns_ || has_headers_; }
+  [[nodiscard]] uint64_t alignment() const { return has_headers_ ? 16 : 8; }
 
   // 0 if it is no chunk, or too large a one.
   [[nodiscard]] uint64_t size_at(uint64_t address) const {
-    const uint64_t size = is_asans_      ? size_by_asan(reinterpret_cast<void*>(address))
+    const uint64_t size = owns_          ? size_by_asking(reinterpret_cast<void*>(address))
                           : has_headers_ ? size_in_header(address)
                                          : 0;
     return size <= kLargestChunk ? size : 0;
   }
 
  private:
-  static uint64_t size_by_asan(void* address) {
-    return __sanitizer_get_ownership(address) != 0 ? malloc_usable_size(address) : 0;
+  [[nodiscard]] uint64_t size_by_asking(void* address) const {
+    return owns_(address) == 1 ? malloc_usable_size(address) : 0;
   }
 
   // glibc keeps it in the word before the memory, with three flags.
@@ -46,8 +48,11 @@ class Heap {
     return agrees;
   }
 
-  const bool is_asans_ = __asan_init != nullptr && __sanitizer_get_ownership != nullptr;
   const bool has_headers_ = malloc_writes_headers();
+  // ASan's or tcmalloc's, if that is the program's malloc.
+  int (*const owns_)(const void*) = has_headers_  ? nullptr
+                                    : __asan_init ? __sanitizer_get_ownership
+                                                  : MallocExtension_GetOwnership;
 };
 
 }  // namespace vramtrace::statics

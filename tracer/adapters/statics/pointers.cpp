@@ -111,7 +111,7 @@ class Search {
       return each.contains(reinterpret_cast<void*>(word));
     };
     // A stream or a context is the driver's chunk.
-    return word % (heap_.tells_sizes() ? 16 : 8) == 0 && word >> 20 != 0 && word >> 47 == 0 &&
+    return word % heap_.alignment() == 0 && word >> 20 != 0 && word >> 47 == 0 &&
            !blocks_.may_contain(word) && std::ranges::none_of(libraries_, is_inside);
   }
 
