@@ -34,7 +34,9 @@ void add_up(const std::vector<Residents::Share>& parts, SiteTable& sites, const 
   std::map<size_t, Residents::Share> by_site;
   for (const auto& [origin, amount] : parts) {
     const Origin* caller = callers.contains(origin) ? callers.at(origin) : origin;
-    by_site.try_emplace(caller->site->number, caller).first->second.amount += amount;
+    Residents::Share& share = by_site.try_emplace(caller->site->number, caller).first->second;
+    share.amount += amount;
+    if (share.origin->stack.handed_over) share.origin = caller;  // a worker's only if all of it is
   }
   residents.bytes = 0;
   for (const auto& [site, share] : by_site) {

@@ -93,3 +93,40 @@ def test_it_is_pytorchs_own_peak_live_and_from_a_snapshot(vramtrace, torch_pytho
     for report in live.report, vramtrace.report("snapshot.pickle").report:
         assert sum(size for _, size, _ in sites_of(report["peak"])) == peak
         assert sum(size for _, size, _ in sites_of(report["end"])) == end
+
+
+# Each is forked from one process, as importing PyTorch takes longer than all of them.
+CHURN = """
+    import os, random, sys, torch
+    for number, settings in enumerate(sys.argv[1:]):
+        if os.fork() == 0:
+            torch.cuda.memory._set_allocator_settings(settings)
+            torch.cuda.memory._record_memory_history(context=None)
+            random.seed(number)
+            live = [None] * 40
+            for step in range(1000):
+                size = random.randrange(1 << random.choice((12, 22, 26)))
+                live[step % 40] = torch.empty(size, dtype=torch.uint8, device="cuda")
+                if step % 300 == 299: torch.cuda.empty_cache()
+            torch.cuda.memory._dump_snapshot(f"{number}.pickle")
+            print(torch.cuda.max_memory_allocated())
+            sys.exit()
+        os.wait()
+"""
+
+
+def test_a_snapshots_peak_counts_what_was_not_split_off_a_block(vramtrace, torch_python):
+    settings = "expandable_segments:False", "max_split_size_mb:32", "expandable_segments:True"
+    outcome = vramtrace.run(torch_python, vramtrace.write("churn.py", CHURN), *settings)
+    peaks = [vramtrace.report(f"{each}.pickle").report["peak"]["bytes"] for each in range(3)]
+    assert peaks == [int(each) for each in outcome.stdout.split()], outcome.stderr
+
+
+def test_a_line_that_also_runs_backward_is_not_all_autograds(vramtrace, torch_python):
+    script = """
+        import torch
+        weights = torch.ones(100, device="cuda", requires_grad=True); weights.sum().backward()
+    """
+    trace = vramtrace.run(torch_python, vramtrace.write("line.py", script)).trace
+    table = vramtrace("report", trace, "--peak").stdout
+    assert ("line.py:3" in table, "autograd thread" in table) == (True, False)

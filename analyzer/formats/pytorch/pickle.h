@@ -17,6 +17,7 @@ struct Value {
   enum class Type : uint8_t {
     kMissing,
     kNumber,  // an integer from 0 that fits in 64 bits
+    kTrue,
     kText,
     kList,  // or a tuple or set
     kDict,

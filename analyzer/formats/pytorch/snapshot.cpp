@@ -5,17 +5,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "analyzer/formats/pytorch/pool_layout.h"
 #include "analyzer/formats/pytorch/snapshot_stacks.h"
 
 namespace vramtrace::imports {
 namespace {
-
-// Events give the size that was asked for, and memory_allocated() counts the block that held it.
-uint64_t block_size_for(uint64_t requested) {
-  constexpr uint64_t kUnit = 512;
-  return (requested + kUnit - 1) / kUnit * kUnit;
-}
 
 class SnapshotReader {
  public:
@@ -76,11 +72,15 @@ class SnapshotReader {
     const uint32_t device = number(segment, "device", kMostDevices - 1, 0);
     PoolHistory& pool = history_.pools[device];
     uint64_t next_address = number(segment, "address", UINT64_MAX);
+    PoolLayout& layout = layouts_[device];
+    if (pickle_.field(segment, "is_expandable").type != Value::Type::kTrue)
+      layout.segment_sizes[next_address] = number(segment, "total_size", kMostBytes);
     uint64_t listed_bytes = 0;
     for (const Value block : list(segment, "blocks")) {
       const uint64_t address = number(block, "address", UINT64_MAX, next_address);
       const uint64_t bytes = number(block, "size", kMostBytes);
       next_address = address + bytes;
+      if (word(block, "state") != "inactive") layout.blocks.insert(address);
       if (word(block, "state") != "active_allocated") continue;
       const Change live{Kind::kAllocation, 0, address, bytes, 0, stacks_.stack_of(block)};
       if (!final_blocks_[device].emplace(address, live).second) {
@@ -96,6 +96,27 @@ class SnapshotReader {
     pool.final_segments = pool.final_segments.value_or(0) + 1;
   }
 
+  // Undoes the events, and returns the size of each one's block, the last event's first.
+  std::vector<uint64_t> block_sizes(PoolLayout& layout, std::span<const Value> events) const {
+    const Value limit =
+        pickle_.field(pickle_.field(pickle_.root(), "allocator_settings"), "max_split_size");
+    const uint64_t max_split_size = limit.type == Value::Type::kNumber ? limit.number : UINT64_MAX;
+    std::vector<uint64_t> sizes(events.size());
+    for (auto size = sizes.begin(); const Value event : events | std::views::reverse) {
+      const std::string_view action = word(event, "action");
+      const uint64_t address = pickle_.field(event, "addr").number;
+      const bool has_bytes =
+          action == "alloc" || action.starts_with("free_") || action.starts_with("segment_");
+      const uint64_t bytes = has_bytes ? number(event, "size", kMostBytes) : 0;
+      *size++ = layout.block_size(address, bytes, max_split_size);
+      if (action == "alloc") layout.blocks.erase(address);
+      if (action == "free_completed") layout.blocks.insert(address);
+      if (action == "segment_alloc") layout.segment_sizes.erase(address);
+      if (action == "segment_free") layout.segment_sizes[address] = bytes;
+    }
+    return sizes;
+  }
+
   void read_events(uint32_t device, std::span<const Value> events) {
     if (events.empty()) return;
     PoolHistory& pool = history_.pools[device];
@@ -106,13 +127,15 @@ class SnapshotReader {
 
     uint64_t time = 0;
     uint64_t growth = 0;  // of the pool, wrapping below zero
-    for (const Value event : events) {
+    const std::vector<uint64_t> sizes = block_sizes(layouts_[device], events);
+    for (auto size = sizes.rbegin(); const Value event : events) {
+      const uint64_t block_size = *size++;
       const std::string_view action = word(event, "action");
       Change change{Kind::kOnlyReserve, time = std::max(time, time_of(event))};
       if (action == "alloc" || action == freeing) {
         change.kind = action == freeing ? Kind::kFree : Kind::kAllocation;
         change.address = number(event, "addr", UINT64_MAX);
-        change.bytes = block_size_for(number(event, "size", kMostBytes));
+        change.bytes = block_size;
         if (change.kind == Kind::kAllocation) change.stack = stacks_.stack_of(event);
       } else if (action == "segment_alloc" || action == "segment_map") {
         growth += number(event, "size", kMostBytes);
@@ -149,7 +172,7 @@ class SnapshotReader {
       if (last == last_at.end()) {
         pool.preexisting.push_back(block);
       } else if (last->second->kind == Kind::kAllocation) {
-        last->second->bytes = block.bytes;  // larger, where the rest was not worth splitting off
+        last->second->bytes = block.bytes;  // larger, if the allocator's settings round it up
       }
     }
     pool.find_preexisting_among_frees();
@@ -210,6 +233,7 @@ class SnapshotReader {
   const Pickle& pickle_;
   History history_;
   SnapshotStacks stacks_;
+  std::map<uint32_t, PoolLayout> layouts_;
   std::map<uint32_t, std::map<uint64_t, Change>> final_blocks_;  // by device, then address
 };
 
