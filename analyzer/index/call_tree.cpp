@@ -84,7 +84,7 @@ bool is_module_call(const Frame& frame) {
   return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
 }
 
-// The user's arithmetic, as in `x = x + relu(layer(x))`. No network is built, loaded or trained by
+// The user's arithmetic, as in `features.append(x.mean())`. No network is built, loaded or trained by
 // it.
 bool is_arithmetic(const CallStack& stack) {
   const auto frame = std::ranges::find_if(stack.frames, [](const Frame& each) {
@@ -125,7 +125,11 @@ bool CallTree::precedes(std::span<const uint32_t> one, std::span<const uint32_t>
   return a.function == b.function && a.file == b.file && a.line < b.line;
 }
 
-void CallTree::module_called(uint32_t module, uint32_t line) {
+void CallTree::module_ran(const Event& event, uint32_t line) {
+  const uint32_t module = event.torch_module;
+  if (event.continues_call) return void(rounds_.ran(module));
+  // Each layer feeds the next. Whole models that take turns have inputs of their own.
+  if (!event.takes_result && position_ > 0) rounds_.interrupt(position_ - 1);
   const uint64_t live_blocks = position_ - std::min<uint64_t>(position_, frees_);
   if (line != kRoot) nodes[line].repeats += rounds_.called(module, line, position_, live_blocks);
 }

@@ -118,7 +118,7 @@ class CallTree {
         recent.pool != event.pool)
       recent = {event.native_stack, event.python_stack, event.pool, place_of(Event(event))};
     Place& place = places[recent.place];
-    if (event.torch_module != 0) module_called(event.torch_module, place.module_call);
+    if (event.torch_module != 0) module_ran(Event(event), place.module_call);
     if (!place.may_join_layers) rounds_.interrupt(position_);
     place.made.last = position_++;
     ++place.made.count;
@@ -144,7 +144,7 @@ class CallTree {
     live_.erase(block);
   }
 
-  void module_called(uint32_t module, uint32_t line);
+  void module_ran(const Event& event, uint32_t line);
   CallStack stack_of(const Event& event);
   std::vector<uint32_t> path_of(const CallStack& stack);
   [[gnu::noinline]] uint32_t place_of(const Event& event);

@@ -15,13 +15,21 @@ class LayerRounds {
  public:
   // `line` is a node of the call tree. Returns whether that module had been called before.
   bool called(uint32_t module, uint32_t line, Position position, uint64_t live_blocks) {
-    const auto [last_call, is_new] = last_calls_.try_emplace(module, position);
-    if (!is_new) interrupt(std::exchange(last_call.value(), position));
+    call_ = position;
+    const bool is_repeat = ran(module);
     Round& round = open_[line];
     if (round.calls.first < earliest_) close(round);
     if (round.calls.count == 0) round.most_layers = kLayersPerBlock * live_blocks;
     round.calls.add({position, position, 1});
-    return !is_new;
+    return is_repeat;
+  }
+
+  // In the latest call. A new wrapper around the same network is no further layer.
+  bool ran(uint32_t module) {
+    Position& last_call = last_calls_.try_emplace(module, call_).first.value();
+    if (last_call == call_) return false;
+    interrupt(std::exchange(last_call, call_));
+    return true;
   }
 
   // No round that began at this position or before it goes on.
@@ -51,6 +59,7 @@ class LayerRounds {
 
   HashMap<uint32_t, Position> last_calls_;  // of each module
   HashMap<uint32_t, Round> open_;           // of each line
+  Position call_ = 0;
   Position earliest_ = 0;
   std::vector<Span> found_;
 };

@@ -118,6 +118,7 @@ void ImageEvents::decode_allocation() {
   event_.python_stack = made.python_stack();
   event_.preexisting = made.preexisting();
   event_.continues_call = made.continues_call();
+  event_.takes_result = made.takes_result();
   event_.torch_module = made.torch_module();
   event_.is_in_automatic_run = !automatic_runs_.empty();
   event_.content = made.content();

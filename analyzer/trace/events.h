@@ -49,6 +49,7 @@ struct Event {
   bool ends_phase;
   bool preexisting;
   bool continues_call;
+  bool takes_result;
   bool is_in_automatic_run;  // other than a cell
 
   std::string_view body;  // of the rarer types
@@ -147,6 +148,7 @@ class ImageEvents {
       made.native_stack = take_number<2>(place, field::Allocation::native_stack);
       made.python_stack = take_number<2>(place, field::Allocation::python_stack);
       made.continues_call = !is_read() && take_number(place, field::Allocation::continues_call);
+      made.torch_module = is_read() ? 0 : take_number(place, field::Allocation::torch_module);
       return is_read() && finish(made);
     });
     address_ = address;

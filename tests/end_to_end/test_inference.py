@@ -146,12 +146,24 @@ CALLS = """
             return x
 
     def by_hand(x):
-        for layer in model: x = x + nn.functional.relu(layer(x))
-        return x
+        features = []
+        for layer in model:
+            x = layer(x)
+            features.append(nn.functional.normalize(x))
+        return features
+
+    def sweep(x): return [each(x).sum() for each in model]
 
     def anew(x):
         layer = Residual(8, 8).cuda()
         return layer, layer(x).detach()
+
+    class Probe(nn.Module):
+        def forward(self, x):
+            KEPT.append(self)
+            self.seen = model(2 * x).detach()
+
+    def probed(x): Probe()(x)
 
     KEPT = []
     for way in sys.argv[1:]:
@@ -176,6 +188,8 @@ def test_a_pass_through_a_network_is_one_iteration(vramtrace, torch_python):
         "model.forward 12 keeps": (1, 12, ["__main__.KEPT"]),
         "by_hand 2 drops": (3, 0, []),
         "by_hand 12 drops": (0, 12, []),
+        "probed 12 drops": (1, 12, ["__main__.KEPT"]),
+        "sweep 1 keeps": (1, 20, ["__main__.KEPT"]),
         "anew 12 keeps": (1, 12, ["__main__.KEPT"]),
     }
     outcome = vramtrace.run(torch_python, vramtrace.write("calls.py", CALLS), *expected)

@@ -101,6 +101,7 @@ RecordIndex Recorder::append_event(field::Record type, uint64_t address, Fill&& 
     event.fixed(field::Allocation::content, content);
     event.number(field::Allocation::continues_call, part.continues_call);
     event.number(field::Allocation::torch_module, part.torch_module);
+    event.number(field::Allocation::takes_result, part.takes_result);
 
     addresses_.add(address);
     const Resource& resource = pools_[pool - 1];

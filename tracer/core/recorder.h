@@ -84,6 +84,7 @@ inline constinit std::atomic<void (*)()> before_teardown = nullptr;
 struct CallPart {
   bool continues_call = false;
   uint32_t torch_module = 0;
+  bool takes_result = false;
 };
 
 // Thread safe. Call it only from `guarded` work. The file is created by the first record, so a

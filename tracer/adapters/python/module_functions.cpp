@@ -15,11 +15,13 @@ using Vectorcall = Object* (*)(Object* function, Object* const* arguments, size_
 constinit Vectorcall real_call = nullptr;  // the same for every function that is written in Python
 
 Object* on_call(Object* function, Object* const* arguments, size_t count, Object* names) {
-  const bool has_module = count << 1 != 0;  // the top bit is a flag
+  const size_t given = count << 1 >> 1;  // the top bit is a flag
+  const bool has_module = given > 0;
+  if (has_module) module_calls.run(arguments[0]);
   if (module_calls.is_inside() || !has_module) return real_call(function, arguments, count, names);
-  module_calls.enter(arguments[0]);
+  module_calls.enter(arguments[0], given > 1 ? arguments[1] : nullptr);
   Object* result = real_call(function, arguments, count, names);
-  if (module_calls.leave()) look_for_piles_soon();
+  if (module_calls.leave(result)) look_for_piles_soon();
   return result;
 }
 
