@@ -84,8 +84,8 @@ bool is_module_call(const Frame& frame) {
   return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
 }
 
-// The user's arithmetic, as in `features.append(x.mean())`. No network is built, loaded or trained by
-// it.
+// The user's arithmetic, as in `features.append(x.mean())`. No network is built, loaded or trained
+// by it.
 bool is_arithmetic(const CallStack& stack) {
   const auto frame = std::ranges::find_if(stack.frames, [](const Frame& each) {
     return each.python && !each.file.ends_with("/functional.py") &&
@@ -126,12 +126,12 @@ bool CallTree::precedes(std::span<const uint32_t> one, std::span<const uint32_t>
 }
 
 void CallTree::module_ran(const Event& event, uint32_t line) {
-  const uint32_t module = event.torch_module;
-  if (event.continues_call) return void(rounds_.ran(module));
+  if (line == kRoot) return;
+  if (event.continues_call) return void(nodes[line].repeats += rounds_.ran(event.torch_module));
   // Each layer feeds the next. Whole models that take turns have inputs of their own.
   if (!event.takes_result && position_ > 0) rounds_.interrupt(position_ - 1);
   const uint64_t live_blocks = position_ - std::min<uint64_t>(position_, frees_);
-  if (line != kRoot) nodes[line].repeats += rounds_.called(module, line, position_, live_blocks);
+  nodes[line].repeats += rounds_.called(event.torch_module, line, position_, live_blocks);
 }
 
 void CallTree::finish() {

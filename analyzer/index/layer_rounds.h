@@ -16,6 +16,7 @@ class LayerRounds {
   // `line` is a node of the call tree. Returns whether that module had been called before.
   bool called(uint32_t module, uint32_t line, Position position, uint64_t live_blocks) {
     call_ = position;
+    is_repeat_ = false;
     const bool is_repeat = ran(module);
     Round& round = open_[line];
     if (round.calls.first < earliest_) close(round);
@@ -24,12 +25,13 @@ class LayerRounds {
     return is_repeat;
   }
 
-  // In the latest call. A new wrapper around the same network is no further layer.
+  // In the latest call: a new wrapper around the same network is no further layer. Returns whether
+  // this is the first sign that the call repeats an earlier one.
   bool ran(uint32_t module) {
     Position& last_call = last_calls_.try_emplace(module, call_).first.value();
     if (last_call == call_) return false;
     interrupt(std::exchange(last_call, call_));
-    return true;
+    return !std::exchange(is_repeat_, true);
   }
 
   // No round that began at this position or before it goes on.
@@ -60,6 +62,7 @@ class LayerRounds {
   HashMap<uint32_t, Position> last_calls_;  // of each module
   HashMap<uint32_t, Round> open_;           // of each line
   Position call_ = 0;
+  bool is_repeat_ = false;
   Position earliest_ = 0;
   std::vector<Span> found_;
 };

@@ -80,8 +80,7 @@ class ImageEvents {
 
   // `between` is called at least once in so many records, where a bookmark can be taken or used.
   template <class Visit, class Between = void (*)()>
-  void for_each(
-      Visit visit, RecordIndex stride = UINT32_MAX, Between between = [] {}) {
+  void for_each(Visit visit, RecordIndex stride = UINT32_MAX, Between between = [] {}) {
     while (const Event* event = next()) {
       visit(*event);
       if (waiting_) continue;

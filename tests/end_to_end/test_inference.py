@@ -152,7 +152,7 @@ CALLS = """
             features.append(nn.functional.normalize(x))
         return features
 
-    def sweep(x): return [each(x).sum() for each in model]
+    def sweep(x): KEPT.extend(each(x).sum() for each in model)
 
     def anew(x):
         layer = Residual(8, 8).cuda()
@@ -189,7 +189,7 @@ def test_a_pass_through_a_network_is_one_iteration(vramtrace, torch_python):
         "by_hand 2 drops": (3, 0, []),
         "by_hand 12 drops": (0, 12, []),
         "probed 12 drops": (1, 12, ["__main__.KEPT"]),
-        "sweep 1 keeps": (1, 20, ["__main__.KEPT"]),
+        "sweep 1 drops": (1, 20, ["__main__.KEPT"]),
         "anew 12 keeps": (1, 12, ["__main__.KEPT"]),
     }
     outcome = vramtrace.run(torch_python, vramtrace.write("calls.py", CALLS), *expected)

@@ -37,7 +37,7 @@ class Pickle::Machine {
       case 0x89: return push({Type::kOther});          // NEWFALSE
       case 'G': read(8); return push({Type::kOther});  // BINFLOAT
 
-      case 0x88: return push({Type::kTrue});  // NEWTRUE
+      case 0x88: return push({Type::kTrue});                      // NEWTRUE
       case 'K': return push({Type::kNumber, 0, read_number(1)});  // BININT1
       case 'M': return push({Type::kNumber, 0, read_number(2)});  // BININT2
       case 'J': return push_signed(4);                            // BININT
