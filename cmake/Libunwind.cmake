@@ -12,7 +12,9 @@ macro(copy_privately variable name)
   set(copy ${PROJECT_BINARY_DIR}/${VRAMTRACE_PRIVATE_DIR}/${name})
   execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C sed -e "s/libunwind[.]so[.]8/libvtunwd.so.8/g"
                           -e "s/liblzma[.]so[.]5/libvtxz.so.5/g" ${${variable}}
-                  OUTPUT_FILE ${copy} COMMAND_ERROR_IS_FATAL ANY)
+                  OUTPUT_FILE ${PROJECT_BINARY_DIR}/${name}.new COMMAND_ERROR_IS_FATAL ANY)
+  # Not in place, which would crash a process that is being traced.
+  file(COPY_FILE ${PROJECT_BINARY_DIR}/${name}.new ${copy} ONLY_IF_DIFFERENT)
   install(FILES ${copy} DESTINATION ${VRAMTRACE_PRIVATE_DIR})
   list(APPEND VRAMTRACE_COMPILED_IN ${${variable}})
   target_compile_definitions(private_libunwind INTERFACE VRAMTRACE_${variable}="vramtrace/${name}")

@@ -109,6 +109,22 @@ def test_pip_installs_a_wheel_and_a_tarball_moves(new_environment, clone, tmp_pa
     assert_does_the_main_job(unpacked(clone / "dist", tmp_path / "tarball"), tmp_path / "tarball")
 
 
+@needs_tool("cmake")
+def test_configuring_again_leaves_the_unwinder_alone(tmp_path):
+    """Writing to a library crashes the processes that have it loaded."""
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(copies C)
+        set(VRAMTRACE_PRIVATE_DIR private)
+        include("{ROOT}/cmake/Libunwind.cmake")
+    """)
+    times = set()
+    for _ in range(2):
+        succeed("cmake", "-GNinja", "-B", "build", cwd=tmp_path)
+        times.add((tmp_path / "build/private/libvtunwd.so.8").stat().st_mtime_ns)
+    assert len(times) == 1
+
+
 def unpacked(dist, folder):
     [tarball] = dist.glob("*.tar.gz")
     with tarfile.open(tarball) as archive:
