@@ -144,6 +144,27 @@ def test_a_suite_with_one_bug_one_cache_and_failures(vramtrace, torch_python):
     assert vramtrace.report(outcome.trace, "--suppressions", rules).status == 0
 
 
+@pytest.mark.parametrize("is_aged", [False, True])
+def test_the_plugin_is_named_whichever_failure_is_found_first(vramtrace, torch_python, is_aged):
+    """The way to the last failure is `sys.last_traceback`, which does not pass the plugin."""
+    suite = f"""
+        import gc, pytest
+        from gpu import Block
+
+        @pytest.mark.parametrize("case", range(4))
+        def test_fails(case):
+            gc.disable()
+            gc.collect()  # the collector lists its youngest objects first
+            own = Block(60)
+            if {is_aged}:
+                gc.collect()
+            assert not own
+    """
+    outcome = vramtrace.run(torch_python, "-m", "pytest", vramtrace.write("test_x.py", suite))
+    text = vramtrace("report", outcome.trace).stdout
+    assert "the tracebacks of 4 failed tests (pytest-rerunfailures)" in text
+
+
 def test_timeit_in_a_test_has_runs_of_its_own(vramtrace, torch_python):
     suite = """
         import timeit

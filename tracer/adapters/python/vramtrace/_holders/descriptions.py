@@ -28,9 +28,9 @@ class Describer:
         self._parents, self._on_the_way = parents, on_the_way
         self._sources: dict[str, list[str]] = {}
 
-    def describe(self, link: Link, entries: int) -> Description:
+    def describe(self, link: Link, entries: int, remark: str) -> Description:
         """`entries` is how many of its entries lead to blocks."""
-        file, line, remark = "", 0, link.remark
+        file, line = "", 0
         if link.kind == FUNCTION_CACHE:
             entries = type(link.holder).cache_info(link.holder).currsize
             remark = "an lru_cache" + ", as its keys" * _has_as_keys(link, self._on_the_way)

@@ -35,7 +35,8 @@ class Log:
                 continue
             seen.add((block, key))
             if link and key not in described:
-                described[key] = describer.describe(link, len(chooser.entries[key]))
+                entries, remark = len(chooser.entries[key]), chooser.remarks[key]
+                described[key] = describer.describe(link, entries, remark)
             texts = map(encode, (path.text, path.family, path.how))
             is_garbage = any(each.kind == GARBAGE for each in path.links)
             native["log_holder"](*block, *texts, described[key], *tensor, is_garbage)

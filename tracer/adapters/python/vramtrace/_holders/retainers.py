@@ -148,10 +148,12 @@ class Chooser:
         first: dict[tuple[object, int], tuple[int, int]] = {}
         self._piles: set[object] = set()
         self.entries: dict[object, set[int]] = {}
+        self.remarks: dict[object, str] = {}  # which only some of the ways to a link may know
         for path, (stack, run) in chains:
             for link in path.links:
                 key = link.identity()
                 self.entries.setdefault(key, set()).add(link.entry)
+                self.remarks[key] = self.remarks.get(key) or link.remark
                 entry, its_run = first.setdefault((key, stack), (link.entry, run))
                 if entry != link.entry and (run != its_run or run == 0) and link.kind != VARIABLE:
                     self._piles.add(key)
