@@ -13,7 +13,8 @@ function(add_probe name sources)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${VRAMTRACE_PRIVATE_DIR}/probes
     BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH /usr/local/cuda/lib64)
-  install(TARGETS ${target} RUNTIME DESTINATION ${VRAMTRACE_PRIVATE_DIR}/probes)
+  # Not as a target, which --strip would strip: a static runtime is found by its symbols.
+  install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${VRAMTRACE_PRIVATE_DIR}/probes)
   add_dependencies(probes ${target})
 endfunction()
 

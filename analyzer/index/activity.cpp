@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analyzer/index/mappings.h"
+
 namespace vramtrace {
 namespace {
 
@@ -69,17 +71,23 @@ std::vector<Event> match_activity(ProcessImage& image) {
                       .if_known = true});
   };
   Unmatched unmatched;
+  std::vector<const ActivityRecord*> left_over;
   for (const ActivityRecord& record : image.file.activity) {
     if (record.pool->is_static) {
       add(record);
-    } else if (!record.by_teardown) {
+    } else if (record.by_teardown) {
+      left_over.push_back(&record);
+    } else {
       unmatched[{record.address, record.pool->space, record.free}].emplace(record.time, &record);
     }
   }
-  const size_t statics = events.size();
+  const size_t statics = events.size(), by_teardown = left_over.size();
   if (!unmatched.empty()) drop_matches(image, unmatched);
   for (const auto& [occurrence, records] : unmatched) {
-    for (const auto& [time, record] : records) add(*record);
+    for (const auto& [time, record] : records) left_over.push_back(record);
+  }
+  if (left_over.size() > by_teardown) {
+    for (const ActivityRecord* record : without_further_mappings(image, left_over)) add(*record);
   }
   if (events.size() > statics) note_missed(image, std::span(events).subspan(statics));
   std::ranges::stable_sort(events, {}, &Event::time);

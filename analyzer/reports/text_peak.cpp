@@ -13,7 +13,10 @@ class PeakText : TextPage {
 
   std::string summary(const Peak& peak) {
     if (peak.shares.empty()) return "";
-    line("Peak {}{}: {}.", size_text(peak.bytes), whereabouts(peak), largest_of(peak));
+    line("Peak {}{}: {}{}.", size_text(peak.bytes), whereabouts(peak), largest_of(peak),
+         peak.library_bytes > 0
+             ? fmt::format("; NVIDIA's libraries had {} more", size_text(peak.library_bytes))
+             : "");
     return text_;
   }
 

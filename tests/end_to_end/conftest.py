@@ -128,8 +128,3 @@ def new_environment(tmp_path):
         return tmp_path / "environment"
 
     return make
-
-
-@pytest.fixture(scope="session")
-def frameworks_python():
-    return need(CACHE / "frameworks/bin/python", "the frameworks that ./dev test --all installs")

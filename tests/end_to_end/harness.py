@@ -1,10 +1,11 @@
 """Runs the installed product as a user would."""
 
-import importlib
+import importlib.util
 import json
 import os
 import signal
 import subprocess
+import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,13 @@ def need_module(name):
         return importlib.import_module(name)
     except ImportError:
         return lacking(name)
+
+
+def python_with(package, environment):
+    """That environment of the cache, or in the hardware pack the machine's own Python."""
+    if not TRACES:
+        return need(CACHE / environment / "bin/python", f"{package}, which ./dev test installs")
+    return Path(sys.executable) if importlib.util.find_spec(package) else lacking(package)
 
 
 def if_present(path, what):

@@ -1,17 +1,18 @@
 """Real benchmarks, trainers and notebooks, with no flag."""
 
 import pytest
-from harness import simulator_only
+from harness import python_with, simulator_only
 
-pytestmark = [pytest.mark.slow, simulator_only]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def run(vramtrace, frameworks_python):
+def run(vramtrace):
     def run_script(text, *arguments, before=(), options=()):
+        python = python_with("nbclient" if text is NOTEBOOK else "transformers", "frameworks")
         script = vramtrace.write("test_x.py", text)
         outcome = vramtrace.run(
-            frameworks_python, *before, script, *arguments, options=options, PYTEST_XDIST_WORKER=""
+            python, *before, script, *arguments, options=options, PYTEST_XDIST_WORKER=""
         )
         outcome.text = vramtrace("report", outcome.trace).stdout
         outcome.failing = [each for each in outcome.findings if each["fails"]]
@@ -148,6 +149,7 @@ def test_cells_are_runs_and_out_is_a_holder(run):
     assert run(NOTEBOOK, define, *["Result();"] * 5).status == 0
 
 
+@simulator_only
 def test_a_failed_cell_starves_the_next(run):
     define = "import torch\ndef fit():\n    big = torch.empty(150 << 20, device='cuda')\n"
     define += "    raise ValueError"

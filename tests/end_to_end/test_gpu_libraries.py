@@ -38,16 +38,7 @@ def test_a_library(vramtrace, torch_python, library, mode):
     is_missing = f"import importlib.util as u; exit(not u.find_spec({package!r}))"
     if execute(torch_python, "-c", is_missing).returncode != 0:
         pytest.skip(f"needs {package} beside PyTorch")
-    # Or their pools would take most of the device from the other tests.
-    outcome = vramtrace.run(
-        torch_python,
-        LOOPS,
-        library,
-        mode,
-        runs="py:__main__:step",
-        XLA_PYTHON_CLIENT_PREALLOCATE="false",
-        TF_FORCE_GPU_ALLOW_GROWTH="true",
-    )
+    outcome = vramtrace.run(torch_python, LOOPS, library, mode, runs="py:__main__:step")
     vramtrace.keep(outcome, f"{library}-{mode}")
     if ON_HARDWARE:
         print(vramtrace("report", outcome.trace).stdout)

@@ -1,5 +1,6 @@
 """The data in known_causes.json, against the libraries that it describes."""
 
+import fnmatch
 import json
 import re
 
@@ -35,7 +36,7 @@ def test_each_function_exists_in_the_real_libraries(torch_python):
         cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-", "transformers-"))
     ]
     wanted = {function for cause in for_cuda for function in cause.get("functions", [])}
-    last_words = re.compile("|".join(function.split("::")[-1] for function in wanted))
+    last_words = re.compile("|".join(each.rstrip(":*").split("::")[-1] for each in wanted))
     found = set()
     libraries = [
         each
@@ -50,7 +51,7 @@ def test_each_function_exists_in_the_real_libraries(torch_python):
                 _, kind, symbol = line.split(maxsplit=2)
                 if kind in "tTW" and last_words.search(symbol):
                     found.add(function_in(symbol))
-    assert wanted - found == set()
+    assert [each for each in wanted if not fnmatch.filter(found, each)] == []
 
 
 @pytest.mark.parametrize(("mode", "status"), [("once", 0), ("each-run", 1)])

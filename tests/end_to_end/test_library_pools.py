@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from harness import CACHE, SOURCES, line_of, need, needs_tool, simulator_only
+from harness import CACHE, SOURCES, line_of, need, needs_tool, python_with, simulator_only
 
 LOOPS = SOURCES / "pool_loops.py"
 slow = pytest.mark.slow
@@ -15,39 +15,32 @@ LIBRARIES = [
 ]
 
 
-@pytest.fixture
-def python_with(torch_python):
-    def find(library):
-        own = CACHE / library / "bin/python"
-        return need(own, library) if library in ("jax", "tensorflow") else torch_python
-
-    return find
+def python_of(library):
+    has_its_own = library in ("jax", "tensorflow")
+    return python_with(library.replace("pinned", "torch"), library if has_its_own else "pytorch")
 
 
-@simulator_only
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_live_bytes_are_the_librarys_own(vramtrace, python_with, library):
-    outcome = vramtrace.run(python_with(library), LOOPS, library, "leaking", "marked")
+def test_live_bytes_are_the_librarys_own(vramtrace, library):
+    outcome = vramtrace.run(python_of(library), LOOPS, library, "leaking", "marked")
     figure = "host_bytes_at_end" if library == "pinned" else "live_bytes_at_end"
     assert [run[figure] for run in outcome.report["runs"]] == list(map(int, outcome.stdout.split()))
     assert (len(outcome.report["runs"]), outcome.gaps, outcome.status) == (12, [], 1)
 
 
-@simulator_only
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_a_loop_passes_until_it_keeps_its_arrays(vramtrace, python_with, library):
-    healthy = vramtrace.run(python_with(library), LOOPS, library, "healthy")
+def test_a_loop_passes_until_it_keeps_its_arrays(vramtrace, library):
+    healthy = vramtrace.run(python_of(library), LOOPS, library, "healthy")
     assert (healthy.status, healthy.gaps) == (0, [])
-    leaking = vramtrace.run(python_with(library), LOOPS, library, "leaking")
+    leaking = vramtrace.run(python_of(library), LOOPS, library, "leaking")
     [leak] = [each for each in leaking.findings if each["fails"]]
     assert (leak["blocks"], leak["site"]["line"]) == (12, line_of(LOOPS, f"# {library}"))
     assert ([each["name"] for each in leak["retainers"]], leaking.gaps) == (["__main__.KEPT"], [])
 
 
-@simulator_only
 @pytest.mark.parametrize("library", LIBRARIES[:2])
-def test_a_refused_request_is_explained(vramtrace, python_with, library):
-    outcome = vramtrace.run(python_with(library), LOOPS, library, "refused")
+def test_a_refused_request_is_explained(vramtrace, library):
+    outcome = vramtrace.run(python_of(library), LOOPS, library, "refused")
     [failure] = outcome.report["out_of_memory"]
     assert (outcome.status, failure["requested_bytes"], failure["site"]["file"]) == (
         1,
@@ -81,13 +74,12 @@ for _ in range(int(sys.argv[1])):
 """
 
 
-@simulator_only
 @slow
 @pytest.mark.parametrize("library", STEPS)
-def test_a_compiled_call_is_one_iteration_however_much_it_makes(vramtrace, python_with, library):
+def test_a_compiled_call_is_one_iteration_however_much_it_makes(vramtrace, library):
     program = vramtrace.write("steps.py", STEPPING.format(textwrap.dedent(STEPS[library])))
     once, healthy, leaking = (
-        vramtrace.run(python_with(library), program, *counts)
+        vramtrace.run(python_of(library), program, *counts)
         for counts in ((1, 0), (20, 0), (20, 1))
     )
     assert (once.status, once.report["runs"], healthy.status) == (3, [], 0)
@@ -99,9 +91,8 @@ def test_a_compiled_call_is_one_iteration_however_much_it_makes(vramtrace, pytho
     assert leak["blocks"] in (runs - 1, runs)
 
 
-@simulator_only
 @slow
-def test_a_tensorflow_tensor_leads_to_its_own_block(vramtrace, python_with):
+def test_a_tensorflow_tensor_leads_to_its_own_block(vramtrace):
     """Now and then a handle has an older tensor's buffer in its padding. DLPack is the oracle."""
     program = """
     import ctypes
@@ -118,13 +109,12 @@ def test_a_tensorflow_tensor_leads_to_its_own_block(vramtrace, python_with):
     print(agreed)
     """
     source = "import numpy" + "".join(map(textwrap.dedent, (STEPS["tensorflow"], program)))
-    outcome = vramtrace.run(python_with("tensorflow"), vramtrace.write("handles.py", source))
+    outcome = vramtrace.run(python_of("tensorflow"), vramtrace.write("handles.py", source))
     assert int(outcome.stdout) == 200 * 30
 
 
-@simulator_only
 @slow
-def test_a_loop_that_keeps_copies_of_a_tree_fails_after_a_healthy_one(vramtrace, python_with):
+def test_a_loop_that_keeps_copies_of_a_tree_fails_after_a_healthy_one(vramtrace):
     program = """
         import jax, numpy
         state, kept = [jax.device_put(numpy.zeros(1024, "f4"))], []
@@ -134,13 +124,12 @@ def test_a_loop_that_keeps_copies_of_a_tree_fails_after_a_healthy_one(vramtrace,
             kept.append(jax.tree.map(lambda each: each * 2, state))
         state[0] - 1
     """
-    outcome = vramtrace.run(python_with("jax"), vramtrace.write("copies.py", program))
+    outcome = vramtrace.run(python_of("jax"), vramtrace.write("copies.py", program))
     assert (outcome.status, outcome.findings[0]["verdict"]) == (1, "leak")
 
 
-@simulator_only
 @slow
-def test_what_jax_compiles_is_a_cache(vramtrace, python_with):
+def test_what_jax_compiles_is_a_cache(vramtrace):
     suite = """
         import jax, numpy, pytest
 
@@ -148,11 +137,10 @@ def test_what_jax_compiles_is_a_cache(vramtrace, python_with):
         def test_cosine(shape):
             jax.numpy.cos(numpy.zeros(shape, "f4")).block_until_ready()
     """
-    outcome = vramtrace.run(python_with("jax"), "-m", "pytest", vramtrace.write("test_x.py", suite))
+    outcome = vramtrace.run(python_of("jax"), "-m", "pytest", vramtrace.write("test_x.py", suite))
     assert (outcome.status, outcome.gaps, len(outcome.report["runs"])) == (0, [], 5)
 
 
-@simulator_only
 @slow
 @needs_tool("c++")
 def test_rmm_buffers(vramtrace):
@@ -224,22 +212,20 @@ def test_cubs_allocator_is_a_gap_and_blames_no_test(vramtrace):
     assert "CUB" in outcome.report["coverage"]["gaps"][0]["message"]
 
 
-@simulator_only
 @pytest.mark.parametrize("library", [LIBRARIES[0], "numba"])
-def test_compiled_kernels_run(vramtrace, python_with, library):
+def test_compiled_kernels_run(vramtrace, library):
     script = {
         "jax": "import jax\ntable = jax.numpy.arange(8.0)\nwork = jax.jit(lambda i: table[i])\n",
         "numba": "from numba import cuda\n@cuda.jit\ndef fill(out): out[0] = 1\n"
         "def work(_): fill[1, 1](cuda.device_array(8))\n",
     }[library]
     script += "for number in range(20): work(number)"
-    outcome = vramtrace.run(python_with(library), vramtrace.write("kernel.py", script))
+    outcome = vramtrace.run(python_of(library), vramtrace.write("kernel.py", script))
     assert (outcome.status, outcome.gaps) == (0, []), outcome.stderr
 
 
-@simulator_only
 @slow
-def test_autotuning_a_product_makes_no_iterations(vramtrace, python_with):
+def test_autotuning_a_product_makes_no_iterations(vramtrace):
     program = """
         import jax, numpy
         weights = jax.device_put(numpy.zeros((64, 64), "f4"))
@@ -247,7 +233,7 @@ def test_autotuning_a_product_makes_no_iterations(vramtrace, python_with):
         for _ in range(25):
             step(weights).block_until_ready()
     """
-    outcome = vramtrace.run(python_with("jax"), vramtrace.write("product.py", program))
+    outcome = vramtrace.run(python_of("jax"), vramtrace.write("product.py", program))
     assert (outcome.status, outcome.report["command_status"]) == (0, 0), outcome.stderr
     assert len(outcome.report["runs"]) in (24, 25)  # the first call compiles
     assert "XLA's autotuning buffers" in vramtrace("report", outcome.trace, "--peak").stdout

@@ -55,8 +55,8 @@ void* our_dlclose();
 inline constinit std::atomic<uint32_t> dlclose_count = 0;
 // Called while the library is still there.
 inline constinit std::atomic<void (*)()> before_dlclose = nullptr;
-// Set once a library has been opened with RTLD_DEEPBIND, as it calls libc's dlclose directly.
-inline constinit std::atomic<bool> dlclose_is_bypassed = false;
+// A library that is opened with RTLD_DEEPBIND calls libc's dlclose, and CUDA, directly.
+inline constinit std::atomic<bool> has_deep_bound_library = false;
 
 // How many libraries the loader has really loaded or unloaded, in this process and before any fork.
 uint64_t count_libraries(unsigned long long dl_phdr_info::* counter);
@@ -64,7 +64,7 @@ inline uint64_t libraries_unloaded() { return count_libraries(&dl_phdr_info::dlp
 
 // Goes up when a library may have been unloaded, and other code may come to have its addresses.
 inline uint32_t unload_count() {
-  return dlclose_count + (dlclose_is_bypassed ? libraries_unloaded() : 0);
+  return dlclose_count + (has_deep_bound_library ? libraries_unloaded() : 0);
 }
 
 // Remembers the first answer of `find` that is not null.

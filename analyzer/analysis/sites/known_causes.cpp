@@ -29,7 +29,7 @@ std::string kind_of_block(const Pool& pool) {
 
 bool identifies(const KnownCause& cause, const Frame& frame) {
   if (cause.api.empty() && any_matches(cause.modules, frame.module)) return true;
-  const bool by_name = std::ranges::count(cause.functions, frame.function) > 0;
+  const bool by_name = any_matches(cause.functions, frame.function);
   if (cause.files.empty()) return by_name;
   return (by_name || cause.functions.empty()) && any_matches(cause.files, frame.file);
 }
@@ -57,12 +57,13 @@ const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
                                  [&](auto& cause) { return identifies(cause, each); });
     });
   });
+  const bool is_of_library = !telling.empty() && is_inside_nvidia_library(stack);
   // Some of PyTorch's allocators take each tensor straight from the driver.
-  const bool may_be_tensor =
-      what == "driver" && !telling.empty() && !is_inside_nvidia_library(stack);
+  const bool may_be_tensor = what == "driver" && !is_of_library;
   for (const KnownCause& cause : known_causes()) {
     const bool applies = cause.applies_to == what || cause.applies_to == "any" ||
-                         (cause.applies_to == "pool" && may_be_tensor);
+                         (cause.applies_to == "pool" && may_be_tensor) ||
+                         (cause.applies_to == "library" && is_of_library);
     if (!applies) continue;
     for (const Frame& frame : telling) {
       if (identifies(cause, frame)) return &cause;

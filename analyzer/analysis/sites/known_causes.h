@@ -12,9 +12,10 @@ namespace vramtrace {
 
 struct KnownCause {
   std::string id;
-  std::vector<std::string> functions;  // any frame in one of these identifies it
-  std::string
-      applies_to;  // "pool" or "pinned pool" blocks, "driver" memory, an object's name, or "any"
+  std::vector<std::string> functions;  // globs: any frame in one of these identifies it
+  // "pool" or "pinned pool" blocks, "driver" memory, an object's name, all that an NVIDIA "library"
+  // makes for itself, or "any".
+  std::string applies_to;
   std::string cause;
   std::string advice;
   uint64_t most_blocks = 0;  // a pile of more than this is a leak

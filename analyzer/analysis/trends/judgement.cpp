@@ -61,11 +61,18 @@ void leave_out_the_replaced(PathSeries& path, std::span<const Run* const> runs) 
                 [&](const Survivor& each) { return !piled_sizes.contains(each.block.bytes); });
 }
 
+// Results that the caller drops at once replace nothing, though a sweep makes them ever larger.
+Verdict verdict_on(const PathSeries& path, std::span<const Run* const> runs) {
+  const Verdict verdict = classify(path.history, runs);
+  const bool is_sweep = verdict == Verdict::kGrowing && path.only_returned > path.carried_over;
+  return is_sweep ? Verdict::kRolling : verdict;
+}
+
 std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series,
                                       std::span<const Run* const> runs, size_t most_points) {
   std::vector<Judgement> judgements;
   const auto add = [&](PathSeries& path) {
-    Verdict verdict = classify(path.history, runs);
+    Verdict verdict = verdict_on(path, runs);
     if (is_excused(site, path.history, verdict)) {
       verdict = path.history.cohorts.size() > 3 ? Verdict::kBoundedCache : Verdict::kOneTime;
     }
@@ -111,7 +118,7 @@ std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const 
   // fault, the others must neither hide that nor share the blame. But they may take one another's
   // places under one ceiling.
   const bool split = std::ranges::any_of(left.paths, [&](const auto& each) {
-    const Verdict verdict = classify(each.second.history, runs);
+    const Verdict verdict = verdict_on(each.second, runs);
     return verdict == Verdict::kGrowing ||
            (verdict == Verdict::kLeak && !has_ceiling(left.whole.history, runs.size()));
   });

@@ -48,7 +48,7 @@ struct Judgement {
   Amount most_gone;
   Trend trend;
   bool aftermath = false;     // left by tests that failed
-  bool had_turnover = false;  // its runs also freed blocks
+  bool had_turnover = false;  // blocks were freed while it piled up
   bool is_by_exit = false;    // no run's end showed it
 };
 
@@ -58,6 +58,8 @@ struct PathSeries {
   bool changed = false;           // since the last run ended
   std::vector<Survivor> live;     // filled in at the end
   std::map<Step, Survivor> gone;  // one for each test, or the latest among repetitions
+  // Of the blocks that are gone: how many went before the next run began, and how many later.
+  size_t only_returned = 0, carried_over = 0;
 };
 
 struct SiteSeries {

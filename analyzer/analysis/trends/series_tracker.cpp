@@ -1,6 +1,8 @@
 #include "analyzer/analysis/trends/series_tracker.h"
 
 #include <algorithm>
+#include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace vramtrace {
@@ -20,6 +22,22 @@ size_t SeriesTracker::detail() const {
 
 void SeriesTracker::note_change(PathSeries& path) {
   if (!std::exchange(path.changed, true)) changed_.push_back(&path);
+}
+
+void SeriesTracker::note_turnover() {
+  const Step step = runs_.size() + 1;
+  if (turnover_.empty() || turnover_.back() != step) turnover_.push_back(step);
+}
+
+// In its first half. An earlier loop's frees say nothing, and the clean-up can begin before all
+// threads have done their part.
+bool SeriesTracker::had_turnover_beside(const std::vector<Survivor>& pile) const {
+  if (pile.empty()) return false;
+  const auto id_of_run = [](const Survivor& each) { return each.run->id; };
+  const auto [first, last] = std::ranges::minmax(pile | std::views::transform(id_of_run));
+  const auto id_at = [&](Step step) { return runs_[step - 1]->id; };
+  const auto next = std::ranges::lower_bound(turnover_, first, {}, id_at);
+  return next != turnover_.end() && id_at(*next) <= std::midpoint(last, first);
 }
 
 void SeriesTracker::survived(const Survivor& survivor) {
@@ -43,13 +61,15 @@ void SeriesTracker::freed(uint64_t serial) {
   if (followed == followed_.end()) return;
   const auto [survivor, step, left] = followed->second;
   followed_.erase(serial);
-  has_turnover_ = true;
+  if (!is_over()) note_turnover();
+  const bool was_only_returned = !is_in_run_ && step == runs_.size() && !survivor.between_runs;
   const Amount amount = Amount::of(survivor.block);
   const bool tests = series_.kind == Series::Kind::kTests;
   SiteSeries& site = *left;
   for (PathSeries* path : site.of(survivor.origin->path)) {
     if (!path) continue;
     path->history.freed(step, runs_.size(), amount);
+    ++(was_only_returned ? path->only_returned : path->carried_over);
     note_change(*path);
     if (!survivor.between_runs && path->gone.size() < detail())
       path->gone.insert_or_assign(tests ? step : 0, survivor);
@@ -60,8 +80,9 @@ void SeriesTracker::freed(uint64_t serial) {
 }
 
 std::vector<Judgement> SeriesTracker::run_ended(const Run& run) {
+  if (run.temporary_bytes > 0) note_turnover();
   runs_.push_back(&run);
-  has_turnover_ |= run.temporary_bytes > 0;
+  is_in_run_ = false;
   for (PathSeries* path : changed_) {
     path->history.sample(runs_.size(), detail());
     path->changed = false;
@@ -79,7 +100,7 @@ std::vector<Judgement> SeriesTracker::run_ended(const Run& run) {
     std::ranges::move(judge_site(*site, left, series_, runs_, detail()),
                       std::back_inserter(judgements));
   }
-  for (Judgement& each : judgements) each.had_turnover = has_turnover_;
+  for (Judgement& each : judgements) each.had_turnover = had_turnover_beside(each.live);
   return judgements;
 }
 

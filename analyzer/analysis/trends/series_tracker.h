@@ -9,6 +9,7 @@ class SeriesTracker {
  public:
   explicit SeriesTracker(const Series& series) : series_(series) {}
 
+  void run_began() { is_in_run_ = true; }
   void survived(const Survivor& survivor);
   void freed(uint64_t serial);
 
@@ -26,6 +27,8 @@ class SeriesTracker {
   };
 
   void note_change(PathSeries& path);
+  void note_turnover();
+  [[nodiscard]] bool had_turnover_beside(const std::vector<Survivor>& pile) const;
   [[nodiscard]] size_t detail() const;
 
   const Series& series_;
@@ -33,7 +36,8 @@ class SeriesTracker {
   HashMap<uint64_t, Followed> followed_;
   std::map<const Site*, SiteSeries> sites_;
   size_t path_count_ = 0;
-  bool has_turnover_ = false;
+  bool is_in_run_ = false;
+  std::vector<Step> turnover_;  // the steps at which blocks were freed
   std::vector<PathSeries*> changed_;
 };
 

@@ -10,6 +10,10 @@ namespace vramtrace {
 TrendAnalysis::TrendAnalysis(const Ledger& ledger, const RunTable& runs, SiteTable& sites)
     : ledger_(ledger), sites_(sites), series_(runs.series().begin(), runs.series().end()) {}
 
+void TrendAnalysis::run_began(const Run& run) {
+  if (run.series) series_[run.series->number].run_began();
+}
+
 void TrendAnalysis::run_ended(const Run& run, const Survivors& survivors) {
   if (!run.series) return;
   SeriesTracker& series = series_[run.series->number];

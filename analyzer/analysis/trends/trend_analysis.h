@@ -12,6 +12,7 @@ class TrendAnalysis : public LedgerObserver {
  public:
   TrendAnalysis(const Ledger& ledger, const RunTable& runs, SiteTable& sites);
 
+  void run_began(const Run& run) override;
   void run_ended(const Run& run, const Survivors& survivors) override;
   void survivor_freed(const Block& block, Release release) override;
 

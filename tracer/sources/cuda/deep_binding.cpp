@@ -37,7 +37,7 @@ bool may_allocate_unseen(const std::string& path) {
 void* watch_dlopen(const Call& call) {
   if (const auto* path = call.argument<const char*>(0);
       path && call.argument<int>(1) & RTLD_DEEPBIND) {
-    dlclose_is_bypassed = true;
+    has_deep_bound_library = true;
     guarded([&] {
       auto& libraries = per_process<DeepLibraries>();
       const std::lock_guard lock(libraries.mutex);

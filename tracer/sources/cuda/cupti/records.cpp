@@ -10,8 +10,9 @@ std::optional<Memory> memory_of(const CUpti_ActivityMemory3& record) {
   }
   switch (record.memoryKind) {
     case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
-    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
       return record.isAsync ? Memory::kStreamOrdered : Memory::kDevice;
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+      return record.isAsync ? Memory::kStreamOrdered : Memory::kManaged;
     case CUPTI_ACTIVITY_MEMORY_KIND_PINNED: return Memory::kHost;
     case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC:
     case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC: return Memory::kStatic;

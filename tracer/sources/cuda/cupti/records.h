@@ -11,7 +11,7 @@
 
 namespace vramtrace::cupti {
 
-enum class Memory { kDevice, kStreamOrdered, kHost, kStatic };
+enum class Memory { kDevice, kStreamOrdered, kHost, kStatic, kManaged };
 
 struct MemoryEvent {
   uint64_t time;

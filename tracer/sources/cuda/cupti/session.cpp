@@ -62,7 +62,7 @@ constexpr cuda::CudaResource of_cupti(cuda::CudaResource resource, bool is_stati
 // In the order of `Memory`.
 constexpr cuda::CudaResource kResources[] = {
     of_cupti(cuda::kDeviceMemory), of_cupti(cuda::kAsyncDeviceMemory), of_cupti(cuda::kHostMemory),
-    of_cupti(cuda::kDeviceMemory, true)};
+    of_cupti(cuda::kDeviceMemory, true), of_cupti(cuda::kDeviceMemory)};
 
 constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_MEMORY2,
                                          CUPTI_ACTIVITY_KIND_MEMORY_POOL};
@@ -195,6 +195,8 @@ void write(const HookedCall& call) {
 }
 
 void write(const MemoryEvent& event) {
+  // A `__managed__` variable is reported just as cudaMallocManaged's block is, with no call.
+  if (event.memory == Memory::kManaged && deduplicating && !has_deep_bound_library) return;
   const uint32_t pool = cuda::pool_for(kResources[static_cast<size_t>(event.memory)],
                                        cuda::Place::primary(static_cast<CUdevice>(event.device)));
   recorder().append<field::Activity>(field::Record::activity, [&](auto& body) {

@@ -43,6 +43,13 @@ def _of_jax_array(array: Any) -> list[int]:
     return [shard.unsafe_buffer_pointer() for shard in array._arrays]
 
 
+def shards_of(owners: Iterable[Any]) -> list[int]:
+    """The ids of the arrays that JAX's own keep, out of the collector's sight."""
+    base = peek.loaded("jax._src.array", "ArrayImpl")
+    arrays = [each for each in owners if peek.is_a(each, base)] if base else []
+    return [id(shard) for array in arrays for shard in array._arrays if shard is not array]
+
+
 @cache
 def _is_of_a_buffer(vtable: int) -> bool:
     """By the name in its C++ type information."""

@@ -128,6 +128,8 @@ class _Round:
                 self._held[id(each)] = held
             if graphs:
                 self._graphs[id(each)] = graphs
+        for key in pointers.shards_of(map(peek.object_at, self._held)):
+            self._held.pop(key, None)
 
     def _log_direct_holders(self, names: Names) -> None:
         owners: dict[Block, set[int]] = {}

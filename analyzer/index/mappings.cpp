@@ -1,0 +1,87 @@
+#include "analyzer/index/mappings.h"
+
+#include <algorithm>
+#include <map>
+
+namespace vramtrace {
+namespace {
+
+class MappingCounter {
+ public:
+  explicit MappingCounter(std::span<const ActivityRecord* const> records) {
+    for (const ActivityRecord* each : records) blocks_[{each->pool->space, each->address}];
+  }
+
+  void reported(const ActivityRecord& record) {
+    Mapped& block = blocks_[{record.pool->space, record.address}];
+    if (!record.free && block.count++ == 0) {
+      block = {1, record.pool->owner, telling_.size()};
+      telling_.push_back(&record);
+    } else if (record.free && block.count > 0 && --block.count == 0) {
+      block = {};
+      if (!record.by_teardown) telling_.push_back(&record);
+    }
+  }
+
+  void hooked(const Event& event) {
+    using Type = Event::Type;
+    if (event.type == Type::kAllocation) {
+      made({event.space, event.address}, event.pool->owner);
+    } else if (proto::Alias alias; event.type == Type::kAlias && event.parse(alias)) {
+      made({alias.space(), alias.address()}, alias.owner());
+    } else if (event.type == Type::kFree) {
+      const Name last{event.space, event.address + std::max<uint64_t>(event.bytes, 1) - 1};
+      for (auto each = blocks_.lower_bound({event.space, event.address});
+           each != blocks_.end() && each->first <= last; ++each)
+        each->second = {};
+    } else if (event.type == Type::kTeardown) {
+      for (auto& [name, block] : blocks_) {
+        if (block.owner == event.address) block = {};
+      }
+    }
+  }
+
+  std::vector<const ActivityRecord*> telling() && {
+    std::erase(telling_, nullptr);
+    return std::move(telling_);
+  }
+
+ private:
+  using Name = std::pair<uint32_t, uint64_t>;  // space and address
+
+  struct Mapped {
+    size_t count = 0;
+    uint64_t owner = 0;
+    std::optional<size_t> first_record;  // in `telling_`, while no hook has told of the block
+  };
+
+  // The hooks tell of a block when its call returns, which is after all of that call's records.
+  void made(Name name, uint64_t owner) {
+    const auto known = blocks_.find(name);
+    if (known == blocks_.end()) return;
+    Mapped& block = known->second;
+    if (block.first_record) telling_[*block.first_record] = nullptr;
+    block = {block.count + 1, owner};
+  }
+
+  std::map<Name, Mapped> blocks_;  // only at the records' addresses
+  std::vector<const ActivityRecord*> telling_;
+};
+
+}  // namespace
+
+std::vector<const ActivityRecord*> without_further_mappings(
+    const ProcessImage& image, std::vector<const ActivityRecord*> records) {
+  std::ranges::stable_sort(records, {}, &ActivityRecord::time);
+  MappingCounter counter(records);
+  auto next = records.begin();
+  const Amendments recorded{.left_out = image.file.retracted};
+  ImageEvents(image, recorded).for_each([&](const Event& event) {
+    while (next != records.end() && (*next)->time < event.time) counter.reported(**next++);
+    counter.hooked(event);
+  });
+  while (next != records.end()) counter.reported(**next++);
+  return std::move(counter).telling();
+}
+
+}  // namespace vramtrace
