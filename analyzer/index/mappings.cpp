@@ -17,9 +17,15 @@ class MappingCounter {
     if (!record.free && block.count++ == 0) {
       block = {1, record.pool->owner, telling_.size()};
       telling_.push_back(&record);
-    } else if (record.free && block.count > 0 && --block.count == 0) {
+    } else if (record.free && block.count > 1) {
+      --block.count;
+    } else if (record.free && block.count == 1 && !record.by_teardown) {
       block = {};
-      if (!record.by_teardown) telling_.push_back(&record);
+      telling_.push_back(&record);
+    } else if (record.free && block.first_record) {
+      // All of it went with a further context, which mapped a block whose free was under way.
+      telling_[*block.first_record] = nullptr;
+      block = {};
     }
   }
 

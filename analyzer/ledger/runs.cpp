@@ -76,7 +76,11 @@ void RunTable::find_parents(size_t images) {
     for (const ProcessImage* image = run.image; image && !run.parent; image = image->parent) {
       run.parent = latest_around(run, *image);
     }
-    if (run.parent) runs_[run.parent->id - 1].has_children = true;
+    if (run.parent) {
+      Run& parent = runs_[run.parent->id - 1];
+      parent.has_children = true;
+      parent.automatic_children += run.recorded->automatic;
+    }
     open[run.image->number].push_back(&run);
   }
 }

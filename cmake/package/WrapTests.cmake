@@ -37,21 +37,50 @@ function(set_tests_properties name)
   endif()
 endfunction()
 
+# Empty for a test that is not to be traced.
+function(_vramtrace_trace_of result name)
+  set(${result} "" PARENT_SCOPE)
+  if(NOT _vramtrace_folder STREQUAL ""
+     AND (_vramtrace_exclude STREQUAL "" OR NOT name MATCHES "${_vramtrace_exclude}"))
+    _vramtrace_file_name(file "${name}")
+    set(${result} "${_vramtrace_folder}/traces/${file}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# With PASS_REGULAR_EXPRESSION, ctest ignores the exit status. A test's own patterns add to this.
+set(_vramtrace_failure FAIL_REGULAR_EXPRESSION "vramtrace: this test does not pass")
+
 function(add_test name program)
   _vramtrace_references(arguments 2 ${ARGC})
-  if(_vramtrace_folder STREQUAL "" OR program MATCHES "^NOT_AVAILABLE$|_NOT_BUILT$"
-     OR (NOT _vramtrace_exclude STREQUAL "" AND name MATCHES "${_vramtrace_exclude}"))
+  _vramtrace_trace_of(trace "${name}")
+  if(trace STREQUAL "" OR program MATCHES "^NOT_AVAILABLE$|_NOT_BUILT$")
     cmake_language(EVAL CODE "_add_test(\"\${name}\" \"\${program}\" ${arguments})")
     return()
   endif()
-
-  _vramtrace_file_name(file "${name}")
   set(launcher "${_vramtrace_folder}/run_test.sh")
-  set(trace "${_vramtrace_folder}/traces/${file}")
   cmake_language(EVAL CODE
     "_add_test(\"\${name}\" /bin/sh \"\${launcher}\" \"\${trace}\" \"\${program}\" ${arguments})")
-  # With PASS_REGULAR_EXPRESSION, ctest ignores the exit status. A test's own patterns add to this.
-  set_tests_properties("${name}" PROPERTIES FAIL_REGULAR_EXPRESSION "vramtrace: this test does not pass")
+  set_tests_properties("${name}" PROPERTIES ${_vramtrace_failure})
+endfunction()
+
+# From CMake 4.4, one command both lists tests and runs them. A variable says when to trace it.
+function(discover_tests command_keyword)
+  _vramtrace_references(arguments 1 ${ARGC})
+  set(launcher "${_vramtrace_folder}/run_test.sh")
+  set(script [[exec ${vramtrace_trace:+/bin/sh "$0" "$vramtrace_trace"} "$@"]])
+  cmake_language(EVAL CODE
+    "_discover_tests(COMMAND /bin/sh -c \"\${script}\" \"\${launcher}\" ${arguments} TEST_LIST names)")
+  if(ARGN MATCHES ";TEST_LIST;([^;]+)")
+    set(${CMAKE_MATCH_1} "${names}" PARENT_SCOPE)
+  endif()
+  string(REGEX MATCH ";WILL_FAIL;[^;]+" will_fail "${ARGN}")
+  foreach(name IN LISTS names)
+    _vramtrace_trace_of(trace "${name}")
+    if(NOT trace STREQUAL "")
+      set_tests_properties("${name}" PROPERTIES ENVIRONMENT "vramtrace_trace=${trace}"
+                           ${_vramtrace_failure} ${will_fail})
+    endif()
+  endforeach()
 endfunction()
 
 cmake_policy(POP)

@@ -27,9 +27,8 @@ PoolState state_of(const Pool& pool) {
   return {address, pool.reserved, pool.used, pool.release_threshold};
 }
 
-}  // namespace
-
-void announce(Activity::Operation operation, const Block& block, const Stream* stream) {
+void announce_in(const Context* context, Activity::Operation operation, const Block& block,
+                 const Stream* stream = nullptr) {
   const auto memory = recorded_as(block.kind);
   if (!books().observer || !memory) return;
   if (memory == Activity::kStatic && operation == Activity::kReleased) return;
@@ -39,12 +38,31 @@ void announce(Activity::Operation operation, const Block& block, const Stream* s
                     .address = block.address,
                     .bytes = block.bytes,
                     .name = block.name};
-  if (const Context* context = stream ? stream->context : top_context()) {
-    activity.context = context->id;
-  }
+  if (context) activity.context = context->id;
   if (stream) activity.stream = stream->id;
   if (block.pool) activity.pool = state_of(*block.pool);
   books().observer(activity);
+}
+
+}  // namespace
+
+// The documents do not say, but an H200's CUPTI reports a plain block in each context of its
+// device.
+void announce(Activity::Operation operation, const Block& block, const Stream* stream) {
+  if (!books().observer) return;
+  if (block.kind != Kind::kDevice)
+    return announce_in(stream ? stream->context : top_context(), operation, block, stream);
+  books().contexts.for_each([&](const Context& context) {
+    if (context.alive && context.device == block.device)
+      announce_in(&context, operation, block, stream);
+  });
+}
+
+void announce_mappings(Activity::Operation operation, const Context& context) {
+  for (const auto& [address, block] : books().blocks) {
+    if (block.kind == Kind::kDevice && block.device == context.device && block.context != &context)
+      announce_in(&context, operation, block);
+  }
 }
 
 void announce(Activity::Operation operation, Pool& pool, size_t bytes_to_keep) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "books/activity.h"
 #include "books/blocks.h"
 #include "books/captures.h"
 #include "common/generated.h"
@@ -29,17 +30,21 @@ Footprint context_footprint(Device& device) {
 }  // namespace
 
 Context& create_context(Device& device, unsigned flags) {
-  return books().contexts.at(books().contexts.add({.device = &device,
-                                                   .id = next_id(),
-                                                   .flags = flags,
-                                                   .alive = true,
-                                                   .footprint = context_footprint(device)}));
+  Context& context =
+      books().contexts.at(books().contexts.add({.device = &device,
+                                                .id = next_id(),
+                                                .flags = flags,
+                                                .alive = true,
+                                                .footprint = context_footprint(device)}));
+  announce_mappings(Activity::kAllocated, context);
+  return context;
 }
 
 void destroy_context(Context& context) {
   if (!context.alive) return;
   const auto belongs = [&](const auto& object) { return object.context == &context; };
   abandon_captures(context, nullptr);
+  announce_mappings(Activity::kReleased, context);
   free_blocks_of(context);
   books().streams.remove_if(belongs);
   books().events.remove_if(belongs);
@@ -66,6 +71,7 @@ Context& retain_primary_context(Device& device) {
   if (!device.primary->alive) {
     device.primary->footprint = context_footprint(device);
     device.primary->alive = true;
+    announce_mappings(Activity::kAllocated, *device.primary);
   }
   ++device.primary_retains;
   return *device.primary;

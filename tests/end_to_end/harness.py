@@ -1,5 +1,6 @@
 """Runs the installed product as a user would."""
 
+import ctypes.util
 import importlib.util
 import json
 import os
@@ -53,6 +54,11 @@ def need_module(name):
         return lacking(name)
 
 
+def need_library(name):
+    if not ctypes.util.find_library(name):
+        lacking(f"lib{name}")
+
+
 def python_with(package, environment):
     """That environment of the cache, or in the hardware pack the machine's own Python."""
     if not TRACES:
@@ -75,12 +81,13 @@ def line_of(source, text):
 
 
 # pytest-randomly shuffles wherever it is installed. A test that wants that passes `-p randomly`.
-IN_ORDER = {"PYTEST_ADDOPTS": "-p no:randomly"}
+# Nor are the programs that a test starts xdist's workers.
+AS_USUAL = {"PYTEST_ADDOPTS": "-p no:randomly", "PYTEST_XDIST_WORKER": ""}
 
 
 def environment_with(changes):
     """What is preloaded into the tests themselves, as a sanitizer's runtime is, stays first."""
-    environment = os.environ | IN_ORDER | {name: str(value) for name, value in changes.items()}
+    environment = os.environ | AS_USUAL | {name: str(value) for name, value in changes.items()}
     if "LD_PRELOAD" in changes and os.environ.get("LD_PRELOAD"):
         environment["LD_PRELOAD"] = f"{os.environ['LD_PRELOAD']}:{changes['LD_PRELOAD']}"
     return environment

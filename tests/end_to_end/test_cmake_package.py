@@ -1,10 +1,11 @@
 """A separate CMake project puts its tests under the tracer, with the installed and moved tree."""
 
+import os
 import re
 import sys
 
 import pytest
-from harness import BUILD, DEVICE, execute, needs_tool
+from harness import BUILD, CACHE, DEVICE, execute, need, needs_tool
 
 pytestmark = needs_tool("cmake")
 
@@ -110,7 +111,11 @@ def ctest(vramtrace, gpu_module):
     return run
 
 
-def test_one_call_traces_every_test(ctest):
+@pytest.mark.parametrize("is_new", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_one_call_traces_every_test(ctest, monkeypatch, is_new):
+    if is_new:
+        folder = need(CACHE / "cmake/cmake/data/bin", "CMake 4.4, which --all installs")
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     results, output = ctest()
     passing = ["clean", "old_style", "cpu_only", "excluded", "arguments", "forgiven", "expected"]
     assert results == {

@@ -11,9 +11,7 @@ def run(vramtrace):
     def run_script(text, *arguments, before=(), options=()):
         python = python_with("nbclient" if text is NOTEBOOK else "transformers", "frameworks")
         script = vramtrace.write("test_x.py", text)
-        outcome = vramtrace.run(
-            python, *before, script, *arguments, options=options, PYTEST_XDIST_WORKER=""
-        )
+        outcome = vramtrace.run(python, *before, script, *arguments, options=options)
         outcome.text = vramtrace("report", outcome.trace).stdout
         outcome.failing = [each for each in outcome.findings if each["fails"]]
         outcome.holders = {one["name"] for each in outcome.failing for one in each["retainers"]}
@@ -89,6 +87,42 @@ def test_a_trainers_hook_is_the_holder(run):
     outcome = run(TRAINER, "hooked")
     assert (outcome.status, outcome.holders) == (1, {"__main__.outputs"})
     assert all("-packages/" in each["library_frame"]["file"] for each in outcome.failing)
+
+
+GENERATE = """
+    import sys, torch, transformers
+    config = transformers.GPT2Config(n_embd=64, n_layer=2, n_head=2, vocab_size=99)
+    model, kept = transformers.GPT2LMHeadModel(config).cuda().eval(), []
+
+    def stop_at_thirty(ids, scores):  # with no kernels, its own test for the end never holds
+        if ids.shape[1] == 30:
+            raise StopIteration(ids)
+        return scores
+
+    for _ in range(int(sys.argv[1])):
+        prompt = torch.ones(1, 4, dtype=torch.long, device="cuda")
+        try:
+            model.generate(prompt, max_length=99, eos_token_id=None, logits_processor=[stop_at_thirty])
+        except StopIteration as stop:
+            kept += [stop.value] * int(sys.argv[2])
+"""
+
+
+def test_the_tokens_of_one_answer_are_no_iterations(run):
+    once, healthy, leaking = (run(GENERATE, *counts) for counts in ((1, 0), (8, 0), (8, 1)))
+    assert (once.report["command_status"], once.run_names, once.failing) == (0, ["generate"], [])
+    assert (healthy.status, healthy.run_names.count("generate")) == (0, 8)
+    assert (leaking.status, leaking.holders) == (1, {"__main__.kept"})
+
+
+def test_a_sweep_over_sizes_does_not_grow(run):
+    script = """
+        import torch, triton.testing
+        for power in range(10, 18):
+            x = torch.ones(1 << power, device="cuda")
+            triton.testing.do_bench(lambda: x + x, warmup=0.01, rep=0.05)
+    """
+    assert run(script).status == 0
 
 
 def test_lightning(run):

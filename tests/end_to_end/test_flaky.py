@@ -66,6 +66,7 @@ def test_hunt_keeps_the_failure_and_the_last_pass(vramtrace, gpu_module):
     assert vramtrace("report", folder / "failing").returncode == 1
 
 
+@simulator_only  # where CUDA starts within the time-out
 def test_hunt_ends_a_hang_and_its_children(vramtrace, gpu_module):
     action = "child = subprocess.Popen(['setsid', 'sleep', '100'])\n"
     action += "print(child.pid, flush=True); child.wait()"

@@ -5,7 +5,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD
+from harness import BUILD, simulator_only
 from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
@@ -169,6 +169,7 @@ def test_a_baseline_compares_a_leaks_pace(vramtrace, gpu_module):
     assert loop(10, 100, "--baseline", loop(1, 100_000).trace).status == 1
 
 
+@simulator_only  # where CUDA starts within the budget
 def test_budgets(vramtrace, gpu_module):
     suite = """
         import gpu, pytest, time

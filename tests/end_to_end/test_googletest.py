@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, execute, need
+from harness import BUILD, execute, need, simulator_only
 
 SUITE = BUILD / "tests/frameworks/googletest_suite"
 CLEAN = "--gtest_filter=Fixture.*:Small/*:Typed/*"
@@ -20,7 +20,7 @@ CLEAN_NAMES = [
     "Small/Sizes.Fit/0",
     "Small/Sizes.Fit/1",
 ]
-FORGETFUL = "--gtest_filter=-DeathTest.*"
+FORGETFUL = "--gtest_filter=-DeathTest.*:Host.*"  # a real driver needs the descriptors that one closes
 
 
 def failures(outcome):
@@ -95,7 +95,7 @@ def test_under_ctest_each_test_is_found_in_its_own_process(vramtrace):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["--gtest_filter=Host.*"],
+        pytest.param(["--gtest_filter=Host.*"], marks=simulator_only),  # CUPTI opens files
         ["--gtest_filter=Broken.*", "--gtest_also_run_disabled_tests"],
         ["--gtest_list_tests"],
         [CLEAN, "goes-on"],

@@ -31,6 +31,7 @@ def test_a_forgotten_free_is_shown_beside_the_usual_one(vramtrace):
     [
         ("piles_up", 50, 1, [("leak", 50 * MIB)]),
         ("may_set_up", 50, 0, [("freed-late", 50 * MIB)]),
+        ("sets_up_after_other_work", 20, 0, [("freed-late", 9 * MIB)]),
         ("feeds_later_work", 100, 0, [("freed-late", 50 * MIB)]),
         ("batches_with_streams", 6, 1, [("leak", 0)]),
         ("only_events", 30, 1, [("leak", 0)]),

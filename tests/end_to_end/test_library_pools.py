@@ -23,8 +23,11 @@ def python_of(library):
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_live_bytes_are_the_librarys_own(vramtrace, library):
     outcome = vramtrace.run(python_of(library), LOOPS, library, "leaking", "marked")
-    figure = "host_bytes_at_end" if library == "pinned" else "live_bytes_at_end"
-    assert [run[figure] for run in outcome.report["runs"]] == list(map(int, outcome.stdout.split()))
+    ours = [
+        run["host_bytes_at_end"] if library == "pinned" else run["devices"][0]["pooled_bytes"]
+        for run in outcome.report["runs"]
+    ]
+    assert ours == list(map(int, outcome.stdout.split()))
     assert (len(outcome.report["runs"]), outcome.gaps, outcome.status) == (12, [], 1)
 
 
@@ -216,7 +219,8 @@ def test_cubs_allocator_is_a_gap_and_blames_no_test(vramtrace):
 def test_compiled_kernels_run(vramtrace, library):
     script = {
         "jax": "import jax\ntable = jax.numpy.arange(8.0)\nwork = jax.jit(lambda i: table[i])\n",
-        "numba": "from numba import cuda\n@cuda.jit\ndef fill(out): out[0] = 1\n"
+        "numba": "import numpy\nnumpy.row_stack = numpy.vstack\n"  # for an older numba-cuda
+        "from numba import cuda\n@cuda.jit\ndef fill(out): out[0] = 1\n"
         "def work(_): fill[1, 1](cuda.device_array(8))\n",
     }[library]
     script += "for number in range(20): work(number)"

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CACHE, ROOT, execute, line_of, need
+from harness import BUILD, CACHE, ROOT, execute, line_of, need, simulator_only
 
 BUILT = BUILD / "tests/devices"
 SOURCES = ROOT / "tests/devices"
@@ -135,6 +135,7 @@ def test_the_events_that_an_array_keeps_are_no_leak(vramtrace, pocl):
     )
 
 
+@simulator_only  # a CUDA toolkit brings a loader without layers
 def test_cuda_and_opencl_devices_have_their_own_numbers(vramtrace, pocl, gpu_module):
     script = """
         import ctypes, gpu, vramtrace

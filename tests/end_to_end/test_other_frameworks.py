@@ -1,7 +1,7 @@
 """Catch2 and Google Benchmark, each through one header."""
 
 import pytest
-from harness import BUILD, execute, need
+from harness import BUILD, execute, need, need_library
 
 
 @pytest.fixture
@@ -11,7 +11,9 @@ def catch2():
 
 @pytest.fixture
 def benchmarks():
-    return need(BUILD / "tests/frameworks/benchmarks", "Google Benchmark")
+    program = need(BUILD / "tests/frameworks/benchmarks", "Google Benchmark")
+    need_library("benchmark")
+    return program
 
 
 def test_the_headers_are_installed(prefix):

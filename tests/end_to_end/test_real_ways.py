@@ -38,6 +38,14 @@ def test_cupti_does_not_excuse_a_leak_before_a_reset(vramtrace, contrary):
 
 
 @either_way
+def test_a_block_counts_once_however_many_contexts_map_it(vramtrace, contrary):
+    outcome = vramtrace.run(WAYS, "shares_a_device_between_contexts", VRAMTRACE_SIM_CONTRARY=contrary)
+    vramtrace.keep(outcome, "two-contexts")
+    assert (outcome.verdicts, outcome.gaps, outcome.counts) == ([("leak", 6000)], [], (12, 6))
+    assert outcome.notes == "CUPTI was on."
+
+
+@either_way
 def test_an_unmapped_range_may_have_holes(vramtrace, contrary):
     outcome = vramtrace.run(WAYS, "unmaps_holes", runs="process", VRAMTRACE_SIM_CONTRARY=contrary)
     still_mapped = int(outcome.stdout.split()[0])

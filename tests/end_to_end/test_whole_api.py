@@ -49,6 +49,7 @@ def test_different_modules_from_one_site_are_no_leak(vramtrace):
 
 def test_lazy_loading_passes_and_statics_are_counted_apart(vramtrace):
     outcome = vramtrace.run(need(PROGRAMS / "kernels", "nvcc"))
+    vramtrace.keep(outcome, "variables")
     assert (outcome.status, outcome.findings) == (0, [])
     assert outcome.report["runs"][-1]["live_bytes_at_end"] == 0
     assert outcome.report["summary"]["static_bytes"] >= 3000

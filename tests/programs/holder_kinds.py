@@ -128,7 +128,7 @@ def keep_all(make):
         "partial": "del partial.keywords['end']",
         "memoised": "memoised.cache_clear()",
         "traceback": "error.__traceback__.tb_next.tb_frame.clear()",
-        "generator": "suspended.close()",
+        "generator": "del suspended",
         "thread": "stop.set(); worker.join()",
         "garbage": "gc.collect()",
     }

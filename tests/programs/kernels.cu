@@ -1,13 +1,15 @@
-// Each test launches a kernel, and one touches a __device__ variable.
+// Each test launches a kernel, and touches a __device__ and a __managed__ variable.
 #include <vramtrace.h>
 
 #include <string>
 
 __device__ char table[3000];
+__managed__ int launches;
 
 template <int N>
 __global__ void kernel() {
   table[N] = N;
+  ++launches;
 }
 
 int main() {

@@ -62,6 +62,20 @@ void leaks_before_a_reset() {
   OK(cudaDeviceReset());
 }
 
+// Each step's second context maps the blocks of the first, and the first maps its blocks.
+void shares_a_device_between_contexts() {
+  for (int step = 0; step < 6; ++step) {
+    const vramtrace::Run run("step");
+    allocate();
+    CUcontext second = nullptr;
+    CUdeviceptr block = 0;
+    OK(cuCtxCreate(&second, nullptr, 0, 0));
+    OK(cuMemAlloc(&block, kPage));
+    OK(cuMemFree(block));
+    OK(cuCtxDestroy(second));
+  }
+}
+
 // The third page lies outside the range.
 void unmaps_holes() {
   churn(1);
@@ -151,5 +165,6 @@ void is_refused() {
 int main(int, char** argv) {
   play(argv, {SCENARIO(frees_all_but_one_late), SCENARIO(resets_and_frees_late),
               SCENARIO(leaks_before_a_reset), SCENARIO(unmaps_holes), SCENARIO(updates_a_graph),
-              SCENARIO(connects_lazily), SCENARIO(starts_a_profiler_later), SCENARIO(is_refused)});
+              SCENARIO(connects_lazily), SCENARIO(starts_a_profiler_later), SCENARIO(is_refused),
+              SCENARIO(shares_a_device_between_contexts)});
 }

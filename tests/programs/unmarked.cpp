@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -29,6 +30,17 @@ void piles_up() {
     if (WorkGoesOn) Buffer(512);
     cudaFree(block);
   }
+}
+
+// The clean-up begins just before the last block is made, as it can where threads share the work.
+void sets_up_after_other_work() {
+  for (int pass = 0; pass < 10; ++pass) Buffer(4096);
+  std::vector<void*> kept(10);
+  for (void*& block : kept) {
+    if (&block == &kept.back()) cudaFree(std::exchange(kept.front(), nullptr));
+    cudaMalloc(&block, kMiB);
+  }
+  for (void* block : kept) cudaFree(block);
 }
 
 void batches_with_streams() {
@@ -97,6 +109,7 @@ int main(int, char** argv) {
   std::map<std::string, void (*)()>{{"piles_up", piles_up<true>},
                                     {"may_set_up", piles_up<false>},
                                     {"feeds_later_work", piles_up<true, true>},
+                                    {"sets_up_after_other_work", sets_up_after_other_work},
                                     {"batches_with_streams", batches_with_streams},
                                     {"only_events", only_events},
                                     {"regrows_first", regrows_first},

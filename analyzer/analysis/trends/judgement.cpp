@@ -61,11 +61,15 @@ void leave_out_the_replaced(PathSeries& path, std::span<const Run* const> runs) 
                 [&](const Survivor& each) { return !piled_sizes.contains(each.block.bytes); });
 }
 
-// Results that the caller drops at once replace nothing, though a sweep makes them ever larger.
+// A sweep over sizes makes its inputs and results ever larger. It shows as a loop of which each
+// pass is a benchmark, or in results that are dropped before the next run and so replace nothing.
 Verdict verdict_on(const PathSeries& path, std::span<const Run* const> runs) {
   const Verdict verdict = classify(path.history, runs);
-  const bool is_sweep = verdict == Verdict::kGrowing && path.only_returned > path.carried_over;
-  return is_sweep ? Verdict::kRolling : verdict;
+  const Run& pass = *runs[runs.size() / 2];
+  const bool is_sweep =
+      path.only_returned > path.carried_over ||
+      (pass.recorded->inferred && pass.automatic_children >= tunables::kFewestRises);
+  return verdict == Verdict::kGrowing && is_sweep ? Verdict::kRolling : verdict;
 }
 
 std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series,

@@ -1,6 +1,7 @@
 // Makes the tracer's writes go wrong, in the ways that the words of BAD_DISK name.
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
@@ -24,7 +25,9 @@ long failure(int error) {
 extern "C" void* mmap(void* address, size_t size, int protection, int flags, int file,
                       off_t offset) noexcept {
   static const auto real = reinterpret_cast<decltype(&mmap)>(dlsym(RTLD_NEXT, "mmap"));
-  if (file >= 0 && flags & MAP_SHARED && is("unmappable")) {
+  struct stat status{};  // a driver's device files are on no disk
+  if (flags & MAP_SHARED && is("unmappable") && fstat(file, &status) == 0 &&
+      S_ISREG(status.st_mode)) {
     return reinterpret_cast<void*>(failure(ENODEV));
   }
   return real(address, size, protection, flags, file, offset);
