@@ -14,18 +14,11 @@ class MappingCounter {
 
   void reported(const ActivityRecord& record) {
     Mapped& block = blocks_[{record.pool->space, record.address}];
-    if (!record.free && block.count++ == 0) {
-      block = {1, record.pool->owner, telling_.size()};
+    if (block.count > (record.free ? 1 : 0)) {
+      record.free ? --block.count : ++block.count;
+    } else if (!record.by_context && (!record.free || block.count == 1)) {
+      block = record.free ? Mapped() : Mapped{1, record.pool->owner, telling_.size()};
       telling_.push_back(&record);
-    } else if (record.free && block.count > 1) {
-      --block.count;
-    } else if (record.free && block.count == 1 && !record.by_teardown) {
-      block = {};
-      telling_.push_back(&record);
-    } else if (record.free && block.first_record) {
-      // All of it went with a further context, which mapped a block whose free was under way.
-      telling_[*block.first_record] = nullptr;
-      block = {};
     }
   }
 

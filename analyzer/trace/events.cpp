@@ -18,8 +18,13 @@ std::optional<ActivityRecord> activity_in(const Event& event) {
   const Pool* pool = event.parse(seen) ? event.image->definitions.pool(seen.pool()) : nullptr;
   if (!pool) return std::nullopt;
   const uint64_t time = event.time - std::min(seen.age(), event.time - event.image->start_time);
-  return ActivityRecord{time, seen.free(),     seen.address(),    seen.bytes(),
-                        pool, seen.by_hooks(), seen.by_teardown()};
+  return ActivityRecord{time,
+                        seen.free(),
+                        seen.address(),
+                        seen.bytes(),
+                        pool,
+                        seen.by_hooks(),
+                        seen.by_teardown() || seen.by_new_context()};
 }
 
 const Event* ImageEvents::next() {

@@ -17,7 +17,7 @@ struct ActivityRecord {
   uint64_t bytes;
   const Pool* pool;
   bool by_hooks;
-  bool by_teardown;
+  bool by_context;  // by the beginning or end of one
 };
 
 // A request for device memory that was refused.

@@ -114,7 +114,8 @@ void free_blocks_of(const Context& context) {
   std::erase_if(books().blocks, [&](const auto& entry) {
     if (entry.second.context != &context) return false;
     release(entry.second);
-    if (books().is_contrary) announce(Activity::kReleased, entry.second, nullptr);
+    if (books().is_contrary || entry.second.kind == Kind::kDevice)
+      announce(Activity::kReleased, entry.second, nullptr);
     return true;
   });
 }

@@ -45,6 +45,7 @@ void destroy_context(Context& context) {
   const auto belongs = [&](const auto& object) { return object.context == &context; };
   abandon_captures(context, nullptr);
   announce_mappings(Activity::kReleased, context);
+  context.alive = books().is_contrary;  // so only the other contexts report its blocks' end
   free_blocks_of(context);
   books().streams.remove_if(belongs);
   books().events.remove_if(belongs);

@@ -105,8 +105,8 @@ def test_a_forgotten_cublas_handle_is_a_leak_at_the_users_line(vramtrace):
 @pytest.mark.parametrize(
     ("contrary", "answers"),
     [
-        (0, ["holes is refused, and leaves", "in the order of their", "does not report what"]),
-        (1, ["holes is accepted, and removes", "in another order", "CUPTI reports what"]),
+        (0, ["holes is refused, and leaves", "in the order of their"]),
+        (1, ["holes is accepted, and removes", "in another order"]),
     ],
 )
 def test_doctor_finds_out_which_way_it_is(vramtrace, contrary, answers):

@@ -73,12 +73,6 @@ std::vector<std::string> facts_of(const Analysis& analysis) {
   std::vector<std::string> facts{fmt::format("GPU 0 is {}, with {}.", account.device()->name,
                                              size_text(account.device()->total_bytes))};
   for (const SourceStatus& status : account.image->statuses) facts.push_back(status_text(status));
-  if (std::ranges::any_of(account.image->statuses, &SourceStatus::on)) {
-    const bool reports =
-        std::ranges::any_of(account.image->file.activity, &ActivityRecord::by_teardown);
-    facts.push_back(fmt::format("CUPTI {} what the end of a context frees.",
-                                reports ? "reports" : "does not report"));
-  }
   const bool own = account.last_measurement && !account.last_measurement->device_wide;
   facts.emplace_back(
       own ? "NVML tells this process's own usage."

@@ -48,7 +48,7 @@ CUresult maybe_ending(uint64_t owner, Call call, HasEnded has_ended) {
   uint64_t start = 0;
   guarded([&] {
     if (const auto notify = before_teardown.load()) notify();
-    start = cupti::begin_teardown();
+    start = cupti::begin(cupti::Change::kTeardown);
     forgotten = forget(owner);
     record = recorder().append<field::Teardown>(
         field::Record::teardown, [&](auto& body) { body.number(field::Teardown::owner, owner); });
@@ -56,12 +56,22 @@ CUresult maybe_ending(uint64_t owner, Call call, HasEnded has_ended) {
   const CUresult result = call();
   guarded([&] {
     const bool ended = result == CUDA_SUCCESS && has_ended();
-    cupti::end_teardown(start, ended);
+    cupti::end(cupti::Change::kTeardown, start, ended);
     if (ended) return captures_ended_with(owner);
     recorder().retract(record);
     for (const auto& [context, place] : forgotten) remember(context, place);
   });
   return result;
+}
+
+// `call` returns whether a context has begun.
+template <class Call>
+bool maybe_beginning(Call call) {
+  uint64_t start = 0;
+  guarded([&] { start = cupti::begin(cupti::Change::kNewContext); });
+  const bool began = call();
+  guarded([&] { cupti::end(cupti::Change::kNewContext, start, began); });
+  return began;
 }
 
 bool always() { return true; }
@@ -84,13 +94,17 @@ void for_each_device_in_use(const std::function<void(CUdevice, CUcontext)>& visi
   }
 }
 
-void record_created_context(const Acquiring& call, CUcontext context) {
-  Place place{.owner = Handle(context).value};
+CUresult create_context(const CUcontext* context, const std::function<CUresult()>& real) {
+  const Acquiring call;
+  CUresult result{};
+  if (!maybe_beginning([&] { return (result = real()) == CUDA_SUCCESS; })) return result;
+  Place place{.owner = Handle(*context).value};
   guarded([&] {
     driver().context_device(&place.device);  // a new context is made current
-    remember(context, place);
+    remember(*context, place);
   });
-  call.made(kContext, context, 0, place);
+  call.made(kContext, *context, 0, place);
+  return result;
 }
 
 CUresult on_destroy_context(PFN_cuCtxDestroy_v4000 real, CUcontext context) {
@@ -109,9 +123,13 @@ CUresult on_detach_context(PFN_cuCtxDetach_v2000 real, CUcontext context) {
 CUresult on_retain_primary_context(PFN_cuDevicePrimaryCtxRetain_v7000 real, CUcontext* context,
                                    CUdevice device) {
   const Acquiring call;
-  const CUresult result = real(context, device);
-  bool is_new = false;
-  if (result == CUDA_SUCCESS) guarded([&] { is_new = remember(*context, Place::primary(device)); });
+  CUresult result{};
+  const bool is_new = maybe_beginning([&] {
+    bool is_unknown = false;
+    if ((result = real(context, device)) == CUDA_SUCCESS)
+      guarded([&] { is_unknown = remember(*context, Place::primary(device)); });
+    return is_unknown;
+  });
   if (is_new) call.made(kContext, *context, 0, Place::primary(device));
   return result;
 }

@@ -19,15 +19,13 @@ std::optional<Place> place_of(CUcontext context);
 // Visits one live context of each device that has any. None ends meanwhile.
 void for_each_device_in_use(const std::function<void(CUdevice, CUcontext)>& visit);
 
-void record_created_context(const Acquiring& call, CUcontext context);
+CUresult create_context(const CUcontext* context, const std::function<CUresult()>& real);
 
 template <class... Rest>
 CUresult on_create_context(CUresult (*real)(CUcontext*, Rest...), CUcontext* context,
                            Rest... rest) {
-  const Acquiring call;
-  const CUresult result = real(context, rest...);
-  if (result == CUDA_SUCCESS) record_created_context(call, *context);
-  return result;
+  const auto call = [&] { return real(context, rest...); };
+  return create_context(context, std::cref(call));
 }
 
 CUresult on_destroy_context(PFN_cuCtxDestroy_v4000 real, CUcontext context);

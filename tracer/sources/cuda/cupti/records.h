@@ -20,7 +20,7 @@ struct MemoryEvent {
   uint32_t device;
   uint64_t address;
   uint64_t bytes;
-  bool by_teardown = false;  // the session works this out
+  bool by_context = false;  // the session works this out: see Change
 
   bool operator==(const MemoryEvent&) const = default;
 };

@@ -42,8 +42,8 @@ struct Session {
   std::atomic<uint32_t> any_pool = 0;  // of CUDA memory, to name the space of a hooked call
   Deduplicator deduplicator;
   std::mutex mutex;
-  std::map<uint64_t, uint64_t> pool_times;  // of the newest state that was recorded
-  std::map<uint64_t, uint64_t> teardowns;   // the end of each, by its start
+  std::map<uint64_t, uint64_t> pool_times;                 // of the newest state that was recorded
+  std::map<Change, std::map<uint64_t, uint64_t>> changes;  // the end of each, by its start
 };
 
 // As the session's, but a hook can read it with no guard. A forked child has its parent's.
@@ -67,21 +67,22 @@ constexpr cuda::CudaResource kResources[] = {
 constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_MEMORY2,
                                          CUPTI_ACTIVITY_KIND_MEMORY_POOL};
 
-bool is_during_teardown(Session& session, uint64_t time) {
+bool is_during(Change change, Session& session, uint64_t time) {
   const std::lock_guard lock(session.mutex);
   constexpr size_t kMostOverlapping = 64;
-  auto each = session.teardowns.upper_bound(time);
-  for (size_t seen = 0; seen < kMostOverlapping && each != session.teardowns.begin(); ++seen) {
+  const auto& calls = session.changes[change];
+  auto each = calls.upper_bound(time);
+  for (size_t seen = 0; seen < kMostOverlapping && each != calls.begin(); ++seen) {
     if (time <= (--each)->second) return true;
   }
   return false;
 }
 
 void record(Session& session, MemoryEvent event) {
-  event.by_teardown =
-      event.free && event.memory != Memory::kStatic && is_during_teardown(session, event.time);
-  const bool can_match = deduplicating && event.memory != Memory::kStatic && !event.by_teardown;
-  can_match ? session.deduplicator.reported(event) : write(event);
+  if (event.memory == Memory::kStatic) return write(event);
+  event.by_context =
+      is_during(event.free ? Change::kTeardown : Change::kNewContext, session, event.time);
+  deduplicating && !event.by_context ? session.deduplicator.reported(event) : write(event);
 }
 
 void record(Session& session, const PoolState& state) {
@@ -205,7 +206,8 @@ void write(const MemoryEvent& event) {
     body.number(field::Activity::address, event.address);
     body.number(field::Activity::bytes, event.bytes);
     body.number(field::Activity::pool, pool);
-    body.number(field::Activity::by_teardown, event.by_teardown);
+    body.number(event.free ? field::Activity::by_teardown : field::Activity::by_new_context,
+                event.by_context);
   });
 }
 
@@ -237,17 +239,18 @@ void give_way() {
   record_status(kUsedByProgram);
 }
 
-uint64_t begin_teardown() {
+uint64_t begin(Change change) {
   auto& session = per_process<Session>();
   if (!session.on) return 0;
   const std::lock_guard lock(session.mutex);
-  return session.teardowns.emplace(now_ns(), UINT64_MAX).first->first;
+  return session.changes[change].emplace(now_ns(), UINT64_MAX).first->first;
 }
 
-void end_teardown(uint64_t start, bool happened) {
+void end(Change change, uint64_t start, bool happened) {
   auto& session = per_process<Session>();
   const std::lock_guard lock(session.mutex);
-  if (session.teardowns.erase(start) > 0 && happened) session.teardowns[start] = now_ns();
+  auto& calls = session.changes[change];
+  if (calls.erase(start) > 0 && happened) calls[start] = now_ns();
 }
 
 bool is_on() { return per_process<Session>().on; }
@@ -268,7 +271,7 @@ void flush() { flush_with(0); }
 // Not cuptiFinalize, which races with the program's other threads.
 void finish() {
   if (!is_on()) return;
-  begin_teardown();
+  begin(Change::kTeardown);
   flush_with(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   recorder().append<field::SourceStatus>(field::Record::source_status, [](auto& body) {
     body.text(field::SourceStatus::source, "CUPTI");
