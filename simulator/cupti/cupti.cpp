@@ -68,6 +68,12 @@ uint64_t now() {
 void observe(const Activity& activity) {
   State& cupti = state();
   if (!cupti.enabled(kind_of(activity))) return;
+  if (activity.operation == Activity::kReleased && activity.stream && !activity.pool) {
+    std::fputs(
+        "vramtrace simulator: cuMemFreeAsync took a block of no pool, where CUPTI 13.0 crashes\n",
+        stderr);
+    std::abort();
+  }
   const Record record = to_record(activity, now(), ++cupti.made);
   if ((cupti.lossy && cupti.made % kDropPeriod == 0) || !cupti.buffers.add(record)) ++cupti.dropped;
 }

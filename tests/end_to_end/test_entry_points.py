@@ -94,7 +94,7 @@ GENERATE = """
     config = transformers.GPT2Config(n_embd=64, n_layer=2, n_head=2, vocab_size=99)
     model, kept = transformers.GPT2LMHeadModel(config).cuda().eval(), []
 
-    def stop_at_thirty(ids, scores):  # with no kernels, its own test for the end never holds
+    def at_thirty(ids, scores):  # with no kernels, its own test for the end never holds
         if ids.shape[1] == 30:
             raise StopIteration(ids)
         return scores
@@ -102,7 +102,7 @@ GENERATE = """
     for _ in range(int(sys.argv[1])):
         prompt = torch.ones(1, 4, dtype=torch.long, device="cuda")
         try:
-            model.generate(prompt, max_length=99, eos_token_id=None, logits_processor=[stop_at_thirty])
+            model.generate(prompt, max_length=99, eos_token_id=None, logits_processor=[at_thirty])
         except StopIteration as stop:
             kept += [stop.value] * int(sys.argv[2])
 """
@@ -110,7 +110,7 @@ GENERATE = """
 
 def test_the_tokens_of_one_answer_are_no_iterations(run):
     once, healthy, leaking = (run(GENERATE, *counts) for counts in ((1, 0), (8, 0), (8, 1)))
-    assert (once.report["command_status"], once.run_names, once.failing) == (0, ["generate"], [])
+    assert (once.status, once.run_names) == (0, ["generate"])
     assert (healthy.status, healthy.run_names.count("generate")) == (0, 8)
     assert (leaking.status, leaking.holders) == (1, {"__main__.kept"})
 
@@ -122,7 +122,8 @@ def test_a_sweep_over_sizes_does_not_grow(run):
             x = torch.ones(1 << power, device="cuda")
             triton.testing.do_bench(lambda: x + x, warmup=0.01, rep=0.05)
     """
-    assert run(script).status == 0
+    outcome = run(script)
+    assert (outcome.status, {each["verdict"] for each in outcome.findings}) == (0, {"rolling"})
 
 
 def test_lightning(run):

@@ -20,7 +20,9 @@ CLEAN_NAMES = [
     "Small/Sizes.Fit/0",
     "Small/Sizes.Fit/1",
 ]
-FORGETFUL = "--gtest_filter=-DeathTest.*:Host.*"  # a real driver needs the descriptors that one closes
+FORGETFUL = (
+    "--gtest_filter=-DeathTest.*:Host.*"  # a real driver needs the descriptors that one closes
+)
 
 
 def failures(outcome):

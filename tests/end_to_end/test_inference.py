@@ -283,3 +283,24 @@ def test_what_a_leaking_line_also_replaces_is_no_part_of_the_leak(vramtrace):
     assert vramtrace.run(sys.executable, vramtrace.write("steps.py", script)).verdicts == [
         ("leak", 120)
     ]
+
+
+def test_what_a_frameworks_last_run_alone_left_is_no_reason_to_wait(vramtrace, gpu_module):
+    script = """
+        import gpu, timeit
+        def fails():
+            block = gpu.Block(100)
+            raise ValueError
+        call = lambda: gpu.Block(8) and None
+        timer = timeit.Timer(lambda: call())
+        timer.timeit(20)
+        call = fails
+        try:
+            timer.timeit(1)
+        except ValueError:
+            pass
+        kept = []
+        timeit.timeit(lambda: kept.append(gpu.Block(9)), number=1)
+    """
+    outcome = vramtrace.run(sys.executable, vramtrace.write("timed.py", script))
+    assert (outcome.status, outcome.verdicts) == (0, [])

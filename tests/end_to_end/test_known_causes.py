@@ -33,7 +33,9 @@ def test_each_entry_is_whole_and_fits_a_screen():
 @pytest.mark.slow
 def test_each_function_exists_in_the_real_libraries(torch_python):
     for_cuda = [
-        cause for cause in CAUSES if not cause["id"].startswith(("sycl-", "dpnp-", "transformers-"))
+        cause
+        for cause in CAUSES
+        if "files" not in cause and not cause["id"].startswith(("sycl-", "dpnp-"))
     ]
     wanted = {function for cause in for_cuda for function in cause.get("functions", [])}
     last_words = re.compile("|".join(each.rstrip(":*").split("::")[-1] for each in wanted))

@@ -82,8 +82,7 @@ for _ in range(int(sys.argv[1])):
 def test_a_compiled_call_is_one_iteration_however_much_it_makes(vramtrace, library):
     program = vramtrace.write("steps.py", STEPPING.format(textwrap.dedent(STEPS[library])))
     once, healthy, leaking = (
-        vramtrace.run(python_of(library), program, *counts)
-        for counts in ((1, 0), (20, 0), (20, 1))
+        vramtrace.run(python_of(library), program, *counts) for counts in ((1, 0), (20, 0), (20, 1))
     )
     assert (once.status, once.report["runs"], healthy.status) == (3, [], 0)
     runs = len(leaking.report["runs"])

@@ -225,3 +225,26 @@ def test_a_pool_inside_a_tensor(vramtrace, torch_python):
     outcome = vramtrace.run(torch_python, vramtrace.write("pages.py", source))
     assert_counts_as_the_program_does(outcome)
     assert (outcome.verdicts, outcome.gaps) == ([("leak", 8 * 64)], [])
+
+
+@simulator_only
+def test_cupys_cache_of_plans_is_bounded(vramtrace, torch_python, cupy_environment):
+    """cuFFT cannot start here, so the real cache gets plans that only have a work area."""
+    suite = """
+        import cupy, pytest
+
+        class Plan:
+            def __init__(self, size):
+                self.gpus, self.work_area = None, cupy.cuda.alloc(size)
+
+        @pytest.mark.parametrize("size", range(1024, 21 * 1024, 1024))
+        def test_transforms(size):
+            cupy.fft.config.get_plan_cache()[size,] = Plan(size)
+    """
+    tests = vramtrace.write("test_x.py", suite)
+    outcome = vramtrace.run(torch_python, "-m", "pytest", tests, **cupy_environment)
+    [cache] = [each for each in outcome.findings if each["verdict"] == "bounded-cache"]
+    assert (outcome.status, cache["blocks"]) == (0, 16)
+    assert [
+        (each["name"], each["entries"], each["most_entries"]) for each in cache["retainers"]
+    ] == [("cupy.fft.config.get_plan_cache()", 16, 16)]

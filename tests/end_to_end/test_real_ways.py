@@ -39,10 +39,18 @@ def test_cupti_does_not_excuse_a_leak_before_a_reset(vramtrace, contrary):
 
 @either_way
 def test_a_block_counts_once_however_many_contexts_map_it(vramtrace, contrary):
-    outcome = vramtrace.run(WAYS, "shares_a_device_between_contexts", VRAMTRACE_SIM_CONTRARY=contrary)
+    outcome = vramtrace.run(
+        WAYS, "shares_a_device_between_contexts", VRAMTRACE_SIM_CONTRARY=contrary
+    )
     vramtrace.keep(outcome, "two-contexts")
     assert (outcome.verdicts, outcome.gaps, outcome.counts) == ([("leak", 6000)], [], (12, 6))
     assert outcome.notes == "CUPTI was on."
+
+
+def test_cupti_stops_before_a_free_in_which_it_would_crash(vramtrace):
+    outcome = vramtrace.run(WAYS, "frees_plain_blocks_in_stream_order")
+    assert (outcome.stdout, outcome.verdicts, outcome.gaps) == ("done\n", [("leak", 6000)], [])
+    assert (outcome.counts, "it crashes when cudaFreeAsync" in outcome.notes) == ((18, 12), True)
 
 
 @either_way

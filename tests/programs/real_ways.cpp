@@ -76,6 +76,22 @@ void shares_a_device_between_contexts() {
   }
 }
 
+// As cuSPARSE does with some of its own.
+void frees_plain_blocks_in_stream_order() {
+  for (int step = 0; step < 6; ++step) {
+    const vramtrace::Run run("step");
+    void* pooled = nullptr;
+    OK(cudaMallocAsync(&pooled, 8, nullptr));
+    OK(cudaFreeAsync(pooled, nullptr));
+    void* plain = allocate();
+    if (step >= 2)
+      OK(cudaFreeAsync(plain, nullptr));
+    else
+      OK(cudaFree(plain));
+    allocate();
+  }
+}
+
 // The third page lies outside the range.
 void unmaps_holes() {
   churn(1);
@@ -163,8 +179,9 @@ void is_refused() {
 }  // namespace
 
 int main(int, char** argv) {
-  play(argv, {SCENARIO(frees_all_but_one_late), SCENARIO(resets_and_frees_late),
-              SCENARIO(leaks_before_a_reset), SCENARIO(unmaps_holes), SCENARIO(updates_a_graph),
-              SCENARIO(connects_lazily), SCENARIO(starts_a_profiler_later), SCENARIO(is_refused),
-              SCENARIO(shares_a_device_between_contexts)});
+  play(argv,
+       {SCENARIO(frees_all_but_one_late), SCENARIO(resets_and_frees_late),
+        SCENARIO(leaks_before_a_reset), SCENARIO(unmaps_holes), SCENARIO(updates_a_graph),
+        SCENARIO(connects_lazily), SCENARIO(starts_a_profiler_later), SCENARIO(is_refused),
+        SCENARIO(frees_plain_blocks_in_stream_order), SCENARIO(shares_a_device_between_contexts)});
 }

@@ -268,6 +268,12 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
       split_off_freed(
           each, [&](const Survivor& block) { return fate_of(block, fates) == Fate::kEndOfEpoch; },
           settled);
+      // As the last run's result is, or its exception.
+      if (each.verdict == Verdict::kUndecided) {
+        std::erase_if(each.live, [&](const Survivor& block) {
+          return block.run == each.trend.last_run && fate_of(block, fates) != Fate::kKept;
+        });
+      }
     } else if (by_tests || each.verdict == Verdict::kUndecided) {
       split_off_freed(
           each,

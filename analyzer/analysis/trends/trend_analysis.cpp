@@ -52,10 +52,24 @@ void TrendAnalysis::note_fate(const Block& block, const Run& last, Release relea
                               is_inside_xla(sites_.origin_of(block).stack);
     if (release == Release::kAsGarbage || was_deferred || (block.run && goes_on(block.run->level)))
       fates_[block.serial] = Fate::kLaterWork;
+    else if (release == Release::kByProgram && last.recorded->automatic)
+      fates_[block.serial] = Fate::kCleanUp;
   } else if (release == Release::kByProgram || release == Release::kAsGarbage) {
     freed_after_loops_[block.image].emplace_back(block.serial,
                                                  ledger_.totals_so_far(*block.image).allocations);
   }
+}
+
+// Beside work that does repeat, a framework's lone run is as any other line outside a loop.
+std::vector<Judgement> TrendAnalysis::take_judgements() {
+  if (std::ranges::any_of(series_, &SeriesTracker::repeats)) {
+    std::erase_if(judgements_, [](const Judgement& each) {
+      const RecordedRun& run = *each.trend.last_run->recorded;
+      return each.verdict == Verdict::kUndecided && each.series->length == 1 && run.automatic &&
+             !run.test;
+    });
+  }
+  return std::move(judgements_);
 }
 
 const Fates& TrendAnalysis::fates() {

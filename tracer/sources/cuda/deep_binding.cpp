@@ -18,19 +18,22 @@ namespace {
 struct DeepLibraries {
   std::mutex mutex;
   std::set<std::string> unreported;
+  std::set<std::string> left_to_cupti;  // which may yet stop
 };
 
+enum class Reach { kNoCuda, kWithinCupti, kBeyondCupti };
+
 // Whether it links CUDA or, as the static runtime does, opens it, its file has the names.
-bool may_allocate_unseen(const std::string& path) {
+Reach reach_of(const std::string& path) {
   constexpr size_t kMostBytesSearched = 64 << 20;
   const std::string loaded = find_loaded_library(base_name(path));
   const std::string content = read_file(loaded.empty() ? path : loaded, kMostBytesSearched);
   const auto mentions = [&](const char* name) { return content.find(name) != std::string::npos; };
-  if (content.size() >= kMostBytesSearched) return true;
-  if (!mentions("libcuda")) return false;
-  // CUPTI does not tell us of these.
-  return !cupti::is_on() || mentions("cuMemCreate") || mentions("Array") ||
-         mentions("GraphLaunch") || mentions("cuGetProcAddress");
+  if (content.size() >= kMostBytesSearched) return Reach::kBeyondCupti;
+  if (!mentions("libcuda")) return Reach::kNoCuda;
+  const bool is_beyond = mentions("cuMemCreate") || mentions("Array") || mentions("GraphLaunch") ||
+                         mentions("cuGetProcAddress");
+  return is_beyond ? Reach::kBeyondCupti : Reach::kWithinCupti;
 }
 
 // Only a look at the flags: where dlopen searches depends on who calls it, so we jump to it.
@@ -52,10 +55,17 @@ void* watch_dlopen(const Call& call) {
 void report_deep_binding() {
   auto& libraries = per_process<DeepLibraries>();
   std::unique_lock lock(libraries.mutex);
-  const std::set<std::string> paths = std::exchange(libraries.unreported, {});
+  std::set<std::string> paths = std::exchange(libraries.unreported, {});
+  if (!libraries.left_to_cupti.empty() && !cupti::is_on()) paths.merge(libraries.left_to_cupti);
   lock.unlock();
   for (const std::string& path : paths) {
-    if (!may_allocate_unseen(path)) continue;
+    const Reach reach = reach_of(path);
+    if (reach == Reach::kNoCuda) continue;
+    if (reach == Reach::kWithinCupti && cupti::is_on()) {
+      const std::lock_guard again(libraries.mutex);
+      libraries.left_to_cupti.insert(path);
+      continue;
+    }
     recorder().gap("deep-binding", path +
                                        " was opened with RTLD_DEEPBIND, which bypasses the hooks. "
                                        "CUPTI can see only its plain and pooled allocations.");

@@ -182,6 +182,14 @@ void flush_with(uint32_t flags) {
   check_for_drops(session);
 }
 
+void stop(Session& session, std::string_view reason) {
+  if (!session.on) return;
+  finish();
+  switch_off(session);
+  session.on = deduplicating = session.deduplicating = false;
+  record_status(reason);
+}
+
 }  // namespace
 
 void write(const HookedCall& call) {
@@ -232,11 +240,13 @@ void give_way() {
   auto& session = per_process<Session>();
   const std::lock_guard lock(session.switching);
   session.is_wanted_by_program = true;
-  if (!session.on) return;
-  finish();
-  switch_off(session);
-  session.on = deduplicating = session.deduplicating = false;
-  record_status(kUsedByProgram);
+  stop(session, kUsedByProgram);
+}
+
+void stop_before_unpooled_free() {
+  auto& session = per_process<Session>();
+  const std::lock_guard lock(session.switching);
+  stop(session, "it crashes when cudaFreeAsync is given a block from cudaMalloc, as it then was");
 }
 
 uint64_t begin(Change change) {

@@ -15,6 +15,9 @@ bool is_on();
 // Stops for good, as the program is about to use CUPTI, which serves one client.
 void give_way();
 
+// Likewise before cuMemFreeAsync takes a block of no pool, in which CUPTI 13.0 crashes.
+void stop_before_unpooled_free();
+
 // Around a call that may begin or end a context. CUPTI then reports the device's other blocks too,
 // as that context maps or unmaps them.
 enum class Change { kNewContext, kTeardown };

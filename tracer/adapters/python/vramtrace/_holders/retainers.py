@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from types import ModuleType, TracebackType
 
-from . import peek
+from . import cupy_plans, peek
 from .paths import Path
 from .roots import Roots, Variable
 from .steps import is_memoised
@@ -38,6 +38,8 @@ class Link:
     def most_entries(self) -> int:
         if self.kind == FUNCTION_CACHE:
             return int(type(self.holder).cache_info(self.holder).maxsize or 0)
+        if self.name == cupy_plans.NAME:
+            return cupy_plans.MOST_ENTRIES
         is_queue = self.kind == COLLECTION and peek.is_a(self.holder, deque)
         return int(peek.field(deque, "maxlen", self.holder) or 0) if is_queue else 0
 
@@ -60,6 +62,9 @@ class Linker:
             path.links[0].remark = self._plugin_that_keeps(parent)
         elif id(parent) == self._roots.outputs:
             path.links = (Link(CELL_OUTPUT, before.text, parent, child),)
+        elif cupy_plans.is_part(parent):
+            path = Path(cupy_plans.NAME, root=path.root).seal("in its cache, until clear()")
+            path.links = (Link(VARIABLE, cupy_plans.NAME, parent, child),)
         elif is_memoised(parent):
             path.links += (Link(FUNCTION_CACHE, before.text, parent, child),)
         elif _is_collection(parent, before) and _indexes(path) > _indexes(before):
