@@ -14,6 +14,7 @@ class MappingCounter {
 
   void reported(const ActivityRecord& record) {
     Mapped& block = blocks_[{record.pool->space, record.address}];
+    if (block.is_virtual) return;  // its records come and go with the rights of access
     if (block.count > (record.free ? 1 : 0)) {
       record.free ? --block.count : ++block.count;
     } else if (!record.by_context && (!record.free || block.count == 1)) {
@@ -25,9 +26,9 @@ class MappingCounter {
   void hooked(const Event& event) {
     using Type = Event::Type;
     if (event.type == Type::kAllocation) {
-      made({event.space, event.address}, event.pool->owner);
+      made({event.space, event.address}, event.pool->owner, false);
     } else if (proto::Alias alias; event.type == Type::kAlias && event.parse(alias)) {
-      made({alias.space(), alias.address()}, alias.owner());
+      made({alias.space(), alias.address()}, alias.owner(), true);
     } else if (event.type == Type::kFree) {
       const Name last{event.space, event.address + std::max<uint64_t>(event.bytes, 1) - 1};
       for (auto each = blocks_.lower_bound({event.space, event.address});
@@ -52,15 +53,16 @@ class MappingCounter {
     size_t count = 0;
     uint64_t owner = 0;
     std::optional<size_t> first_record;  // in `telling_`, while no hook has told of the block
+    bool is_virtual = false;
   };
 
   // The hooks tell of a block when its call returns, which is after all of that call's records.
-  void made(Name name, uint64_t owner) {
+  void made(Name name, uint64_t owner, bool is_virtual) {
     const auto known = blocks_.find(name);
     if (known == blocks_.end()) return;
     Mapped& block = known->second;
     if (block.first_record) telling_[*block.first_record] = nullptr;
-    block = {block.count + 1, owner};
+    block = {.count = block.count + 1, .owner = owner, .is_virtual = is_virtual};
   }
 
   std::map<Name, Mapped> blocks_;  // only at the records' addresses

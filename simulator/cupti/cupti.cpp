@@ -68,9 +68,10 @@ uint64_t now() {
 void observe(const Activity& activity) {
   State& cupti = state();
   if (!cupti.enabled(kind_of(activity))) return;
-  if (activity.operation == Activity::kReleased && activity.stream && !activity.pool) {
+  if (activity.operation == Activity::kReleased && activity.stream &&
+      (!activity.pool || activity.pool->exporter != 0)) {
     std::fputs(
-        "vramtrace simulator: cuMemFreeAsync took a block of no pool, where CUPTI 13.0 crashes\n",
+        "vramtrace simulator: cuMemFreeAsync took a foreign block, where CUPTI 13.0 crashes\n",
         stderr);
     std::abort();
   }

@@ -50,7 +50,19 @@ def test_a_block_counts_once_however_many_contexts_map_it(vramtrace, contrary):
 def test_cupti_stops_before_a_free_in_which_it_would_crash(vramtrace):
     outcome = vramtrace.run(WAYS, "frees_plain_blocks_in_stream_order")
     assert (outcome.stdout, outcome.verdicts, outcome.gaps) == ("done\n", [("leak", 6000)], [])
-    assert (outcome.counts, "it crashes when cudaFreeAsync" in outcome.notes) == ((18, 12), True)
+    assert (outcome.counts, "it would crash" in outcome.notes) == ((2418, 2412), True)
+
+
+def test_so_it_does_in_a_process_that_borrows_from_a_pool(vramtrace):
+    outcome = vramtrace.run(WAYS, "lends_a_pooled_block")
+    assert (outcome.status, outcome.stdout, outcome.findings) == (0, "done\n" * 2, []), outcome.stderr
+    assert "it would crash" in outcome.notes
+
+
+def test_revoking_access_frees_nothing(vramtrace):
+    outcome = vramtrace.run(WAYS, "revokes_access", runs="process")
+    vramtrace.keep(outcome, "access")
+    assert (outcome.findings, outcome.counts, outcome.notes) == ([], (2, 2), "CUPTI was on.")
 
 
 @either_way

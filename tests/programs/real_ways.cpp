@@ -1,6 +1,7 @@
 // real_ways SCENARIO: what programs do that only works out differently on a real GPU.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <unistd.h>
 #include <vramtrace.h>
 
 #include <memory>
@@ -76,20 +77,68 @@ void shares_a_device_between_contexts() {
   }
 }
 
-// As cuSPARSE does with some of its own.
+// As cuSPARSE does with some of its own. Other threads are in the middle of their calls.
 void frees_plain_blocks_in_stream_order() {
   for (int step = 0; step < 6; ++step) {
     const vramtrace::Run run("step");
+    const std::jthread others[] = {std::jthread(churn, 200), std::jthread(churn, 200)};
     void* pooled = nullptr;
     OK(cudaMallocAsync(&pooled, 8, nullptr));
     OK(cudaFreeAsync(pooled, nullptr));
-    void* plain = allocate();
-    if (step >= 2)
-      OK(cudaFreeAsync(plain, nullptr));
-    else
-      OK(cudaFree(plain));
+    OK(step < 2 ? cudaFree(allocate()) : cudaFreeAsync(allocate(), nullptr));
     allocate();
   }
+}
+
+constexpr int kPoolFile = 100, kTicketFile = 101;
+constexpr auto kAsFile = cudaMemHandleTypePosixFileDescriptor;
+
+void lends_a_pooled_block() {
+  const cudaMemPoolProps properties{
+      cudaMemAllocationTypePinned, kAsFile, {cudaMemLocationTypeDevice, 0}};
+  cudaMemPool_t pool = nullptr;
+  cudaMemPoolPtrExportData ticket{};
+  void* block = nullptr;
+  int file = -1, ends[2];
+  OK(cudaMemPoolCreate(&pool, &properties));
+  OK(cudaMallocFromPoolAsync(&block, 8, pool, nullptr));
+  OK(cudaDeviceSynchronize());
+  OK(cudaMemPoolExportToShareableHandle(&file, pool, kAsFile, 0));
+  OK(cudaMemPoolExportPointer(&ticket, block));
+  CHECK(pipe(ends) == 0 && write(ends[1], &ticket, sizeof ticket) == sizeof ticket);
+  CHECK(dup2(file, kPoolFile) >= 0 && dup2(ends[0], kTicketFile) >= 0);
+  OK(system("/proc/$PPID/exe frees_a_lent_block_in_stream_order"));
+  OK(cudaFree(block));
+  OK(cudaMemPoolDestroy(pool));
+}
+
+void frees_a_lent_block_in_stream_order() {
+  cudaMemPool_t pool = nullptr;
+  cudaMemPoolPtrExportData ticket{};
+  void* block = nullptr;
+  CHECK(read(kTicketFile, &ticket, sizeof ticket) == sizeof ticket);
+  OK(cudaMemPoolImportFromShareableHandle(&pool, reinterpret_cast<void*>(kPoolFile), kAsFile, 0));
+  OK(cudaMemPoolImportPointer(&block, pool, &ticket));
+  OK(cudaFreeAsync(block, nullptr));
+  OK(cudaMemPoolDestroy(pool));
+}
+
+void revokes_access() {
+  const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location = kFirstDevice};
+  CUmemGenericAllocationHandle handle = 0;
+  CUdeviceptr range = 0;
+  churn(1);
+  OK(cuMemAddressReserve(&range, kPage, 0, 0, 0));
+  OK(cuMemCreate(&handle, kPage, &properties, 0));
+  OK(cuMemMap(range, kPage, 0, handle, 0));
+  OK(cuMemRelease(handle));
+  for (int turn = 0; turn < 4; ++turn) {
+    const CUmemAccessDesc access{kFirstDevice, turn % 2 ? CU_MEM_ACCESS_FLAGS_PROT_NONE
+                                                        : CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    OK(cuMemSetAccess(range, kPage, &access, 1));
+  }
+  OK(cuMemUnmap(range, kPage));
 }
 
 // The third page lies outside the range.
@@ -179,9 +228,10 @@ void is_refused() {
 }  // namespace
 
 int main(int, char** argv) {
-  play(argv,
-       {SCENARIO(frees_all_but_one_late), SCENARIO(resets_and_frees_late),
-        SCENARIO(leaks_before_a_reset), SCENARIO(unmaps_holes), SCENARIO(updates_a_graph),
-        SCENARIO(connects_lazily), SCENARIO(starts_a_profiler_later), SCENARIO(is_refused),
-        SCENARIO(frees_plain_blocks_in_stream_order), SCENARIO(shares_a_device_between_contexts)});
+  play(argv, {SCENARIO(frees_all_but_one_late), SCENARIO(resets_and_frees_late),
+              SCENARIO(leaks_before_a_reset), SCENARIO(unmaps_holes), SCENARIO(updates_a_graph),
+              SCENARIO(connects_lazily), SCENARIO(starts_a_profiler_later), SCENARIO(is_refused),
+              SCENARIO(lends_a_pooled_block), SCENARIO(frees_a_lent_block_in_stream_order),
+              SCENARIO(revokes_access), SCENARIO(frees_plain_blocks_in_stream_order),
+              SCENARIO(shares_a_device_between_contexts)});
 }

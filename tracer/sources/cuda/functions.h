@@ -54,7 +54,7 @@
   X(cuIpcCloseMemHandle, , 4010, on_destroy<kIpcMapping>)                                        \
   X(cuMemImportFromShareableHandle, , 10020, on_create<kImportedHandle>)                         \
   X(cuMemPoolImportFromShareableHandle, , 11020, on_create<kMemoryPool>)                         \
-  X(cuMemPoolImportPointer, , 11020, on_create<kImportedPointer>)                                \
+  X(cuMemPoolImportPointer, , 11020, on_import_pointer)                                          \
   X(cuImportExternalMemory, , 10000, on_create<kExternalMemory>)                                 \
   X(cuDestroyExternalMemory, , 10000, on_destroy<kExternalMemory>)                               \
   X(cuExternalMemoryGetMappedBuffer, , 10000, on_create<kExternalBuffer>)                        \

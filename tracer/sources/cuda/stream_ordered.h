@@ -7,10 +7,11 @@
 
 #include "tracer/core/guard.h"
 #include "tracer/sources/cuda/capture.h"
-#include "tracer/sources/cuda/cupti/session.h"
+#include "tracer/sources/cuda/cupti/foreign_blocks.h"
 #include "tracer/sources/cuda/driver.h"
 #include "tracer/sources/cuda/events.h"
 #include "tracer/sources/cuda/measurements.h"
+#include "tracer/sources/cuda/memory.h"
 
 namespace vramtrace::cuda {
 
@@ -47,23 +48,19 @@ CUresult on_allocate_async(CUresult (*real)(CUdeviceptr*, size_t, PoolAndStream.
   return result;
 }
 
-// The memory of pools and graphs belongs to no context.
-inline bool is_unpooled(CUdeviceptr address) {
-  CUcontext context = nullptr;
-  CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_CONTEXT;
-  void* answer = static_cast<void*>(&context);
-  driver().pointer_attributes(1, &asked, &answer, address);
-  return context != nullptr;
-}
-
 template <bool PerThread>
 CUresult on_free_async(PFN_cuMemFreeAsync_v11020 real, CUdeviceptr address, CUstream stream) {
   if (is_capturing(stream, PerThread)) return real(address, stream);
-  guarded([&] {
-    if (cupti::is_on() && is_unpooled(address)) cupti::stop_before_unpooled_free();
-  });
+  guarded([&] { cupti::before_async_free(address); });
   const Releasing call(kAsyncDeviceMemory, address);
   return call.returned(real(address, stream));
+}
+
+inline CUresult on_import_pointer(PFN_cuMemPoolImportPointer_v11020 real, CUdeviceptr* address,
+                                  CUmemoryPool pool, CUmemPoolPtrExportData* ticket) {
+  const CUresult result = on_create<kImportedPointer>(real, address, pool, ticket);
+  if (result == CUDA_SUCCESS) guarded([&] { cupti::note_imported(*address); });
+  return result;
 }
 
 inline CUresult on_destroy_pool(PFN_cuMemPoolDestroy_v11020 real, CUmemoryPool pool) {

@@ -184,9 +184,10 @@ void flush_with(uint32_t flags) {
 
 void stop(Session& session, std::string_view reason) {
   if (!session.on) return;
+  for (const CUpti_ActivityKind kind : kKinds) session.cuptiActivityDisable(kind);
   finish();
   switch_off(session);
-  session.on = deduplicating = session.deduplicating = false;
+  session.on = deduplicating = false;
   record_status(reason);
 }
 
@@ -243,10 +244,10 @@ void give_way() {
   stop(session, kUsedByProgram);
 }
 
-void stop_before_unpooled_free() {
+void stop(std::string_view reason) {
   auto& session = per_process<Session>();
   const std::lock_guard lock(session.switching);
-  stop(session, "it crashes when cudaFreeAsync is given a block from cudaMalloc, as it then was");
+  stop(session, reason);
 }
 
 uint64_t begin(Change change) {
@@ -268,7 +269,7 @@ bool is_on() { return per_process<Session>().on; }
 uint64_t time_of_call() { return deduplicating ? now_ns() : 0; }
 
 void tell_of_call(uint64_t address, bool free, uint64_t start) {
-  if (!deduplicating) return;
+  if (!deduplicating && start == 0) return;  // a call that was under way may have its record
   auto& session = per_process<Session>();
   if (!session.deduplicating) return;
   if (session.any_pool == 0)

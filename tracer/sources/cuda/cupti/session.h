@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace vramtrace::cupti {
 
@@ -15,8 +16,7 @@ bool is_on();
 // Stops for good, as the program is about to use CUPTI, which serves one client.
 void give_way();
 
-// Likewise before cuMemFreeAsync takes a block of no pool, in which CUPTI 13.0 crashes.
-void stop_before_unpooled_free();
+void stop(std::string_view reason);  // also for good
 
 // Around a call that may begin or end a context. CUPTI then reports the device's other blocks too,
 // as that context maps or unmaps them.
