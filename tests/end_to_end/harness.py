@@ -1,6 +1,5 @@
 """Runs the installed product as a user would."""
 
-import ctypes.util
 import importlib.util
 import json
 import os
@@ -52,11 +51,6 @@ def need_module(name):
         return importlib.import_module(name)
     except ImportError:
         return lacking(name)
-
-
-def need_library(name):
-    if not ctypes.util.find_library(name):
-        lacking(f"lib{name}")
 
 
 def python_with(package, environment):

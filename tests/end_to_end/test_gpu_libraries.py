@@ -1,7 +1,7 @@
 """Real libraries, each healthy and with a planted leak, wherever they are installed."""
 
 import pytest
-from harness import ON_HARDWARE, SOURCES, execute, hardware_only, line_of
+from harness import ON_HARDWARE, SOURCES, execute, hardware_only, line_of, python_with
 
 LOOPS = SOURCES / "library_loops.py"
 PACKAGES = {
@@ -48,3 +48,13 @@ def test_a_library(vramtrace, torch_python, library, mode):
     }
     planted = {("leak", line_of(LOOPS, f"# {library}"))}
     assert failing == (planted if mode == "leaking" else set())
+
+
+@hardware_only
+@pytest.mark.parametrize("library", ["cupy", "jax", "torch"])
+def test_caches_that_fill_shape_by_shape_pass(vramtrace, library):
+    command = "-m", "pytest", SOURCES / "library_shapes.py", "-k", f"test_{library}"
+    outcome = vramtrace.run(python_with(library, library), *command)
+    vramtrace.keep(outcome, f"{library}-shapes")
+    assert (outcome.status, outcome.gaps) == (0, []), outcome.stdout
+    assert "leak" not in [verdict for verdict, _ in outcome.verdicts]

@@ -1,7 +1,9 @@
 """Catch2 and Google Benchmark, each through one header."""
 
+import re
+
 import pytest
-from harness import BUILD, execute, need, need_library
+from harness import BUILD, execute, lacking, need
 
 
 @pytest.fixture
@@ -12,7 +14,8 @@ def catch2():
 @pytest.fixture
 def benchmarks():
     program = need(BUILD / "tests/frameworks/benchmarks", "Google Benchmark")
-    need_library("benchmark")
+    if re.search("libbenchmark.* not found", execute("ldd", program).stdout):
+        lacking("the Google Benchmark that it was built with")
     return program
 
 

@@ -28,7 +28,8 @@ def run_python(vramtrace, gpu_module):
 @pytest.fixture
 def run_pytest(run_python):
     device = f"--vramtrace-record={' '.join(DEVICE)}"
-    return lambda *words: run_python("-m", "pytest", "-W", "error", "--vramtrace", device, *words)
+    strict = "-W", "error", "-p", "no:benchmark"  # which warns of xdist
+    return lambda *words: run_python("-m", "pytest", *strict, "--vramtrace", device, *words)
 
 
 @pytest.mark.parametrize("workers", [0, 2])

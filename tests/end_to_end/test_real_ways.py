@@ -55,7 +55,9 @@ def test_cupti_stops_before_a_free_in_which_it_would_crash(vramtrace):
 
 def test_so_it_does_in_a_process_that_borrows_from_a_pool(vramtrace):
     outcome = vramtrace.run(WAYS, "lends_a_pooled_block")
-    assert (outcome.status, outcome.stdout, outcome.findings) == (0, "done\n" * 2, []), outcome.stderr
+    assert (outcome.status, outcome.stdout, outcome.findings) == (0, "done\n" * 2, []), (
+        outcome.stderr
+    )
     assert "it would crash" in outcome.notes
 
 

@@ -1,7 +1,9 @@
 """Tests and benchmarks that include nothing of ours, found by their frameworks' frames."""
 
+from ctypes.util import find_library
+
 import pytest
-from harness import ROOT, execute, line_of, need_library, needs_tool
+from harness import ROOT, execute, lacking, line_of, needs_tool
 
 pytestmark = needs_tool("c++")
 slow = pytest.mark.slow
@@ -71,8 +73,8 @@ def source_for(framework, suite=SUITE):
     ],
 )
 def test_each_test_is_a_run_with_its_authors_name(vramtrace, framework, flags):
-    if framework == "boost":
-        need_library("boost_unit_test_framework")
+    if framework == "boost" and not find_library("boost_unit_test_framework"):
+        lacking("Boost.Test")
     outcome = vramtrace.run(vramtrace.compile("suite.cpp", source_for(framework), *flags.split()))
     assert (outcome.status, outcome.gaps, outcome.run_names) == (1, [], NAMES)
     assert [run["peak_bytes"] for run in outcome.report["runs"]] == [
