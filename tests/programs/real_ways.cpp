@@ -1,6 +1,7 @@
 // real_ways SCENARIO: what programs do that only works out differently on a real GPU.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <vramtrace.h>
 
@@ -107,7 +108,10 @@ void lends_a_pooled_block() {
   OK(cudaMemPoolExportPointer(&ticket, block));
   CHECK(pipe(ends) == 0 && write(ends[1], &ticket, sizeof ticket) == sizeof ticket);
   CHECK(dup2(file, kPoolFile) >= 0 && dup2(ends[0], kTicketFile) >= 0);
-  OK(system("/proc/$PPID/exe frees_a_lent_block_in_stream_order"));
+  if (fork() == 0)
+    _exit(execl("/proc/self/exe", "", "frees_a_lent_block_in_stream_order", nullptr));
+  int status = 0;
+  CHECK(wait(&status) > 0 && status == 0);
   OK(cudaFree(block));
   OK(cudaMemPoolDestroy(pool));
 }
