@@ -81,12 +81,12 @@ std::vector<Event> match_activity(ProcessImage& image) {
       unmatched[{record.address, record.pool->space, record.free}].emplace(record.time, &record);
     }
   }
-  const size_t statics = events.size(), by_contexts = left_over.size();
+  const size_t statics = events.size();
   if (!unmatched.empty()) drop_matches(image, unmatched);
   for (const auto& [occurrence, records] : unmatched) {
     for (const auto& [time, record] : records) left_over.push_back(record);
   }
-  if (left_over.size() > by_contexts) {
+  if (!left_over.empty()) {
     for (const ActivityRecord* record : without_further_mappings(image, left_over)) add(*record);
   }
   if (events.size() > statics) note_missed(image, std::span(events).subspan(statics));

@@ -17,26 +17,34 @@ class MappingCounter {
     if (block.is_virtual) return;  // its records come and go with the rights of access
     if (block.count > (record.free ? 1 : 0)) {
       record.free ? --block.count : ++block.count;
-    } else if (!record.by_context && (!record.free || block.count == 1)) {
-      block = record.free ? Mapped() : Mapped{1, record.pool->owner, telling_.size()};
-      telling_.push_back(&record);
+      return;
     }
+    // The hooks tell of a block's end before it comes, and a new context may still map it.
+    const bool is_of_hooked_block = record.by_context && record.bytes == block.hooked_bytes;
+    if (is_of_hooked_block || (record.free && block.count == 0)) return;
+    if (record.by_context && record.free) {  // it may have been no more than that context's mapping
+      if (block.told) telling_[*block.told] = nullptr;
+      block = {};
+      return;
+    }
+    block = {.count = record.free ? 0u : 1u, .owner = record.pool->owner, .told = telling_.size()};
+    telling_.push_back(&record);
   }
 
   void hooked(const Event& event) {
     using Type = Event::Type;
     if (event.type == Type::kAllocation) {
-      made({event.space, event.address}, event.pool->owner, false);
+      made({event.space, event.address}, {.owner = event.pool->owner, .hooked_bytes = event.bytes});
     } else if (proto::Alias alias; event.type == Type::kAlias && event.parse(alias)) {
-      made({alias.space(), alias.address()}, alias.owner(), true);
+      made({alias.space(), alias.address()}, {.owner = alias.owner(), .is_virtual = true});
     } else if (event.type == Type::kFree) {
       const Name last{event.space, event.address + std::max<uint64_t>(event.bytes, 1) - 1};
       for (auto each = blocks_.lower_bound({event.space, event.address});
            each != blocks_.end() && each->first <= last; ++each)
-        each->second = {};
+        freed(each->second);
     } else if (event.type == Type::kTeardown) {
       for (auto& [name, block] : blocks_) {
-        if (block.owner == event.address) block = {};
+        if (block.owner == event.address) block = {.hooked_bytes = block.hooked_bytes};
       }
     }
   }
@@ -52,17 +60,25 @@ class MappingCounter {
   struct Mapped {
     size_t count = 0;
     uint64_t owner = 0;
-    std::optional<size_t> first_record;  // in `telling_`, while no hook has told of the block
+    uint64_t hooked_bytes = 0;  // if the latest block here, live or not, was the hooks'
     bool is_virtual = false;
+    std::optional<size_t> told;  // in `telling_`, if a record made the latest change
   };
 
   // The hooks tell of a block when its call returns, which is after all of that call's records.
-  void made(Name name, uint64_t owner, bool is_virtual) {
+  void made(Name name, Mapped fresh) {
     const auto known = blocks_.find(name);
     if (known == blocks_.end()) return;
     Mapped& block = known->second;
-    if (block.first_record) telling_[*block.first_record] = nullptr;
-    block = {.count = block.count + 1, .owner = owner, .is_virtual = is_virtual};
+    if (block.told && block.count > 0) telling_[*block.told] = nullptr;
+    fresh.count = block.count + 1;
+    block = fresh;
+  }
+
+  // If it was still there to free, the record of its end was of one mapping only.
+  void freed(Mapped& block) {
+    if (block.told && block.count == 0) telling_[*block.told] = nullptr;
+    block = {.hooked_bytes = block.hooked_bytes};
   }
 
   std::map<Name, Mapped> blocks_;  // only at the records' addresses

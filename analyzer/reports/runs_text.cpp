@@ -31,9 +31,6 @@ uint64_t count_of(const std::vector<const Run*>& runs) {
 std::string runs_text(const RunTable& table, const Finding* finding) {
   Chooser chooser = Chooser::kInference;
   for (const Run& run : table.runs()) chooser = std::min(chooser, chooser_of(run));
-  if (chooser == Chooser::kFramework && table.runs().size() > 1 &&
-      std::ranges::count(table.runs(), chooser, chooser_of) == 1)
-    chooser = Chooser::kInference;  // one call does not stand for the loop beside it
   if (finding && chooser != Chooser::kUser) chooser = chooser_of(*finding->blocks().front().run);
 
   std::vector<const Run*> runs, outer;

@@ -143,6 +143,12 @@ bool is_inside_xla(const CallStack& stack) {
                                    {"xla_cuda_plugin", "pjrt_c_api_gpu_plugin", "libtensorflow"});
 }
 
+bool is_state_of_decoding(const CallStack& stack) {
+  const auto maker = std::ranges::find(stack.frames, true, &Frame::python);
+  return maker != stack.frames.end() &&
+         contains_any(maker->file, {"/transformers/cache_utils.py", "/transformers/generation/"});
+}
+
 bool is_of_driver(const Frame& frame) {
   return remembered(frame, [](const Frame& each) {
     return is_cuda_itself(each.module) || contains_any(each.module, {"/vramtrace/simulator/"});

@@ -24,6 +24,9 @@ bool is_inside_nvidia_library(const CallStack& stack);
 // Whether it came from XLA or TensorFlow, whose streams, events and code are their own business.
 bool is_inside_xla(const CallStack& stack);
 
+// Whether Transformers made it to hold the tokens so far, or their keys and values.
+bool is_state_of_decoding(const CallStack& stack);
+
 // Of CUDA's driver or runtime, or of the simulator that stands in for them.
 bool is_of_driver(const Frame& frame);
 

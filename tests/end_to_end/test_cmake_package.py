@@ -49,6 +49,10 @@ INNER = """
     add_executable(suite IMPORTED)
     set_target_properties(suite PROPERTIES IMPORTED_LOCATION ${SUITE})
     gtest_discover_tests(suite DISCOVERY_MODE PRE_TEST TEST_FILTER Fixture.First:Forgets.Four)
+    if(CMAKE_VERSION VERSION_GREATER_EQUAL 4.4)
+      discover_tests(COMMAND sh -c DISCOVERY_ARGS "echo 'range[0,1)' && echo after"
+                     DISCOVERY_MATCH "(.+)" TEST_NAME [[\\1]] TEST_ARGS "../app leak")
+    endif()
 """
 
 APP = """
@@ -122,6 +126,7 @@ def test_one_call_traces_every_test(ctest, monkeypatch, is_new):
         **dict.fromkeys([*passing, "Fixture.First"], "Passed"),
         **dict.fromkeys(["before_the_call", "matches_but_leaks", "Forgets.Four", "last"], "Failed"),
         **dict.fromkeys(["own_preload", "piles_up"], "Failed"),
+        **dict.fromkeys(["range[0,1)", "after"] * is_new, "Failed"),
         "skips": "Skipped",
         "crashes": "Exception",
         "expected_but_leaks": "Subprocess",  # terminated

@@ -91,28 +91,27 @@ def test_a_trainers_hook_is_the_holder(run):
 
 GENERATE = """
     import sys, torch, transformers
-    config = transformers.GPT2Config(n_embd=64, n_layer=2, n_head=2, vocab_size=99)
+    config = transformers.GPT2Config(n_embd=256, n_layer=2, n_head=2, vocab_size=99)
     model, kept = transformers.GPT2LMHeadModel(config).cuda().eval(), []
+    if sys.argv[1] == "hooked":
+        model.transformer.h[0].register_forward_hook(lambda *call: kept.append(call[-1]))
 
-    def at_thirty(ids, scores):  # with no kernels, its own test for the end never holds
-        if ids.shape[1] == 30:
+    def at_sixty(ids, scores):  # with no kernels, its own test for the end never holds
+        if ids.shape[1] == 60:
             raise StopIteration(ids)
         return scores
 
-    for _ in range(int(sys.argv[1])):
-        prompt = torch.ones(1, 4, dtype=torch.long, device="cuda")
-        try:
-            model.generate(prompt, max_length=99, eos_token_id=None, logits_processor=[at_thirty])
-        except StopIteration as stop:
-            kept += [stop.value] * int(sys.argv[2])
+    prompt = torch.ones(1, 4, dtype=torch.long, device="cuda")
+    try:
+        model.generate(prompt, max_length=99, eos_token_id=None, logits_processor=[at_sixty])
+    except StopIteration as stop:
+        answer = stop.value
 """
 
 
-def test_the_tokens_of_one_answer_are_no_iterations(run):
-    once, healthy, leaking = (run(GENERATE, *counts) for counts in ((1, 0), (8, 0), (8, 1)))
-    assert (once.status, once.run_names) == (0, ["generate"])
-    assert (healthy.status, healthy.run_names.count("generate")) == (0, 8)
-    assert (leaking.status, leaking.holders) == (1, {"__main__.kept"})
+def test_decoding_may_grow_but_not_leak(run):
+    healthy, hooked = run(GENERATE, "plain"), run(GENERATE, "hooked")
+    assert (healthy.status, hooked.status, hooked.holders) == (0, 1, {"__main__.kept"})
 
 
 def test_a_sweep_over_sizes_does_not_grow(run):

@@ -58,3 +58,21 @@ def test_caches_that_fill_shape_by_shape_pass(vramtrace, library):
     vramtrace.keep(outcome, f"{library}-shapes")
     assert (outcome.status, outcome.gaps) == (0, []), outcome.stdout
     assert "leak" not in [verdict for verdict, _ in outcome.verdicts]
+
+
+@hardware_only
+def test_one_answer_of_a_language_model_passes(vramtrace):
+    script = """
+        import torch, transformers
+        config = transformers.LlamaConfig(
+            vocab_size=500, hidden_size=128, intermediate_size=256, num_hidden_layers=4,
+            num_attention_heads=2, eos_token_id=None,
+        )
+        model = transformers.LlamaForCausalLM(config).cuda().bfloat16().eval()
+        answer = model.generate(torch.ones(1, 5, dtype=torch.long).cuda(), max_new_tokens=20)
+    """
+    outcome = vramtrace.run(
+        python_with("transformers", "frameworks"), vramtrace.write("a.py", script)
+    )
+    vramtrace.keep(outcome, "one-answer")
+    assert (outcome.status, outcome.gaps) == (0, []), outcome.stderr

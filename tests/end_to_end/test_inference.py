@@ -32,6 +32,7 @@ def test_a_forgotten_free_is_shown_beside_the_usual_one(vramtrace):
         ("piles_up", 50, 1, [("leak", 50 * MIB)]),
         ("may_set_up", 50, 0, [("freed-late", 50 * MIB)]),
         ("sets_up_after_other_work", 20, 0, [("freed-late", 9 * MIB)]),
+        ("stops_freeing", 40, 1, [("leak", 30 * MIB)]),
         ("feeds_later_work", 100, 0, [("freed-late", 50 * MIB)]),
         ("batches_with_streams", 6, 1, [("leak", 0)]),
         ("only_events", 30, 1, [("leak", 0)]),
@@ -299,8 +300,6 @@ def test_what_a_frameworks_last_run_alone_left_is_no_reason_to_wait(vramtrace, g
             timer.timeit(1)
         except ValueError:
             pass
-        kept = []
-        timeit.timeit(lambda: kept.append(gpu.Block(9)), number=1)
     """
     outcome = vramtrace.run(sys.executable, vramtrace.write("timed.py", script))
     assert (outcome.status, outcome.verdicts) == (0, [])

@@ -228,10 +228,12 @@ def test_a_pool_inside_a_tensor(vramtrace, torch_python):
 
 
 @simulator_only
-def test_cupys_cache_of_plans_is_bounded(vramtrace, torch_python, cupy_environment):
+@pytest.mark.parametrize(("bound", "entries"), [(16, 16), (64, 20)])
+def test_cupys_cache_of_plans_is_bounded(vramtrace, torch_python, cupy_environment, bound, entries):
     """cuFFT cannot start here, so the real cache gets plans that only have a work area."""
-    suite = """
+    suite = f"""
         import cupy, pytest
+        cupy.fft.config.get_plan_cache().set_size({bound})
 
         class Plan:
             def __init__(self, size):
@@ -244,7 +246,8 @@ def test_cupys_cache_of_plans_is_bounded(vramtrace, torch_python, cupy_environme
     tests = vramtrace.write("test_x.py", suite)
     outcome = vramtrace.run(torch_python, "-m", "pytest", tests, **cupy_environment)
     [cache] = [each for each in outcome.findings if each["verdict"] == "bounded-cache"]
-    assert (outcome.status, cache["blocks"]) == (0, 16)
+    assert (outcome.status, cache["blocks"]) == (0, entries)
     assert [
         (each["name"], each["entries"], each["most_entries"]) for each in cache["retainers"]
-    ] == [("cupy.fft.config.get_plan_cache()", 16, 16)]
+    ] == [("cupy.fft.config.get_plan_cache()", entries, bound)]
+    assert outcome.stderr.count("excepthook") <= 1  # CuPy's own, as its last block goes

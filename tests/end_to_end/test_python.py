@@ -204,18 +204,3 @@ def test_a_deep_python_stack_is_marked_as_cut(vramtrace, depth, cut):
     [finding] = vramtrace.run(sys.executable, vramtrace.write("deep.py", script)).findings
     assert finding["stack_truncated"] == cut
     assert (finding["stack"][-1]["function"] == "<module>") != cut
-
-
-@pytest.mark.parametrize(
-    ("call", "verdict"), [("step(size)", "rolling"), ("x = step(size)", "growing")]
-)
-def test_a_result_that_is_dropped_at_once_does_not_grow(vramtrace, gpu_module, call, verdict):
-    script = f"""
-        import gpu
-        def step(size): return gpu.Block(size)
-        for size in range(100, 3000, 100): {call}
-    """
-    outcome = vramtrace.run(
-        sys.executable, vramtrace.write("s.py", script), runs="py:__main__:step"
-    )
-    assert [each["verdict"] for each in outcome.findings] == [verdict]

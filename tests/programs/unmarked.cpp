@@ -43,6 +43,16 @@ void sets_up_after_other_work() {
   for (void* block : kept) cudaFree(block);
 }
 
+void stops_freeing() {
+  std::vector<void*> kept;
+  for (int pass = 0; pass < 40; ++pass) {
+    void* block = nullptr;
+    cudaMalloc(&block, kMiB);
+    pass < 10 ? void(cudaFree(block)) : kept.push_back(block);
+  }
+  for (void* block : kept) cudaFree(block);
+}
+
 void batches_with_streams() {
   for (int pass = 0; pass < 6; ++pass) {
     void* blocks[10];
@@ -110,6 +120,7 @@ int main(int, char** argv) {
                                     {"may_set_up", piles_up<false>},
                                     {"feeds_later_work", piles_up<true, true>},
                                     {"sets_up_after_other_work", sets_up_after_other_work},
+                                    {"stops_freeing", stops_freeing},
                                     {"batches_with_streams", batches_with_streams},
                                     {"only_events", only_events},
                                     {"regrows_first", regrows_first},

@@ -34,6 +34,14 @@ bool identifies(const KnownCause& cause, const Frame& frame) {
   return (by_name || cause.functions.empty()) && any_matches(cause.files, frame.file);
 }
 
+// A framework may also call the user's code, whose handles are not the framework's.
+bool is_under_users_code(const KnownCause& cause, const CallStack& stack) {
+  const auto first = std::ranges::find_if(stack.frames, [&](const Frame& frame) {
+    return identifies(cause, frame) || ownership_of(frame) <= Ownership::kUserWithoutLines;
+  });
+  return first != stack.frames.end() && identifies(cause, *first);
+}
+
 }  // namespace
 
 const KnownCause* likely_cause_of(const CallStack& stack, const Pool& pool) {
@@ -61,9 +69,10 @@ const KnownCause* known_cause_of(const CallStack& stack, const Pool& pool) {
   // Some of PyTorch's allocators take each tensor straight from the driver.
   const bool may_be_tensor = what == "driver" && !is_of_library;
   for (const KnownCause& cause : known_causes()) {
-    const bool applies = cause.applies_to == what || cause.applies_to == "any" ||
-                         (cause.applies_to == "pool" && may_be_tensor) ||
-                         (cause.applies_to == "library" && is_of_library);
+    const bool applies =
+        cause.applies_to == what || cause.applies_to == "any" ||
+        (cause.applies_to == "pool" && may_be_tensor) ||
+        (cause.applies_to == "library" && is_of_library && is_under_users_code(cause, stack));
     if (!applies) continue;
     for (const Frame& frame : telling) {
       if (identifies(cause, frame)) return &cause;

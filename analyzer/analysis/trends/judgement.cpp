@@ -6,6 +6,7 @@
 #include "analyzer/analysis/trends/by_holders.h"
 #include "analyzer/analysis/trends/classifier.h"
 #include "analyzer/analysis/trends/tunables.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 namespace {
@@ -61,15 +62,22 @@ void leave_out_the_replaced(PathSeries& path, std::span<const Run* const> runs) 
                 [&](const Survivor& each) { return !piled_sizes.contains(each.block.bytes); });
 }
 
-// A sweep over sizes makes its inputs and results ever larger. It shows as a loop of which each
-// pass is a benchmark, or in results that are dropped before the next run and so replace nothing.
+// Whether it is meant to grow: with the sizes that a sweep tries, or with each token of an answer.
+bool follows_its_input(const PathSeries& path, std::span<const Run* const> runs) {
+  const auto tries_a_size = [](const Run* pass) {
+    return pass->recorded->inferred && pass->automatic_children >= tunables::kFewestTimedRuns;
+  };
+  const bool is_input = 2 * std::ranges::count_if(runs, tries_a_size) > std::ssize(runs);
+  const bool is_result = runs.back()->recorded->automatic && path.only_returned > path.carried_over;
+  return is_input || is_result || std::ranges::any_of(path.live, [](const Survivor& each) {
+           return is_state_of_decoding(each.origin->stack);
+         });
+}
+
 Verdict verdict_on(const PathSeries& path, std::span<const Run* const> runs) {
   const Verdict verdict = classify(path.history, runs);
-  const Run& pass = *runs[runs.size() / 2];
-  const bool is_sweep =
-      path.only_returned > path.carried_over ||
-      (pass.recorded->inferred && pass.automatic_children >= tunables::kFewestRises);
-  return verdict == Verdict::kGrowing && is_sweep ? Verdict::kRolling : verdict;
+  return verdict == Verdict::kGrowing && follows_its_input(path, runs) ? Verdict::kRolling
+                                                                       : verdict;
 }
 
 std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series,

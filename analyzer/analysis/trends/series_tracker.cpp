@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 #include <utility>
 
 namespace vramtrace {
@@ -29,15 +28,20 @@ void SeriesTracker::note_turnover() {
   if (turnover_.empty() || turnover_.back() != step) turnover_.push_back(step);
 }
 
-// In its first half. An earlier loop's frees say nothing, and the clean-up can begin before all
-// threads have done their part.
+// From its loop's start to its own middle. An earlier loop's frees say nothing, and the clean-up
+// can begin before all threads have done their part.
 bool SeriesTracker::had_turnover_beside(const std::vector<Survivor>& pile) const {
   if (pile.empty()) return false;
-  const auto id_of_run = [](const Survivor& each) { return each.run->id; };
-  const auto [first, last] = std::ranges::minmax(pile | std::views::transform(id_of_run));
-  const auto id_at = [&](Step step) { return runs_[step - 1]->id; };
-  const auto next = std::ranges::lower_bound(turnover_, first, {}, id_at);
-  return next != turnover_.end() && id_at(*next) <= std::midpoint(last, first);
+  const auto step_of = [&](const Survivor& each) -> Step {
+    return std::ranges::find(runs_, each.run) - runs_.begin() + 1;
+  };
+  const auto [oldest, newest] =
+      std::ranges::minmax_element(pile, {}, [](const Survivor& each) { return each.block.serial; });
+  Step start = step_of(*oldest);
+  const Step middle = std::midpoint(step_of(*newest), start);
+  while (start > 1 && runs_[start - 2]->name() == oldest->run->name()) --start;
+  const auto next = std::ranges::lower_bound(turnover_, start);
+  return next != turnover_.end() && *next <= middle;
 }
 
 void SeriesTracker::survived(const Survivor& survivor) {
@@ -100,7 +104,10 @@ std::vector<Judgement> SeriesTracker::run_ended(const Run& run) {
     std::ranges::move(judge_site(*site, left, series_, runs_, detail()),
                       std::back_inserter(judgements));
   }
-  for (Judgement& each : judgements) each.had_turnover = had_turnover_beside(each.live);
+  for (Judgement& each : judgements) {
+    each.had_turnover = run.recorded->inferred && each.verdict <= Verdict::kUndecided &&
+                        had_turnover_beside(each.live);
+  }
   return judgements;
 }
 

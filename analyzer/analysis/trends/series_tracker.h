@@ -16,9 +16,6 @@ class SeriesTracker {
   // Call after the run's survivors. Returns the judgements if it was the last run.
   std::vector<Judgement> run_ended(const Run& run);
   [[nodiscard]] bool is_over() const { return runs_.size() == series_.length; }
-  [[nodiscard]] bool repeats() const {
-    return series_.kind == Series::Kind::kRepetitions && series_.length > 1;
-  }
   [[nodiscard]] const Run& last_run() const { return *runs_.back(); }
   [[nodiscard]] bool has_started() const { return !runs_.empty(); }
 

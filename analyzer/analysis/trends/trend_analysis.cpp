@@ -60,18 +60,6 @@ void TrendAnalysis::note_fate(const Block& block, const Run& last, Release relea
   }
 }
 
-// Beside work that does repeat, a framework's lone run is as any other line outside a loop.
-std::vector<Judgement> TrendAnalysis::take_judgements() {
-  if (std::ranges::any_of(series_, &SeriesTracker::repeats)) {
-    std::erase_if(judgements_, [](const Judgement& each) {
-      const RecordedRun& run = *each.trend.last_run->recorded;
-      return each.verdict == Verdict::kUndecided && each.series->length == 1 && run.automatic &&
-             !run.test;
-    });
-  }
-  return std::move(judgements_);
-}
-
 const Fates& TrendAnalysis::fates() {
   for (const auto& [image, freed] : freed_after_loops_) {
     for (const auto& [serial, allocations] : freed) {

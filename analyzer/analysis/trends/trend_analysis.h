@@ -17,7 +17,7 @@ class TrendAnalysis : public LedgerObserver {
   void survivor_freed(const Block& block, Release release) override;
 
   // Call these once the replay is over.
-  std::vector<Judgement> take_judgements();
+  std::vector<Judgement> take_judgements() { return std::move(judgements_); }
   const Fates& fates();
 
  private:

@@ -48,7 +48,7 @@ CUresult maybe_ending(uint64_t owner, Call call, HasEnded has_ended) {
   uint64_t start = 0;
   guarded([&] {
     if (const auto notify = before_teardown.load()) notify();
-    start = cupti::begin(cupti::Change::kTeardown);
+    start = cupti::begin_change(cupti::Change::kTeardown);
     forgotten = forget(owner);
     record = recorder().append<field::Teardown>(
         field::Record::teardown, [&](auto& body) { body.number(field::Teardown::owner, owner); });
@@ -56,7 +56,7 @@ CUresult maybe_ending(uint64_t owner, Call call, HasEnded has_ended) {
   const CUresult result = call();
   guarded([&] {
     const bool ended = result == CUDA_SUCCESS && has_ended();
-    cupti::end(cupti::Change::kTeardown, start, ended);
+    cupti::end_change(cupti::Change::kTeardown, start, ended);
     if (ended) return captures_ended_with(owner);
     recorder().retract(record);
     for (const auto& [context, place] : forgotten) remember(context, place);
@@ -68,9 +68,9 @@ CUresult maybe_ending(uint64_t owner, Call call, HasEnded has_ended) {
 template <class Call>
 bool maybe_beginning(Call call) {
   uint64_t start = 0;
-  guarded([&] { start = cupti::begin(cupti::Change::kNewContext); });
+  guarded([&] { start = cupti::begin_change(cupti::Change::kNewContext); });
   const bool began = call();
-  guarded([&] { cupti::end(cupti::Change::kNewContext, start, began); });
+  guarded([&] { cupti::end_change(cupti::Change::kNewContext, start, began); });
   return began;
 }
 

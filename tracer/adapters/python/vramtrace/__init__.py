@@ -38,7 +38,6 @@ _ENTRY_POINTS: "dict[str, list[tuple[str, ...]]]" = {
         ("BenchmarkFixture.pedantic", "benchmark", "target"),
     ],
     "/triton/testing.py": [("do_bench", "benchmark", "fn")],
-    "/transformers/generation/utils.py": [("GenerationMixin.generate", "step", "generate")],
     "/transformers/trainer.py": [("Trainer.train", "training")],
     "/transformers/trainer_callback.py": [
         ("CallbackHandler.on_epoch_begin", "begins", "epoch"),

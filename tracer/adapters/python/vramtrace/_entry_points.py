@@ -20,7 +20,6 @@ _WRAPPERS: dict[str, Any] = {
     "begins": _training.beginning,
     "ends": _training.ending,
     "is": _training.around_one,
-    "step": _training.as_a_step,
     "shell": _notebook.with_cells,
     "cell_file": _notebook.naming_files,
 }

@@ -53,11 +53,6 @@ def around_one(function: Any, name: str) -> Any:
     return beginning(ending(function, name), name)
 
 
-def as_a_step(function: Any, name: str) -> Any:
-    """For a call whose own loop piles up on purpose, as decoding does."""
-    return around_all(around_one(function, name))
-
-
 def _begin(name: str) -> None:
     _end(name)
     if (runs := _open.get(get_ident())) is not None:

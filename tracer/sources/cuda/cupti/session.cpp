@@ -250,14 +250,14 @@ void stop(std::string_view reason) {
   stop(session, reason);
 }
 
-uint64_t begin(Change change) {
+uint64_t begin_change(Change change) {
   auto& session = per_process<Session>();
   if (!session.on) return 0;
   const std::lock_guard lock(session.mutex);
   return session.changes[change].emplace(now_ns(), UINT64_MAX).first->first;
 }
 
-void end(Change change, uint64_t start, bool happened) {
+void end_change(Change change, uint64_t start, bool happened) {
   auto& session = per_process<Session>();
   const std::lock_guard lock(session.mutex);
   auto& calls = session.changes[change];
@@ -282,7 +282,7 @@ void flush() { flush_with(0); }
 // Not cuptiFinalize, which races with the program's other threads.
 void finish() {
   if (!is_on()) return;
-  begin(Change::kTeardown);
+  begin_change(Change::kTeardown);
   flush_with(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   recorder().append<field::SourceStatus>(field::Record::source_status, [](auto& body) {
     body.text(field::SourceStatus::source, "CUPTI");

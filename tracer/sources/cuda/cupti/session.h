@@ -16,13 +16,13 @@ bool is_on();
 // Stops for good, as the program is about to use CUPTI, which serves one client.
 void give_way();
 
-void stop(std::string_view reason);  // also for good
+void stop(std::string_view reason);
 
 // Around a call that may begin or end a context. CUPTI then reports the device's other blocks too,
 // as that context maps or unmaps them.
 enum class Change { kNewContext, kTeardown };
-uint64_t begin(Change change);
-void end(Change change, uint64_t start, bool happened);
+uint64_t begin_change(Change change);
+void end_change(Change change, uint64_t start, bool happened);
 
 // Tell of each recorded allocation or free of CUDA memory, with the time from before its call.
 uint64_t time_of_call();  // needs no guard, and is 0 if CUPTI needs no telling

@@ -1,4 +1,4 @@
-"""CuPy's cache of FFT plans. No name leads to it, and its accessors call CUDA."""
+"""CuPy's cache of FFT plans. No name leads to it, and the function that returns it calls CUDA."""
 
 from __future__ import annotations
 
@@ -6,25 +6,19 @@ import gc
 
 from . import peek
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 NAME = "cupy.fft.config.get_plan_cache()"
-MOST_ENTRIES = 16  # unless the program has set another size
-_SENTINELS = 2
 
 
-def is_part(each: object) -> bool:
-    return any(
-        type(each) is peek.loaded("cupy.fft._cache", name) for name in ("PlanCache", "_LinkedList")
-    )
+def is_cache(each: object) -> bool:
+    return type(each) is peek.loaded("cupy.fft._cache", "PlanCache")
 
 
-def entries_of(part: object) -> int:
-    node = peek.loaded("cupy.fft._cache", "_Node")
-    nodes: set[int] = set()
-    level = [part]
-    while level := [
-        each
-        for each in gc.get_referents(*level)
-        if is_part(each) or (type(each) is node and id(each) not in nodes)
-    ]:
-        nodes.update(id(each) for each in level if type(each) is node)
-    return len(nodes) - _SENTINELS
+def cache_around(part: object) -> Any:
+    """None unless it is such a cache, or its list of plans."""
+    if type(part) is peek.loaded("cupy.fft._cache", "_LinkedList"):
+        return next(filter(is_cache, gc.get_referrers(part)), None)
+    return part if is_cache(part) else None

@@ -36,8 +36,8 @@ class Describer:
             remark = "an lru_cache" + ", as its keys" * _has_as_keys(link, self._on_the_way)
             if type(function := peek.instance_dict(link.holder).get("__wrapped__")) is FunctionType:
                 file, line = function.__code__.co_filename, function.__code__.co_firstlineno
-        elif link.name == cupy_plans.NAME:
-            entries, remark = cupy_plans.entries_of(link.holder), "CuPy's cache of FFT plans"
+        elif cupy_plans.is_cache(link.holder):
+            entries, remark = link.holder.get_curr_size(), "CuPy's cache of FFT plans"
         elif link.kind in (VARIABLE, COLLECTION):
             file, line = self._definition(
                 link.name.rpartition(".")[2].partition("[")[0], link.owner

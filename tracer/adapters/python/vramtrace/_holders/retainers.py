@@ -38,8 +38,8 @@ class Link:
     def most_entries(self) -> int:
         if self.kind == FUNCTION_CACHE:
             return int(type(self.holder).cache_info(self.holder).maxsize or 0)
-        if self.name == cupy_plans.NAME:
-            return cupy_plans.MOST_ENTRIES
+        if cupy_plans.is_cache(self.holder):
+            return max(int(self.holder.get_size()), 0)
         is_queue = self.kind == COLLECTION and peek.is_a(self.holder, deque)
         return int(peek.field(deque, "maxlen", self.holder) or 0) if is_queue else 0
 
@@ -62,9 +62,9 @@ class Linker:
             path.links[0].remark = self._plugin_that_keeps(parent)
         elif id(parent) == self._roots.outputs:
             path.links = (Link(CELL_OUTPUT, before.text, parent, child),)
-        elif cupy_plans.is_part(parent):
+        elif (plans := cupy_plans.cache_around(parent)) is not None:
             path = Path(cupy_plans.NAME, root=path.root).seal("in its cache, until clear()")
-            path.links = (Link(VARIABLE, cupy_plans.NAME, parent, child),)
+            path.links = (Link(VARIABLE, cupy_plans.NAME, plans, child),)
         elif is_memoised(parent):
             path.links += (Link(FUNCTION_CACHE, before.text, parent, child),)
         elif _is_collection(parent, before) and _indexes(path) > _indexes(before):

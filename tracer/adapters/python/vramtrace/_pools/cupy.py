@@ -64,12 +64,14 @@ class _HooksImporter:
         plain_local = threading.local
         hook = None
         stood_in = False
+        is_finalizing = sys.is_finalizing
 
         class HookedLocal(threading.local):
             def __init__(self) -> None:
                 nonlocal stood_in
                 stood_in = True
-                if hook is not None:
+                # At the very end Python makes it anew, when the module is already empty.
+                if hook is not None and not is_finalizing():
                     module.get_memory_hooks()[hook.name] = hook
 
         threading.local = HookedLocal
