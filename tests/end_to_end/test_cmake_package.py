@@ -121,12 +121,14 @@ def test_one_call_traces_every_test(ctest, monkeypatch, is_new):
         folder = need(CACHE / "cmake/cmake/data/bin", "CMake 4.4, which --all installs")
         monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     results, output = ctest()
+    version = re.search(r"(\d+)\.(\d+)", execute("cmake", "--version").stdout)
+    discovered = ["range[0,1)", "after"] * (tuple(map(int, version.groups())) >= (4, 4))
     passing = ["clean", "old_style", "cpu_only", "excluded", "arguments", "forgiven", "expected"]
     assert results == {
         **dict.fromkeys([*passing, "Fixture.First"], "Passed"),
         **dict.fromkeys(["before_the_call", "matches_but_leaks", "Forgets.Four", "last"], "Failed"),
         **dict.fromkeys(["own_preload", "piles_up"], "Failed"),
-        **dict.fromkeys(["range[0,1)", "after"] * is_new, "Failed"),
+        **dict.fromkeys(discovered, "Failed"),
         "skips": "Skipped",
         "crashes": "Exception",
         "expected_but_leaks": "Subprocess",  # terminated

@@ -56,9 +56,10 @@ def test_do_bench(run):
         print(len(seen))
     """
     outcome = run(script)
-    assert (outcome.verdicts, outcome.holders) == (
-        [("leak", 512 * int(outcome.stdout))],
+    assert outcome.verdicts == [("leak", 512 * int(outcome.stdout)), ("one-time", 256 << 20)]
+    assert (outcome.holders, "do_bench" in outcome.findings[1]["cause"]) == (
         {"__main__.seen"},
+        True,
     )
 
 

@@ -206,6 +206,38 @@ def test_an_untraced_runtime_is_a_named_gap(vramtrace, gpu_module, names, words)
     assert words in gap_text(outcome)
 
 
+@pytest.mark.parametrize(
+    ("then", "gaps"),
+    [
+        ("pass", []),
+        ("loader.clCreateContext", ["untraced-runtime"]),
+        ("ctypes.CDLL('./libclient.so')", ["untraced-runtime"]),
+    ],
+)
+def test_only_listing_opencl_devices_is_no_gap(vramtrace, gpu_module, then, gaps):
+    """MPI has hwloc do that, through the loader without layers that CUDA's toolkit brings."""
+    libraries = {
+        "libOpenCL.so.1": "void clGetPlatformIDs() {} void clCreateContext() {}",
+        "libnvidia-opencl.so": "",
+        "libtopology.so": "void clGetPlatformIDs(); void list() { clGetPlatformIDs(); }",
+        "libclient.so": "void clCreateContext(); void start() { clCreateContext(); }",
+    }
+    for name, code in libraries.items():
+        source = vramtrace.write("library.c", code)
+        execute("cc", "-shared", "-fPIC", source, "-o", vramtrace.folder / name)
+    script = f"""
+        import _ctypes, ctypes, gpu, vramtrace
+        loader = ctypes.CDLL("./libOpenCL.so.1", ctypes.RTLD_GLOBAL)
+        ctypes.CDLL("./libnvidia-opencl.so")
+        _ctypes.dlclose(ctypes.CDLL("./libtopology.so")._handle)
+        for step in range(4):
+            with vramtrace.run("step"):
+                gpu.Block(512)
+                if step == 2: {then}
+    """
+    assert vramtrace.run(sys.executable, vramtrace.write("loop.py", script)).gaps == gaps
+
+
 def test_an_old_opencl_loader_that_is_never_called_is_no_gap(vramtrace, gpu_module):
     assert run_with_libraries(vramtrace, ["libOpenCL.so.1"]).status == 0
 

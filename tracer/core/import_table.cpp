@@ -111,18 +111,20 @@ std::vector<Library> loaded_libraries() {
   return libraries;
 }
 
-bool any_library_names(std::string_view symbol) {
+bool any_library_names(std::string_view symbol, Counted counted) {
+  std::pair search(symbol, counted);
   const auto names_it = [](dl_phdr_info* info, size_t, void* sought) -> int {
+    const auto& [name, is_counted] = *static_cast<decltype(search)*>(sought);
+    if (is_counted && !is_counted(info->dlpi_name)) return 0;
     Library library{.bias = info->dlpi_addr};
     for (const Elf64_Phdr& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
       if (segment.p_type == PT_DYNAMIC)
         library.dynamic = reinterpret_cast<const Elf64_Dyn*>(library.bias + segment.p_vaddr);
     }
-    const auto& name = *static_cast<std::string_view*>(sought);
     return library.dynamic && memmem(dynamic_table<char>(library, DT_STRTAB),
                                      dynamic_value(library, DT_STRSZ), name.data(), name.size());
   };
-  return visit_libraries(names_it, &symbol) != 0;
+  return visit_libraries(names_it, &search) != 0;
 }
 
 std::vector<Import> imports_of(const Library& library, Wanted wanted) {

@@ -40,8 +40,10 @@ struct Library {
 // All but the tracer itself.
 std::vector<Library> loaded_libraries();
 
-// Whether any of them exports or imports it. Unlike dlsym, this waits for no constructor.
-bool any_library_names(std::string_view symbol);
+// Whether any of them, or any whose path is `counted`, exports or imports a name that has this in
+// it. Unlike dlsym, this waits for no constructor.
+using Counted = bool (*)(std::string_view path);
+bool any_library_names(std::string_view symbol, Counted counted = nullptr);
 
 using Wanted = bool (*)(std::string_view symbol);
 // The library must stay loaded meanwhile.

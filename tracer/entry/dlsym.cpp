@@ -63,6 +63,7 @@ void* choose_dlsym(const Call& call) {
   const auto* name = call.argument<const char*>(1);
   if (!name || handle == RTLD_NEXT) return reinterpret_cast<void*>(next_dlsym());
   if (has_prefix(name, "hip")) devices::notice_untraced_runtimes();
+  if (has_prefix(name, "clCreateContext")) devices::note_opencl_context_lookup();
   if (is_named(name, "zeInit") || is_named(name, "zeInitDrivers"))
     return reinterpret_cast<void*>(level_zero::answer_dlsym);
   if (handle != RTLD_DEFAULT && plug_in_entry_point(name))

@@ -30,26 +30,50 @@ bool has_loaded_more(std::atomic<uint64_t>& seen) {
   return seen.exchange(loads) != loads;
 }
 
-// The loaded libraries whose file names start with one of `prefixes`.
-Paths loaded(std::initializer_list<std::string_view> prefixes) {
+bool is_named(std::string_view path, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes,
+                             [&](auto each) { return base_name(path).starts_with(each); });
+}
+
+Paths loaded_if(auto is_wanted) {
   Paths found;
   for (const Library& library : loaded_libraries()) {
-    const auto is_its = [&](auto prefix) { return base_name(library.path).starts_with(prefix); };
-    if (std::ranges::any_of(prefixes, is_its)) found.push_back(library.path);
+    if (is_wanted(library.path)) found.push_back(library.path);
   }
   return found;
+}
+
+Paths loaded(std::initializer_list<std::string_view> prefixes) {
+  return loaded_if([&](std::string_view path) { return is_named(path, prefixes); });
 }
 
 void report(const std::string& path, const char* problem) {
   recorder().gap("untraced-runtime", std::string(base_name(path)) + problem);
 }
 
+bool is_opencl_driver(std::string_view path) {
+  return is_named(path, {"libpocl.", "libigdrcl", "libintelocl", "libnvidia-opencl", "libamdocl",
+                         "libRusticlOpenCL", "libMesaOpenCL"});
+}
+
+// These outlast the libraries that showed them.
+constinit std::atomic<bool> lists_opencl_devices = false, may_make_opencl_context = false;
+
+// As hwloc does for every MPI program. With no context, there is no memory.
+bool only_lists_opencl_devices() {
+  const auto is_client = [](std::string_view path) {
+    return !is_named(path, {"libOpenCL"}) && !is_opencl_driver(path);
+  };
+  if (any_library_names("clGetPlatformIDs", is_client)) lists_opencl_devices = true;
+  if (any_library_names("clCreateContext", is_client)) may_make_opencl_context = true;
+  return lists_opencl_devices && !may_make_opencl_context;
+}
+
 // Many programs link an OpenCL loader and never call it. It loads a driver only once it is used.
 // While it starts, it opens drivers before our layer, so then those prove nothing.
 void check_opencl(bool may_be_starting) {
-  const Paths drivers = loaded({"libpocl.", "libigdrcl", "libintelocl", "libnvidia-opencl",
-                                "libamdocl", "libRusticlOpenCL", "libMesaOpenCL"});
-  if (drivers.empty()) return;
+  const Paths drivers = loaded_if(is_opencl_driver);
+  if (drivers.empty() || only_lists_opencl_devices()) return;
   bool is_explained = opencl::is_attached();
   for (const std::string& loader : loaded({"libOpenCL"})) {
     is_explained |= may_be_starting;
@@ -114,8 +138,11 @@ void notice_untraced_runtimes() {
   });
 }
 
+void note_opencl_context_lookup() { may_make_opencl_context = true; }
+
 void report_untraced_runtimes() {
-  if (!has_loaded_more(per_process<Loads>().reported)) return;
+  const bool has_changed = may_make_opencl_context && lists_opencl_devices.exchange(false);
+  if (!has_loaded_more(per_process<Loads>().reported) && !has_changed) return;
   check_unsupported();
   check_opencl(false);
   check_level_zero();

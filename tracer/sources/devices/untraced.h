@@ -9,4 +9,7 @@ void report_untraced_runtimes();
 // The same for any moment, as a library may be unloaded or the process killed. It guards itself.
 void notice_untraced_runtimes();
 
+// The program has looked up a function that makes an OpenCL context. It needs no guard.
+void note_opencl_context_lookup();
+
 }  // namespace vramtrace::devices
