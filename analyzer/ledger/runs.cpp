@@ -79,7 +79,7 @@ void RunTable::find_parents(size_t images) {
     if (run.parent) {
       Run& parent = runs_[run.parent->id - 1];
       parent.has_children = true;
-      parent.automatic_children += run.recorded->automatic;
+      if (run.recorded->automatic) parent.last_automatic_child = &run;
     }
     open[run.image->number].push_back(&run);
   }

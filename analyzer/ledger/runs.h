@@ -33,7 +33,7 @@ struct Run {
   const RecordedRun* recorded;
   const Run* parent = nullptr;  // perhaps in an ancestor process
   bool has_children = false;
-  uint32_t automatic_children = 0;
+  const Run* last_automatic_child = nullptr;
 
   // Both are null for a run that is not judged: it never ended, is recursive, or lies too deep.
   const Series* series = nullptr;  // where what it leaves is judged

@@ -303,3 +303,14 @@ def test_what_a_frameworks_last_run_alone_left_is_no_reason_to_wait(vramtrace, g
     """
     outcome = vramtrace.run(sys.executable, vramtrace.write("timed.py", script))
     assert (outcome.status, outcome.verdicts) == (0, [])
+
+
+@pytest.mark.parametrize(("timed", "status"), [("size", 0), ("64", 1)])
+def test_only_a_benchmark_that_grows_too_makes_a_sweep(vramtrace, gpu_module, timed, status):
+    script = f"""
+        import gpu, timeit
+        for size in range(1000, 41000, 1000):
+            block = gpu.Block(size)
+            timeit.timeit(lambda: gpu.Block({timed}), number=5)
+    """
+    assert vramtrace.run(sys.executable, vramtrace.write("sweep.py", script)).status == status

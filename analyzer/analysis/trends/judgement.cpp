@@ -64,10 +64,12 @@ void leave_out_the_replaced(PathSeries& path, std::span<const Run* const> runs) 
 
 // Whether it is meant to grow: with the sizes that a sweep tries, or with each token of an answer.
 bool follows_its_input(const PathSeries& path, std::span<const Run* const> runs) {
-  const auto tries_a_size = [](const Run* pass) {
-    return pass->recorded->inferred && pass->automatic_children >= tunables::kFewestTimedRuns;
+  const auto timed_bytes = [&](size_t quarter) -> uint64_t {
+    const Run* timed = runs[runs.size() * quarter / 4]->last_automatic_child;
+    return timed ? timed->peak_bytes - timed->live_bytes_at_begin : 0;
   };
-  const bool is_input = 2 * std::ranges::count_if(runs, tries_a_size) > std::ssize(runs);
+  const bool is_input = runs.back()->recorded->inferred && timed_bytes(1) > 0 &&
+                        timed_bytes(1) < timed_bytes(2) && timed_bytes(2) < timed_bytes(3);
   const bool is_result = runs.back()->recorded->automatic && path.only_returned > path.carried_over;
   return is_input || is_result || std::ranges::any_of(path.live, [](const Survivor& each) {
            return is_state_of_decoding(each.origin->stack);

@@ -19,7 +19,6 @@ constexpr int    kFewestSizeRises  = 6;     // in the last three quarters, where
 constexpr double kEachDoubling     = 1.4;   // or the size is multiplied by this as the runs double
 constexpr double kMoreBlocks       = 1.2;   // a rise in number by this factor is no growth in size
 constexpr double kWithTemporaries  = 0.25;  // of its growth, in temporaries, is due to the input
-constexpr int    kFewestTimedRuns  = 3;     // in a pass make it a benchmark, and its loop a sweep
 constexpr int    kLaterAllocations = 3;     // after a pile's release, show that the work went on
 constexpr int    kLeakingTests     = 3;     // that leave memory at one site make a leak
 // clang-format on
