@@ -39,9 +39,20 @@ def test_a_capture_ends_with_its_stream(vramtrace):
     assert outcome.report["devices"][0]["measurement"] is not None
 
 
-def test_deep_binding_without_cupti_is_a_gap(vramtrace):
-    outcome = vramtrace.run(CASES, "goes_round_the_hooks", PLUGIN, options=["--cupti=off"])
+@pytest.mark.parametrize("plugin", [PLUGIN, PROGRAMS / "libindirect_plugin.so"], ids=["own", "needed"])
+def test_deep_binding_without_cupti_is_a_gap(vramtrace, plugin):
+    outcome = vramtrace.run(CASES, "goes_round_the_hooks", plugin, options=["--cupti=off"])
     assert "deep-binding" in outcome.gaps
+
+
+@pytest.mark.parametrize(
+    "case", ["frees_in_stream_order_round_the_hooks", "does_so_once_cuda_is_up"]
+)
+def test_deep_binding_does_not_reach_cuptis_crash(vramtrace, case):
+    outcome = vramtrace.run(CASES, case, PLUGIN)
+    assert (outcome.stderr, outcome.gaps[0]) == ("", "deep-binding")
+    assert "it would crash" in outcome.notes
+    assert outcome.status == 3  # the frees went unseen, which is no proof of a leak
 
 
 @simulator_only

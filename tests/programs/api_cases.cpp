@@ -151,6 +151,16 @@ void goes_round_the_hooks_and_dies() {
   _exit(0);
 }
 
+void frees_in_stream_order_round_the_hooks() {
+  const auto unhooked_free = from_plugin<bool(CUdeviceptr)>("plugin_free_async", RTLD_DEEPBIND);
+  repeat([&](int) { CHECK(unhooked_free(reinterpret_cast<CUdeviceptr>(allocate(64)))); });
+}
+
+void does_so_once_cuda_is_up() {
+  OK(cudaFree(allocate(8)));
+  frees_in_stream_order_round_the_hooks();
+}
+
 void abandons_a_capture() {
   cudaStream_t stream = nullptr;
   OK(cudaStreamCreate(&stream));
@@ -266,6 +276,8 @@ int main(int, char** argv) {
                                                    CASE(goes_round_the_hooks),
                                                    CASE(churns),
                                                    CASE(goes_round_the_hooks_and_dies),
+                                                   CASE(frees_in_stream_order_round_the_hooks),
+                                                   CASE(does_so_once_cuda_is_up),
                                                    CASE(abandons_a_capture),
                                                    CASE(keeps_physical_memory),
                                                    CASE(iterates_unmarked),

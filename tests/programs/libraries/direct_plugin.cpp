@@ -9,6 +9,10 @@ extern "C" CUdeviceptr plugin_allocate(size_t bytes) {
 
 extern "C" bool plugin_free(CUdeviceptr address) { return cuMemFree(address) == CUDA_SUCCESS; }
 
+extern "C" bool plugin_free_async(CUdeviceptr address) {
+  return cuMemFreeAsync(address, nullptr) == CUDA_SUCCESS;
+}
+
 extern "C" CUstream plugin_make_stream() {
   CUstream stream = nullptr;
   cuStreamCreate(&stream, 0);

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "tracer/core/guard.h"
 #include "tracer/core/per_process.h"
 #include "tracer/sources/cuda/cupti/session.h"
 #include "tracer/sources/cuda/driver.h"
@@ -47,6 +48,19 @@ void note_imported(CUdeviceptr address) {
 void before_async_free(CUdeviceptr address) {
   if (is_on() && is_foreign(buffer_at(address)))
     stop("it would crash as cudaFreeAsync takes a block from cudaMalloc or from another process");
+}
+
+void on_unhooked_call(void*, CUpti_CallbackDomain, CUpti_CallbackId id, const void* details) {
+  const auto& call = *static_cast<const CUpti_CallbackData*>(details);
+  const bool begins = call.callbackSite == CUPTI_API_ENTER;
+  guarded([&] {
+    // The block is the first argument of each.
+    if (id != CUPTI_DRIVER_TRACE_CBID_cuMemPoolImportPointer) {
+      if (begins) before_async_free(*static_cast<const CUdeviceptr*>(call.functionParams));
+    } else if (!begins && *static_cast<CUresult*>(call.functionReturnValue) == CUDA_SUCCESS) {
+      note_imported(**static_cast<CUdeviceptr* const*>(call.functionParams));
+    }
+  });
 }
 
 }  // namespace vramtrace::cupti

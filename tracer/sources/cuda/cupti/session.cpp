@@ -12,6 +12,7 @@
 #include "tracer/core/settings.h"
 #include "tracer/sources/cuda/cupti/callbacks.h"
 #include "tracer/sources/cuda/cupti/deduplicator.h"
+#include "tracer/sources/cuda/cupti/foreign_blocks.h"
 #include "tracer/sources/cuda/cupti/library.h"
 #include "tracer/sources/cuda/pools.h"
 
@@ -22,6 +23,7 @@ namespace {
   X(cuptiGetVersion)                        \
   X(cuptiSubscribe)                         \
   X(cuptiUnsubscribe)                       \
+  X(cuptiEnableCallback)                    \
   X(cuptiActivityRegisterTimestampCallback) \
   X(cuptiActivityRegisterCallbacks)         \
   X(cuptiActivityEnable)                    \
@@ -131,6 +133,12 @@ void switch_off(Session& session) {
   session.cuptiUnsubscribe(session.subscriber);
 }
 
+void watch_unhooked_calls(Session& session) {
+  if (!session.on || !has_deep_bound_library) return;
+  for (const CUpti_CallbackId id : kWatchedCalls)
+    session.cuptiEnableCallback(1, session.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+}
+
 // Returns why it could not, or nothing.
 std::string switch_on(Session& session, const void* driver_function, int driver_version) {
   const SignalsBlocked while_it_starts;
@@ -148,9 +156,7 @@ std::string switch_on(Session& session, const void* driver_function, int driver_
     return "its version, " + std::to_string(version) + ", is unknown";
 
   // Clients subscribe, even for no callback, to learn of each other.
-  CUptiResult result = session.cuptiSubscribe(
-      &session.subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {},
-      nullptr);
+  CUptiResult result = session.cuptiSubscribe(&session.subscriber, on_unhooked_call, nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return "another tool is using it";
   if (result == CUPTI_SUCCESS)
     result = session.cuptiActivityRegisterTimestampCallback([] { return now_ns(); });
@@ -231,7 +237,10 @@ void start(const void* driver_function, int driver_version) {
   session.on = reason.empty();
   if (!session.on) deduplicating = session.deduplicating = false;
   record_status(reason);
+  watch_unhooked_calls(session);
 }
+
+void watch_unhooked_calls() { watch_unhooked_calls(per_process<Session>()); }
 
 void give_way() {
   if (unsubscribe())

@@ -13,6 +13,9 @@ void start(const void* driver_function, int driver_version);
 
 bool is_on();
 
+// Call it before a library is opened with RTLD_DEEPBIND.
+void watch_unhooked_calls();
+
 // Stops for good, as the program is about to use CUPTI, which serves one client.
 void give_way();
 
