@@ -40,7 +40,8 @@ target_include_directories(vramtrace_header INTERFACE include)
 
 set(package_dir ${VRAMTRACE_PRIVATE_DIR}/python/vramtrace)
 file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/adapters/python/vramtrace
-     adapters/python/vramtrace/*.py adapters/python/vramtrace/py.typed)
+     adapters/python/vramtrace/*.py adapters/python/vramtrace/*.txt
+     adapters/python/vramtrace/py.typed)
 foreach(file IN LISTS package_files)
   configure_file(adapters/python/vramtrace/${file} ${PROJECT_BINARY_DIR}/${package_dir}/${file} COPYONLY)
 endforeach()

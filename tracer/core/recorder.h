@@ -13,6 +13,7 @@
 
 #include "proto/fields.h"
 #include "tracer/core/address_filter.h"
+#include "tracer/core/brief_mutex.h"
 #include "tracer/core/live_blocks.h"
 #include "tracer/core/per_process.h"
 #include "tracer/core/system.h"
@@ -127,7 +128,7 @@ class Recorder {
   // Device memory that has an address, and pools' pinned blocks. These are kept only once
   // `on_allocation_failure` is set.
   std::vector<LiveBlocks::Block> live_blocks();
-  AddressFilter addresses_so_far();
+  AddressFilter addresses_so_far();  // and these only until then
   // Whether the latest request for it was refused.
   [[nodiscard]] bool is_short_of_memory() const { return short_of_memory_; }
 
@@ -159,7 +160,7 @@ class Recorder {
   std::atomic<uint32_t> runs_ = 0;
   std::atomic<bool> has_whole_process_run_ = false;
 
-  std::mutex mutex_;  // guards all below
+  BriefMutex mutex_;  // guards all below
   TraceFile file_;
   std::string body_;
   std::string record_;

@@ -172,6 +172,7 @@ void TraceFile::reserve(uint64_t needed) {
 void TraceFile::store(std::string_view record) {
   if (window_) {
     char* place = window_ + (size_ - window_start_);
+    __builtin_prefetch(place + 128, 1);  // the program's next lock would wait for that line
     memcpy(place + 1, record.data() + 1, record.size() - 1);
     std::atomic_ref(*place).store(record.front(), std::memory_order_release);
   } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <span>
@@ -44,8 +45,8 @@ struct OpenRuns {
   }
 
   std::mutex mutex;
-  std::vector<Run> runs;  // in the order that they began or were resumed
-  bool any_was_asked_for = false;
+  std::vector<Run> runs;                        // in the order that they began or were resumed
+  std::atomic<bool> any_was_asked_for = false;  // needs no lock
 
  private:
   template <class Condition>

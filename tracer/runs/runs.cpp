@@ -53,7 +53,7 @@ RunHandle begin(const Beginning& beginning) {
   const uint32_t latest = open.latest_on(thread_id());
   OpenRuns::Run run{recorder().new_run_id(), thread_id(), latest};
   run.is_cell = beginning.is_automatic && beginning.is_test;
-  open.any_was_asked_for |= !beginning.is_automatic;
+  if (!beginning.is_automatic) open.any_was_asked_for = true;
   if (!beginning.stack.empty()) {
     run.frame = beginning.stack.front();
     run.parent = open.under_way_on(run.thread, beginning.stack);
@@ -105,11 +105,7 @@ RunHandle begin_automatic_run(std::string_view name, bool is_cell) {
   return begin({.name = name, .is_test = is_cell, .is_automatic = true});
 }
 
-bool has_runs_as_asked() {
-  auto& open = per_process<OpenRuns>();
-  const std::lock_guard lock(open.mutex);
-  return open.any_was_asked_for;
-}
+bool has_runs_as_asked() { return per_process<OpenRuns>().any_was_asked_for; }
 
 bool is_within_a_run() {
   auto& open = per_process<OpenRuns>();

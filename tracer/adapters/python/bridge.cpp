@@ -2,8 +2,10 @@
 // tells it what happens. An audit hook is the way in, because it works under -I and -S.
 #include "tracer/adapters/python/bridge.h"
 
+#include <algorithm>
 #include <cstring>
 #include <string>
+#include <vector>
 
 #include "proto/format.h"
 #include "tracer/adapters/python/audit_hook.h"
@@ -21,7 +23,7 @@ namespace {
 constinit bool started = false;
 constinit bool has_package = false;
 constinit bool is_importing = false;
-constinit Object* watched_files = nullptr;  // see vramtrace._WATCHED
+constinit const std::vector<std::string>* watched_files = nullptr;
 
 constinit Object** exception_class = nullptr;
 constinit const char* package_parent = nullptr;
@@ -99,6 +101,18 @@ Object* at_exit(Object*, Object*) {
   return perform([] { mark_phase(field::PhaseKind::PHASE_SHUTDOWN, false); });
 }
 
+// The words on its unindented lines.
+std::vector<std::string> read_watched_files() {
+  const std::string table = read_file(std::string(package_parent) + "/vramtrace/watched.txt");
+  std::vector<std::string> endings;
+  for (const std::string_view line : split(table, '\n')) {
+    if (line.empty() || line[0] == '#' || line[0] == ' ') continue;
+    for (const std::string_view word : split(line, ' ')) endings.emplace_back(word);
+  }
+  if (endings.empty()) recorder().gap("python-side", "The vramtrace package lacks watched.txt.");
+  return endings;
+}
+
 void start_package() {
   constexpr const char* kScript = R"(
 import sys, atexit, _frozen_importlib as a, _frozen_importlib_external as b
@@ -107,7 +121,6 @@ exec(code, vars(m))
 functions["at_exit"] = at_exit
 m._connect(functions, specs, code)
 atexit.register(at_exit)
-watched = m._WATCHED
 )";
   static Function exit_handler{"at_exit", at_exit};
   // Compiled from here, as Python's own importing would take longer than all the rest.
@@ -115,6 +128,7 @@ watched = m._WATCHED
   guarded([&] {
     path = std::string(package_parent) + "/vramtrace/__init__.py";
     source = read_file(path);
+    watched_files = new auto(read_watched_files());
   });
   Object* globals = api.Py_BuildValue(
       "{sNsNsNsNsN}", "path", api.PyUnicode_DecodeFSDefault(path.c_str()), "code",
@@ -123,7 +137,6 @@ watched = m._WATCHED
       api.PyUnicode_DecodeFSDefault(run_specs), "functions", lent_functions());
   has_package = globals && api.PyRun_StringFlags(kScript, kFileInput, globals, globals, nullptr);
   if (has_package) {
-    watched_files = api.PyDict_GetItemString(globals, "watched");
     on_allocation_failure = call_back_after_failure;
     on_python_allocation = count_allocation;
     return;
@@ -137,11 +150,13 @@ watched = m._WATCHED
 
 bool is_watched(Object* code) {
   if (strstr(run_specs, "py:")) return true;
-  Object* name = code && watched_files ? api.PyObject_GetAttrString(code, "co_filename") : nullptr;
-  Object* answer = name ? api.PyObject_CallMethod(name, "endswith", "(O)", watched_files) : nullptr;
-  if (!answer) api.PyErr_Clear();
-  const bool watched = answer && api.PyObject_IsTrue(answer) != 0;
-  api.Py_DecRef(answer);
+  Object* name = code && has_package ? api.PyObject_GetAttrString(code, "co_filename") : nullptr;
+  Object* bytes = name ? api.PyUnicode_EncodeFSDefault(name) : nullptr;
+  if (!bytes) api.PyErr_Clear();
+  const std::string_view path = bytes ? api.PyBytes_AsString(bytes) : "";
+  const auto ends_it = [&](const std::string& ending) { return path.ends_with(ending); };
+  const bool watched = bytes && watched_files && std::ranges::any_of(*watched_files, ends_it);
+  api.Py_DecRef(bytes);
   api.Py_DecRef(name);
   return watched;
 }

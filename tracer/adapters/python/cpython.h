@@ -45,6 +45,8 @@ using TraceFunction = int (*)(Object* owner, Object* frame, int event, Object* a
   X(Object*, PyBytes_FromStringAndSize, const char*, ssize_t)                    \
   X(Object*, PyCFunction_NewEx, Function*, Object*, Object*)                     \
   X(Object*, PyUnicode_DecodeFSDefault, const char*)                             \
+  X(Object*, PyUnicode_EncodeFSDefault, Object*)                                 \
+  X(const char*, PyBytes_AsString, Object*)                                      \
   X(Object*, PyRun_StringFlags, const char*, int, Object*, Object*, void*)       \
   X(Object*, PyDict_GetItemString, Object*, const char*)                         \
   X(int, PyDict_SetItemString, Object*, const char*, Object*)                    \

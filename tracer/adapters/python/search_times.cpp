@@ -117,7 +117,7 @@ Object* py_allocations(Object*, Object*) { return api.Py_BuildValue("K", allocat
 }
 
 [[gnu::hot]] void count_allocation() {
-  ++allocations;
+  allocations.store(allocations + 1, std::memory_order_relaxed);  // a race only loses a count
   if (!pytorch::module_calls.is_amid_layers()) look_for_piles_soon();
 }
 

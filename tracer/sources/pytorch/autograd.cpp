@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <utility>
 
 #include "tracer/core/recorder.h"
 #include "tracer/sources/pytorch/observe.h"
@@ -25,6 +26,7 @@ struct RecentTasks {
   std::mutex mutex;
   std::array<Task, 128> tasks;
   uint64_t clock = 0;
+  std::atomic<uint64_t> started = 0;
   Task* latest = tasks.data();
 
   Task* find(const void* address) {
@@ -51,14 +53,19 @@ void on_task_start(const Call& call) {
   if (!place) place = &*std::ranges::min_element(recent.tasks, {}, &Task::last_used);
   recent.latest = place;
   *place = {address, thread_id(), stacks, ++recent.clock};
+  recent.started.store(recent.clock, std::memory_order_relaxed);  // the engine's queue orders it
 }
 
 // (engine, task, ...)
 void on_node(const Call& call) {
   if (!recorder().has_file()) return;
   auto& recent = per_process<RecentTasks>();
+  // Most nodes belong to the same task as the one before.
+  static constinit thread_local std::pair<const void*, uint64_t> last;
+  const std::pair now(task_argument(call, 1), recent.started.load(std::memory_order_relaxed));
+  if (std::exchange(last, now) == now) return;
   const std::lock_guard lock(recent.mutex);
-  Task* task = recent.find(task_argument(call, 1));
+  Task* task = recent.find(now.first);
   if (task) task->last_used = ++recent.clock;
   // The thread that called backward() evaluates some nodes itself, with its stack intact.
   if (!task || task->thread != thread_id()) work_on_behalf_of(task ? task->stacks : StackIds{});

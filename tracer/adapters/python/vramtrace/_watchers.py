@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from . import _ENTRY_POINTS, _POOL_POINTS
-from ._entry_points import EntryPoints
+from ._entry_points import read_table
 from ._module_watch import ModuleWatch
 from ._multiprocessing import MultiprocessingWatcher
 from ._pools.cupy import CupyWatcher
@@ -15,15 +14,14 @@ if TYPE_CHECKING:
 
 
 def module_watch(specs: list[str]) -> ModuleWatch:
+    finds_runs = all(spec in ("", "fallback:process") for spec in specs)
     watchers: list[Watcher] = [
         PytestWatcher(),
         UnittestWatcher(),
         CupyWatcher(),
         MultiprocessingWatcher(),
-        *(EntryPoints(*each) for each in _POOL_POINTS.items()),
+        *(each for each in read_table() if finds_runs or not each.begins_runs()),
     ]
-    if all(spec in ("", "fallback:process") for spec in specs):
-        watchers += (EntryPoints(*each) for each in _ENTRY_POINTS.items())
     if functions := [spec for spec in specs if spec.startswith("py:")]:
         from ._debugger import DebuggerWatcher
         from ._function_runs import FunctionRuns

@@ -1,4 +1,4 @@
-"""The pools that are seen from Python. `_POOL_POINTS` in the package's __init__.py says where."""
+"""The pools that are seen from Python. The package's watched.txt says where."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _opaque(function: Any, message: str) -> Any:
+def _opaque(function: Any, library: str) -> Any:
+    message = f"{library}'s pool hides the blocks inside it. To see them, allocate without a pool."
+
     def call(*arguments: object, **keywords: object) -> object:
         _tracer.gap("opaque-pool", message)
         return function(*arguments, **keywords)
