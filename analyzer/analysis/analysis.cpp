@@ -61,6 +61,7 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
 
   Ledger ledger(trace, result.runs);
   TrendAnalysis trends(ledger, result.runs, sites);
+  Concatenations concatenations(trace, sites);
   LineRanks ranks(trace, result.runs, sites);
   FreeSites& free_sites = result.free_sites;
   HolderTable holders(ledger, trace.symbolizer, result.retainers);
@@ -75,9 +76,9 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   Census census(ledger, sites);
   FailedTests failed_tests(ledger);
   std::optional<Window> window;
-  std::vector<LedgerObserver*> consumers{&trends,       &free_sites, &holders,      &failures,
-                                         &hidden_pools, &contexts,   &invented,     &ranks,
-                                         &caches,       &exits,      &failed_tests, &cleared};
+  std::vector<LedgerObserver*> consumers{
+      &trends, &free_sites, &holders, &failures,     &hidden_pools, &contexts,      &invented,
+      &ranks,  &caches,     &exits,   &failed_tests, &cleared,      &concatenations};
   if (const auto& between = options.between)
     consumers.push_back(&window.emplace(ledger, result.runs, between->first, between->second));
   if (options.take_census) consumers.push_back(&census);
@@ -90,8 +91,8 @@ void analyze(Analysis& result, const AnalysisOptions& options) {
   std::vector<Judgement> judgements = trends.take_judgements();
   std::ranges::move(caches.judgements(), std::back_inserter(judgements));
   exits.judge(judgements);
-  judgements =
-      settle(blame_callers(std::move(judgements), free_sites, sites), trends.fates(), holders);
+  judgements = settle(blame_callers(std::move(judgements), free_sites, sites), trends.fates(),
+                      concatenations, holders);
   result.unfreed_baseline = exits.unfreed_baseline();
   std::vector<Finding>& findings = result.findings =
       merge_into_findings(std::move(judgements), ranks);

@@ -209,7 +209,7 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
   return main;
 }
 
-const Retainers* HolderTable::stored(const std::vector<const proto::Retainer*>& retainers) {
+Retainers* HolderTable::stored(const std::vector<const proto::Retainer*>& retainers) {
   if (retainers.empty()) return nullptr;
   std::string key;
   for (const proto::Retainer* each : retainers) key += key_of(*each);
@@ -225,7 +225,8 @@ const Retainers* HolderTable::stored(const std::vector<const proto::Retainer*>& 
              each->most_entries(),
              std::max(known.remark, each->remark()),
              known.has_graph || each->has_graph(),
-             known.is_scalar || each->is_scalar()};
+             known.is_scalar || each->is_scalar(),
+             known.is_estimate};
   }
   return &stored;
 }
@@ -241,7 +242,20 @@ const Retainers* HolderTable::retainers_of(const Block& block) {
 }
 
 const Retainers* HolderTable::retainers_of_pile(std::span<const Block> blocks) {
-  return stored(main_retainers(evidence_on(blocks)));
+  const std::vector<const Searched*> evidence = evidence_on(blocks);
+  const std::vector<const proto::Retainer*> found = main_retainers(evidence);
+  Retainers* retainers = stored(found);
+  std::set<const Run*> runs;
+  for (const Searched* each : evidence) runs.insert(each->block.run);
+  // The search came early, and a cache that gained an entry in each run has gone on filling.
+  for (size_t place = 0; place < found.size() && runs.size() >= kRunsOfPile; ++place) {
+    Retainer& retainer = (*retainers)[place];
+    const uint64_t seen = found[place]->entries();
+    const uint64_t now = std::min(retainer.most_entries, seen * blocks.size() / evidence.size());
+    if (seen + 1 >= runs.size() && now > retainer.entries)
+      std::tie(retainer.entries, retainer.is_estimate) = std::pair(now, true);
+  }
+  return retainers;
 }
 
 std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) const {

@@ -65,7 +65,7 @@ class HolderTable : public LedgerObserver {
   [[nodiscard]] std::vector<const Searched*> evidence_on(std::span<const Block> blocks) const;
   static std::vector<const proto::Retainer*> main_retainers(
       std::span<const Searched* const> evidence);
-  const Retainers* stored(const std::vector<const proto::Retainer*>& retainers);
+  Retainers* stored(const std::vector<const proto::Retainer*>& retainers);
 
   const Ledger& ledger_;
   Symbolizer& symbolizer_;

@@ -21,6 +21,7 @@ struct Retainer {
   std::string remark;
   bool has_graph;
   bool is_scalar;
+  bool is_estimate = false;  // of its entries
 };
 
 // Each of them keeps the blocks, so all must let go.

@@ -8,6 +8,15 @@
 
 namespace vramtrace {
 
+inline bool is_small_result_of_cells(const Finding& finding) {
+  constexpr uint64_t kMuch = 1 << 20;
+  const Run* run = finding.blocks().front().run;
+  while (run->recorded->inferred && run->parent) run = run->parent;
+  return run->recorded->is_cell() && finding.verdict <= Verdict::kUndecided &&
+         finding.amount.bytes < kMuch && !finding.caused_out_of_memory &&
+         !(finding.retainers && std::ranges::any_of(*finding.retainers, &Retainer::has_graph));
+}
+
 // Empty for a finding that may fail.
 inline std::string_view reason_to_only_warn(const Finding& finding) {
   if (finding.aftermath && !finding.caused_out_of_memory) {
@@ -19,6 +28,8 @@ inline std::string_view reason_to_only_warn(const Finding& finding) {
   if (finding.verdict == Verdict::kLeftBehind && !finding.caused_out_of_memory &&
       finding.blocks().front().run->recorded->is_cell())
     return "A cell's last value stays in Out. To keep it out, end the line with a semicolon.";
+  if (is_small_result_of_cells(finding))
+    return "Cells are meant to leave their results. These are small, so this only warns.";
   if (finding.are_all(Abandonment::kByRoutineReset))
     return "Only a device reset releases it. The program resets after each run, so this only "
            "warns.";

@@ -46,9 +46,9 @@ class Scopes {
   };
 
   // In `open_`, which is not empty. A thread with no run of its own, such as a worker, works for
-  // the run that began last.
+  // the run that began last. So does every thread while that is an inferred one.
   [[nodiscard]] size_t place_of(uint32_t thread) const {
-    for (size_t place = open_.size(); place-- > 0;) {
+    for (size_t place = open_.size(); !open_.back().run->recorded->inferred && place-- > 0;) {
       const RecordedRun& run = *open_[place].run->recorded;
       if (run.thread == thread && !run.whole_process) return place;
     }

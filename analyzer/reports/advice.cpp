@@ -1,9 +1,11 @@
 // What the user can do about a finding: by what holds it, where that is known.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include "analyzer/gate/leniency.h"
+#include "analyzer/reports/holder_text.h"
 #include "analyzer/reports/wording.h"
 
 namespace vramtrace {
@@ -17,9 +19,24 @@ std::string_view as_called(std::string_view name) {
   return name.substr(isupper(static_cast<unsigned char>(name[start])) ? start : last + 1);
 }
 
+bool is_nameless(const Retainer& retainer) {
+  return retainer.name.starts_with('<') && retainer.kind <= Kind::RETAINER_COLLECTION;
+}
+
+std::string advice_on_graph(const Retainer& retainer, const Finding& finding) {
+  std::vector<std::string_view> names;
+  for (const Holding* way : ways_to_graph(retainer, finding)) names.push_back(way->path);
+  if (names.empty()) names = {retainer.name};
+  return fmt::format("{} {} the graph of every run. Build {} from {}.", fmt::join(names, " and "),
+                     names.size() > 1 ? "keep" : "keeps", names.size() > 1 ? "them" : "it",
+                     retainer.is_scalar ? ".item() or .detach()" : ".detach()");
+}
+
 std::string advice_on(const Retainer& retainer, const Finding& finding) {
   const std::string& name = retainer.name;
-  const char* end = finding.series->kind == Series::Kind::kTests ? "test" : "run";
+  const RecordedRun& run = *finding.blocks().front().run->recorded;
+  const bool is_repeated = finding.series->kind == Series::Kind::kRepetitions;
+  const char* end = is_repeated ? "run" : run.is_cell() ? "cell" : "test";
   if (retainer.most_entries > 0 && finding.verdict == Verdict::kLeak) {
     return retainer.has_graph
                ? fmt::format(
@@ -29,45 +46,59 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
                      "{} is bounded, but one of its entries keeps growing. Bound or clear that.",
                      name);
   }
+  if (is_nameless(retainer))
+    return "No name of yours leads to it. C++ code holds it, perhaps in a cycle that the collector "
+           "cannot\nsee. Call the clean-up of the library that made it, if there is one.";
   switch (retainer.kind) {
     case Kind::RETAINER_GARBAGE:
       return "Only the garbage collector frees it. Break the cycle, or call gc.collect() between "
              "runs.";
     case Kind::RETAINER_FAILURE:
-      if (!finding.blocks().front().run->recorded->is_cell())
+      if (!finding.blocks().front().run->has_failed())
+        return "A skip is an exception too, and its traceback keeps the test's locals. Skip before "
+               "allocating.";
+      if (!run.is_cell())
         return "The failure's traceback keeps its frames' locals. Mend or skip that test.";
       return "The failure's traceback keeps its frames' locals. Catch the error, or restart the "
              "kernel\nor the session.";
     case Kind::RETAINER_STATIC:
-      return fmt::format(
-          "Make {} release it before the {} ends.{}", name,
-          finding.blocks().front().run->name().ends_with(".SetUpTestSuite") ? "suite" : end,
-          finding.verdict == Verdict::kLeftBehind ? " If it is made once and meant to stay, make "
-                                                    "it a\nstatic of the function that creates it."
-                                                  : "");
+      return fmt::format("Make {} release it before the {} ends.{}", name,
+                         run.name.ends_with(".SetUpTestSuite") ? "suite" : end,
+                         finding.verdict == Verdict::kLeftBehind
+                             ? " If it is made once and meant to stay, make "
+                               "it a\nstatic of the function that creates it."
+                             : "");
     case Kind::RETAINER_SHARING:
       return "It was sent to another process, and waits for that to drop it. Once it has, "
              "call\ntorch.cuda.ipc_collect() in the sender.";
     case Kind::RETAINER_CELL_OUTPUT:
-      return "Out keeps each cell's last value. End the line with a semicolon, or use %reset -f "
-             "out.";
+      return "Out keeps each cell's last value. To keep it out, end the line with a semicolon.";
     case Kind::RETAINER_FUNCTION_CACHE:
       return fmt::format(
           "Give {0} a maxsize{1}, or call {0}.cache_clear() before the {2} ends.", as_called(name),
           retainer.remark.ends_with("keys") ? " or a key that holds no GPU memory" : "", end);
     case Kind::RETAINER_COLLECTION:
+      if (name.ends_with("_hooks") && name.find("._") != name.npos)
+        return fmt::format(
+            "Each {} registers one more hook. Keep the handle that register_..._hook returns, and "
+            "call its\n.remove() before the {} ends.",
+            end, end);
       if (retainer.is_scalar)
         return fmt::format(
             "Put the number into {}, with .item(), and not the tensor with its graph.", name);
+      if (run.inferred && finding.verdict == Verdict::kFreedLate && !retainer.has_graph)
+        return fmt::format(
+            "{} needs room for all of them at once. If that is too much, move each to "
+            "the host first.",
+            name);
       return fmt::format(
           "Remove the entries from {} before the {} ends, or bound it.{}", name, end,
           retainer.has_graph
               ? "\nTo keep the values, store .detach().cpu(), which also drops their graphs."
               : "");
     default:
-      if (retainer.has_graph && finding.series->kind == Series::Kind::kRepetitions)
-        return fmt::format("{} keeps the graph of every run. Build it from {}.", name,
-                           retainer.is_scalar ? ".item() or .detach()" : ".detach()");
+      if (retainer.has_graph && (is_repeated || run.is_cell()))
+        return advice_on_graph(retainer, finding);
       return fmt::format("Make {} let go of it before the {} ends.", name, end);
   }
 }
@@ -131,7 +162,8 @@ std::string advice_for(const Finding& finding) {
     const std::string part = advice_on(each, finding);
     if (advice.find(part) == std::string::npos) advice += (advice.empty() ? "" : "\n") + part;
   }
-  return advice + (finding.retainers->size() > 1 && finding.verdict != Verdict::kFreedLate
+  return advice + (finding.retainers->size() > 1 && finding.verdict != Verdict::kFreedLate &&
+                           !std::ranges::all_of(*finding.retainers, is_nameless)
                        ? "\nIt stays until all of them have let go."
                        : "");
 }

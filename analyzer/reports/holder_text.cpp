@@ -1,6 +1,7 @@
 #include "analyzer/reports/holder_text.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace vramtrace {
 
@@ -14,6 +15,20 @@ std::vector<Fact> holder_facts(const std::vector<Holding>& holdings, const Detai
   return facts;
 }
 
+std::vector<const Holding*> ways_to_graph(const Retainer& retainer, const Finding& finding) {
+  constexpr size_t kMost = 3;
+  std::vector<const Holding*> ways;
+  if (retainer.kind != Retainer::Kind::RETAINER_VARIABLE || !retainer.has_graph) return ways;
+  for (const Holding& each : finding.holdings) {
+    const auto is_known = [&](const Holding* way) { return way->path == each.path; };
+    if (each.retainer == retainer.name && ways.size() < kMost &&
+        std::ranges::none_of(ways, is_known) &&
+        (ways.empty() || 2 * each.amount.blocks > ways.front()->amount.blocks))
+      ways.push_back(&each);
+  }
+  return ways;
+}
+
 std::vector<Fact> retainer_facts(const TextPage& page, const Finding& finding) {
   constexpr size_t kMost = 4;
   const Retainers& retainers = *finding.retainers;
@@ -23,15 +38,19 @@ std::vector<Fact> retainer_facts(const TextPage& page, const Finding& finding) {
     const auto way = std::ranges::find(finding.holdings, retainer.name, &Holding::retainer);
     const bool has_way = way != finding.holdings.end();
     if (retainer.kind == Retainer::Kind::RETAINER_FAILURE) {
-      const std::string_view noun =
-          finding.runs().front()->recorded->is_cell() ? "failed cell" : "failed test";
-      facts.push_back({label, "the tracebacks of " + count_text(finding.runs().size(), noun) +
+      const std::vector<const Run*> runs = finding.runs();
+      const std::string noun = fmt::format(
+          "{} {}", std::ranges::all_of(runs, &Run::has_failed) ? "failed" : "failed or skipped",
+          runs.front()->recorded->is_cell() ? "cell" : "test");
+      facts.push_back({label, "the tracebacks of " + count_text(runs.size(), noun) +
                                   (retainer.remark.empty() ? "" : " (" + retainer.remark + ")")});
     } else if (retainer.kind == Retainer::Kind::RETAINER_STATIC) {
       facts.push_back({label, page.retainer_text(retainer) +
                                   (has_way && !way->how.empty() ? "; " + way->how : "")});
     } else {
       facts.push_back({label, has_way ? holding_text(*way) : retainer.name});
+      for (const Holding* other : ways_to_graph(retainer, finding) | std::views::drop(1))
+        facts.push_back({"and by", holding_text(*other)});
       if (!retainer.file.empty())
         facts.push_back(
             {"defined at", page.place({"", retainer.file, retainer.line}) + nature_of(retainer)});
@@ -44,8 +63,9 @@ std::vector<Fact> retainer_facts(const TextPage& page, const Finding& finding) {
 
 std::string nature_of(const Retainer& retainer) {
   if (retainer.most_entries > 0)
-    return fmt::format("  {}, with {} of its {} entries in use", retainer.remark,
-                       number_text(retainer.entries), number_text(retainer.most_entries));
+    return fmt::format("  {}, with {}{} of its {} entries in use", retainer.remark,
+                       retainer.is_estimate ? "about " : "", number_text(retainer.entries),
+                       number_text(retainer.most_entries));
   return retainer.remark.empty() ? "" : "  " + retainer.remark;
 }
 

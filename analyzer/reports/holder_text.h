@@ -10,6 +10,9 @@ inline bool is_told_by_holder(const Finding& finding) {
   return finding.retainers && finding.verdict != Verdict::kRolling;
 }
 
+// The variable itself, or each of its attributes that keeps most of the graph.
+std::vector<const Holding*> ways_to_graph(const Retainer& retainer, const Finding& finding);
+
 std::vector<Fact> holder_facts(const std::vector<Holding>& holdings, const Detail& detail);
 std::vector<Fact> retainer_facts(const TextPage& page, const Finding& finding);
 std::string nature_of(const Retainer& retainer);  // "  a list"

@@ -294,11 +294,13 @@ std::string inheritance_text(const Report& report, const FailedTest& failed) {
                   what.substr(0, std::min(what.find(", "), what.find("  "))));
   return failed.legacies.size() == 1
              ? "inheriting " + from
-             : fmt::format("inheriting {}, and {} from {}", from,
-                           size_text(failed.inherited_bytes - first.bytes),
-                           failed.legacies.size() == 2
-                               ? failed.legacies[1].test->name()
-                               : count_text(failed.legacies.size() - 1, "other test"));
+             : fmt::format(
+                   "inheriting {}, and {} from {}", from,
+                   size_text(failed.inherited_bytes - first.bytes),
+                   failed.legacies.size() == 2
+                       ? failed.legacies[1].test->name()
+                       : count_text(failed.legacies.size() - 1,
+                                    first.test->recorded->is_cell() ? "other cell" : "other test"));
 }
 
 std::string render_text(const Report& report) {

@@ -148,13 +148,7 @@ class FindingsText : TextPage {
       const Finding& first = *group.front();
       const bool only_warns = first.verdict < Verdict::kUndecided && !first.fails;
       line("{}{}  {}: {}  [{}]", heading_of(first.verdict), only_warns ? " (a warning)" : "",
-           group_amount_text(group),
-           first.site().cause ? first.site().cause->cause
-           : is_told_by_holder(first) && group.size() == 1
-               ? "kept by " + retainer_text(first.retainers->front())
-               : site_text(*first.origin) +
-                     (group.size() > 1 ? ", and " + count_text(group.size() - 1, "more site") : ""),
-           first.id.substr(0, kShortId));
+           group_amount_text(group), cause_of(group), first.id.substr(0, kShortId));
     }
     Amount rest;
     for (const Group& group : groups.subspan(listed)) {
@@ -165,11 +159,25 @@ class FindingsText : TextPage {
            size_text(rest.bytes));
   }
 
+  [[nodiscard]] std::string cause_of(const Group& group) const {
+    const Finding& first = *group.front();
+    if (first.site().cause) return first.site().cause->cause;
+    const auto has_same_holder = [&](auto* each) { return each->retainers == first.retainers; };
+    if (!is_told_by_holder(first) || !std::ranges::all_of(group, has_same_holder)) {
+      return site_text(*first.origin) +
+             (group.size() > 1 ? ", and " + count_text(group.size() - 1, "more site") : "");
+    }
+    const Retainer& holder = first.retainers->front();
+    return "kept by " + retainer_text(holder) +
+           (holder.most_entries > 0 ? "," + nature_of(holder).substr(1) : "");
+  }
+
   void write_group(const Group& group) {
     const Finding& first = *group.front();
     line("{}  {}, {}", heading_of(first.verdict), group_amount_text(group), story_of(group));
     if (first.site().explanation) line("  {}", first.site().explanation->cause);
     stands_alone(first) ? write_stack(first) : write_sites(group);
+    write_size_when_full(group);
     if (first.caused_out_of_memory)
       line("  Without it, the request that was refused would have fitted.");
     write_advice(advice_for(first));
@@ -279,6 +287,21 @@ class FindingsText : TextPage {
     if (group.size() > detail_.items) {
       line("    and {}", count_text(group.size() - detail_.items, "more site"));
     }
+  }
+
+  // A bound is little comfort if the GPU is smaller.
+  void write_size_when_full(const Group& group) {
+    const Retainers* retainers = group.front()->retainers;
+    if (group.front()->verdict != Verdict::kBoundedCache || !retainers) return;
+    const Retainer& cache = retainers->front();
+    uint64_t bytes = 0;
+    for (const Finding* each : group)
+      bytes += each->retainers == retainers ? each->amount.bytes : 0;
+    if (cache.entries == 0 || cache.entries >= cache.most_entries) return;
+    const double growth =
+        static_cast<double>(cache.most_entries) / static_cast<double>(cache.entries);
+    line("  When it is full, it will keep about {}.",
+         size_text(std::llround(std::min(1e18, growth * static_cast<double>(bytes)))));
   }
 
   void write_advice(const std::string& advice) {

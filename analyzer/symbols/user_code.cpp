@@ -149,6 +149,14 @@ bool is_state_of_decoding(const CallStack& stack) {
          contains_any(maker->file, {"/transformers/cache_utils.py", "/transformers/generation/"});
 }
 
+bool is_concatenation(const CallStack& stack) {
+  const std::span inner(stack.frames.data(), innermost_user_frame(stack));
+  return std::ranges::any_of(inner, [](const Frame& each) {
+    const Words names = {"at::_ops::cat::call", "concatenate", "stack", "vstack", "hstack"};
+    return std::ranges::count(names, each.function) > 0;
+  });
+}
+
 bool is_of_driver(const Frame& frame) {
   return remembered(frame, [](const Frame& each) {
     return is_cuda_itself(each.module) || contains_any(each.module, {"/vramtrace/simulator/"});

@@ -27,6 +27,9 @@ bool is_inside_xla(const CallStack& stack);
 // Whether Transformers made it to hold the tokens so far, or their keys and values.
 bool is_state_of_decoding(const CallStack& stack);
 
+// Whether the user's line called torch.cat, torch.stack or their like.
+bool is_concatenation(const CallStack& stack);
+
 // Of CUDA's driver or runtime, or of the simulator that stands in for them.
 bool is_of_driver(const Frame& frame);
 

@@ -39,7 +39,9 @@ def test_a_capture_ends_with_its_stream(vramtrace):
     assert outcome.report["devices"][0]["measurement"] is not None
 
 
-@pytest.mark.parametrize("plugin", [PLUGIN, PROGRAMS / "libindirect_plugin.so"], ids=["own", "needed"])
+@pytest.mark.parametrize(
+    "plugin", [PLUGIN, PROGRAMS / "libindirect_plugin.so"], ids=["own", "needed"]
+)
 def test_deep_binding_without_cupti_is_a_gap(vramtrace, plugin):
     outcome = vramtrace.run(CASES, "goes_round_the_hooks", plugin, options=["--cupti=off"])
     assert "deep-binding" in outcome.gaps

@@ -175,13 +175,36 @@ NOTEBOOK = """
 
 def test_cells_are_runs_and_out_is_a_holder(run):
     define = "import torch\nclass Result:\n"
-    define += "    def __init__(self): self.data = torch.empty(128, device='cuda')"
+    define += "    def __init__(self): self.data = torch.empty(1 << 18, device='cuda')"
     outcome = run(NOTEBOOK, define, *["Result()"] * 5)
     assert outcome.run_names == [f"In[{number}]" for number in range(1, 7)]
-    assert (outcome.verdicts, outcome.holders) == ([("leak", 5 * 512)], {"Out"})
+    assert (outcome.verdicts, outcome.holders) == ([("leak", 5 << 20)], {"Out"})
     assert "In[1] line 3" in outcome.text
     assert "Out[2]" in outcome.text
     assert run(NOTEBOOK, define, *["Result();"] * 5).status == 0
+
+
+NET = "import torch\nnet = torch.nn.Linear(64, 64).cuda()\ntotal, kept = 0, []\n"
+NET += "def out(rows): return net(torch.empty(rows, 64, device='cuda')).relu()\n"
+NET += "def keep(rows): kept.append(out(rows).detach())"
+
+
+@pytest.mark.parametrize(
+    ("cells", "holders"),
+    [
+        (["for _ in range(30): total += out(8).sum()"], {"__main__.total"}),
+        (["for _ in range(30): total += out(8).sum().item()"], set()),
+        (["for _ in range(30): keep(8192)"], {"__main__.kept"}),
+        (["for _ in range(30): keep(8)"], set()),
+        ([f"keep({8192 + cell})" for cell in range(4)], {"__main__.kept"}),
+        ([f"out({1 + cell}).detach()" for cell in range(4)], set()),
+        ([f"x{cell} = out(8192)" for cell in range(4)], set()),
+    ],
+    ids=["graphs", "numbers", "large", "small", "over cells", "displayed", "variables"],
+)
+def test_a_notebook_fails_for_piles_that_matter(run, cells, holders):
+    outcome = run(NOTEBOOK, NET, *cells, "pass")
+    assert (outcome.status, outcome.holders) == (1 if holders else 0, holders), outcome.text
 
 
 @simulator_only

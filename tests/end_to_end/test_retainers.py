@@ -1,5 +1,6 @@
 """One holder is one finding, what is known of it settles the verdict, and its advice cures it."""
 
+import re
 import sys
 import textwrap
 
@@ -200,15 +201,98 @@ def test_a_failed_test_does_not_split_its_holders_finding(vramtrace):
     )
 
 
-@pytest.mark.usefixtures("gpu_module")
-def test_a_local_buffer_that_never_fills_is_bounded(vramtrace):
-    script = """
-        import collections, gpu
-        def main():
-            replay = collections.deque(maxlen=1000)
-            for _ in range(300):
-                replay.append(gpu.Block(8))
-        main()
+BUFFERS = """
+    import collections, gpu, queue
+    class Replay:
+        def __init__(self, capacity):
+            self.capacity, self.items = capacity, []
+        def __len__(self):
+            return len(self.items)
+    class Router:
+        def __init__(self, capacity):
+            self.capacity, self.items = capacity, []
+    def main():
+        buffer = {}
+        for _ in range(300):
+            scratch = gpu.Block(1)
+            buffer.{}(gpu.Block(1024))
+    main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("buffer", "method"),
+    [
+        ("collections.deque(maxlen=1000)", "append"),
+        ("queue.Queue(maxsize=1000)", "put"),
+        ("Replay(1000)", "items.append"),
+    ],
+)
+def test_a_local_buffer_that_never_fills_is_bounded(vramtrace, buffer, method):
+    script = vramtrace.write("replay.py", BUFFERS.format(buffer, method))
+    outcome = vramtrace.run(sys.executable, script)
+    assert (outcome.status, ("bounded-cache", 300 << 10) in outcome.verdicts) == (0, True)
+    text = vramtrace("report", outcome.trace).stdout
+    shown = re.search(r"(\d+) of its 1,000 entries.*?it will keep about (\d+) KiB", text, re.DOTALL)
+    assert list(map(int, shown.groups())) == pytest.approx([300, 1000], rel=0.02)
+    assert "queue.py" not in text
+
+
+@pytest.mark.parametrize(
+    ("buffer", "method"),
+    [("queue.Queue()", "put"), ("Replay(100)", "items.append"), ("Router(1000)", "items.append")],
+    ids=["no limit", "a limit that is not kept", "no container"],
+)
+def test_what_only_looks_like_a_bound_is_none(vramtrace, buffer, method):
+    script = vramtrace.write("replay.py", BUFFERS.format(buffer, method))
+    outcome = vramtrace.run(sys.executable, script)
+    assert (outcome.status, outcome.verdicts[0]) == (1, ("leak", 300 << 10))
+
+
+def test_a_skipped_test_is_not_called_a_failure(vramtrace):
+    suite = """
+        import gc, gpu, pytest
+        @pytest.mark.parametrize("number", range(3))
+        def test_skips(number):
+            gc.disable()
+            block = gpu.Block(8)
+            pytest.skip()
     """
-    outcome = vramtrace.run(sys.executable, vramtrace.write("replay.py", script))
-    assert [verdict for verdict, _ in outcome.verdicts] == ["bounded-cache"]
+    outcome = vramtrace.run(sys.executable, "-m", "pytest", vramtrace.write("test_x.py", suite))
+    text = vramtrace("report", outcome.trace, "--all").stdout
+    assert (outcome.status, "Mend or skip" in text, " failed test" in text) == (0, False, False)
+
+
+TRAINING = """
+    import sys, torch
+    CURED = len(sys.argv) > 1
+    net = torch.nn.Linear(64, 64).cuda()
+    class Meter:
+        last = total = mean = 0
+    meter = Meter()
+    def step(x):
+        {}
+    for _ in range(25):
+        step(torch.empty(32, 64, device="cuda") * 2)
+"""
+AVERAGES = """meter.last = net(x).relu().sum()
+        meter.total = meter.total + meter.last
+        meter.mean = meter.total / 2
+        if CURED: meter.total, meter.mean = meter.total.detach(), meter.mean.detach()"""
+HOOKS = """got = []
+        handle = net.register_forward_hook(lambda _, __, out: got.append(out.detach()))
+        net(x)
+        if CURED: handle.remove()"""
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [(AVERAGES, ["meter.total", "meter.mean", ".detach()"]), (HOOKS, [".remove()"])],
+    ids=["averages", "hooks"],
+)
+def test_advice_on_tensors_names_all_that_must_change(vramtrace, torch_python, step, words):
+    script = vramtrace.write("train.py", TRAINING.format(step))
+    outcome = vramtrace.run(torch_python, script)
+    [advice] = {each["advice"] for each in outcome.findings if each["fails"]}
+    assert ([word for word in words if word not in advice], "meter.last" in advice) == ([], False)
+    assert vramtrace.run(torch_python, script, "cured").status == 0

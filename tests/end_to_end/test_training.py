@@ -78,3 +78,42 @@ def test_forgotten_physical_memory_is_one_leak_across_ranks(vramtrace):
     script = 'RANK=0 "$0" keeps_physical_memory && RANK=1 "$0" keeps_physical_memory'
     outcome = vramtrace.run("sh", "-c", script, PROGRAMS / "api_cases")
     assert (outcome.verdicts, outcome.findings[0]["ranks"]) == ([("leak", 24 << 20)], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("result", "ending", "status"),
+    [
+        ("out.detach()", "torch.cat(results)", 0),
+        ("out.detach().sum()", "torch.stack(results)", 0),
+        ("out", "torch.cat(results)", 1),
+        ("out.detach()", "torch.cat(results[:2])", 1),
+        ("out.detach()", "torch.empty(25 * 32, 64, device='cuda')", 1),
+    ],
+    ids=["joined", "stacked", "with graphs", "only two joined", "only as large"],
+)
+def test_results_that_are_joined_were_collected(vramtrace, torch_python, result, ending, status):
+    script = f"""
+        import torch
+        net, results = torch.nn.Linear(64, 64).cuda(), []
+        for _ in range(25):
+            half = torch.empty(16, 64, device="cuda")
+            out = net(torch.cat([half, half])).relu()
+            results.append({result})
+        {ending}
+    """
+    outcome = vramtrace.run(torch_python, vramtrace.write("evaluate.py", script))
+    assert outcome.status == status
+    assert outcome.verdicts[0][0] == ("leak" if status else "freed-late")
+
+
+def test_events_that_guard_pinned_memory_are_pytorchs_own(vramtrace, torch_python):
+    suite = """
+        import pytest, torch
+        @pytest.mark.parametrize("count", range(1, 7))
+        def test_copies(count):
+            ones = torch.ones(16, device="cuda")
+            copies = [ones.to("cpu", non_blocking=True) for _ in range(count)]
+            torch.cuda.synchronize()
+    """
+    outcome = vramtrace.run(torch_python, "-m", "pytest", vramtrace.write("test_x.py", suite))
+    assert (outcome.status, len(outcome.run_names)) == (0, 6)

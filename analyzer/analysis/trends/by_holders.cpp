@@ -108,9 +108,11 @@ Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement) {
   if (retainers && blocks.front().run->recorded->is_benchmark &&
       blocks.size() < tunables::kFewestRises)
     return {Verdict::kOneTime};
-  // A notebook's cells are meant to leave what its variables hold.
-  const bool is_unmeant = all([](auto& each) {
-    return each.kind == Kind::RETAINER_FAILURE || each.kind == Kind::RETAINER_CELL_OUTPUT;
+  // A notebook's cells are meant to leave what its variables hold, but not to pile it up in one.
+  const bool is_unmeant = all([&](auto& each) {
+    return each.kind == Kind::RETAINER_FAILURE || each.kind == Kind::RETAINER_CELL_OUTPUT ||
+           (judgement.verdict == Verdict::kLeak && runs >= tunables::kLeakingTests &&
+            (each.kind != Kind::RETAINER_VARIABLE || each.has_graph));
   });
   if (judgement.live.front().run->recorded->is_cell() && !is_unmeant && !judgement.aftermath)
     return {Verdict::kOneTime};

@@ -257,10 +257,20 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
   return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
 }
 
+// Nobody means to collect autograd's graphs, whatever becomes of the tensors.
+bool was_collected(const Judgement& pile, const Concatenations& concatenations,
+                   HolderTable& holders) {
+  Amount amount;
+  for (const Survivor& each : pile.live) amount += Amount::of(each.block);
+  if (!concatenations.joins(amount, *pile.trend.last_run)) return false;
+  const Retainers* retainers = holders.retainers_of_pile(blocks_of(pile.live));
+  return !retainers || std::ranges::none_of(*retainers, &Retainer::has_graph);
+}
+
 }  // namespace
 
 std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates,
-                              HolderTable& holders) {
+                              const Concatenations& concatenations, HolderTable& holders) {
   std::vector<Judgement> settled;
   for (Judgement& each : judgements) {
     const bool by_tests = each.series->kind == Series::Kind::kTests;
@@ -269,7 +279,8 @@ std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fa
       continue;
     }
     if (const RecordedRun& last = *each.trend.last_run->recorded; !by_tests && last.inferred) {
-      if (last.may_be_setup || had_a_purpose(each, fates)) {
+      if (last.may_be_setup || had_a_purpose(each, fates) ||
+          was_collected(each, concatenations, holders)) {
         if (last.parent == 0 && !each.live.front().origin->site->is_object())
           split_off_freed(each, [](const Survivor&) { return true; }, settled);
         continue;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "analyzer/analysis/holders.h"
+#include "analyzer/analysis/trends/concatenations.h"
 #include "analyzer/analysis/trends/late_peak.h"
 #include "analyzer/analysis/trends/trend.h"
 #include "analyzer/analysis/trends/verdict.h"
@@ -81,6 +82,6 @@ enum class Fate { kKept, kCleanUp, kLaterWork, kEndOfEpoch };
 using Fates = HashMap<uint64_t, Fate>;  // by serial
 
 std::vector<Judgement> settle(std::vector<Judgement> judgements, const Fates& fates,
-                              HolderTable& holders);
+                              const Concatenations& concatenations, HolderTable& holders);
 
 }  // namespace vramtrace

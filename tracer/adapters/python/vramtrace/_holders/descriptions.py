@@ -10,8 +10,8 @@ from types import FunctionType
 from .._notebook import cells
 from .._tracer import encode
 from . import cupy_plans, peek
-from .retainers import COLLECTION, COLLECTIONS, FUNCTION_CACHE, VARIABLE, Link
-from .roots import Variable
+from .retainers import COLLECTION, COLLECTIONS, FUNCTION_CACHE, VARIABLE, Link, base_of, length_of
+from .roots import Variable, is_standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,8 +43,7 @@ class Describer:
                 link.name.rpartition(".")[2].partition("[")[0], link.owner
             )
         if link.kind == COLLECTION:
-            base: Any = next(each for each in (*COLLECTIONS, tuple) if peek.is_a(link.holder, each))
-            entries, remark = base.__len__(link.holder), f"a {base.__name__}"
+            entries, remark = length_of(link.holder), f"a {base_of(link.holder).__name__}"
         name, file, most = link.name, cells.get(file, file), link.most_entries()
         return encode(name), link.kind, encode(file), line, entries, most, encode(remark)
 
@@ -96,4 +95,4 @@ def _files_of(module: object) -> list[str]:
     if module == "__main__" and cells:
         return list(cells)
     file = (module == "__main__" and peek.script()) or peek.loaded(module, "__file__")
-    return [file] if type(file) is str and file.endswith(".py") else []
+    return [file] if type(file) is str and file.endswith(".py") and not is_standard(file) else []

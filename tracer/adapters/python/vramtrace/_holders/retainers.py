@@ -19,17 +19,19 @@ if TYPE_CHECKING:
 # RetainerKind in trace.proto.
 VARIABLE, COLLECTION, FUNCTION_CACHE, GARBAGE, FAILURE, CELL_OUTPUT = range(6)
 COLLECTIONS = (list, deque, dict, set, frozenset)
+_LIMITS = ("maxsize", "_maxsize", "max_size", "capacity")
 _KEEPERS_OF_FAILURES = ("_pytest.", "IPython.", "ipykernel.", "unittest.")
 _PLUGINS = {"_rerun": "pytest-rerunfailures"}  # by the attribute in which each keeps failures
 
 
 class Link:
-    __slots__ = ("entry", "holder", "kind", "name", "owner", "remark")
+    __slots__ = ("entry", "holder", "kind", "limit", "name", "owner", "remark")
 
     def __init__(self, kind: int, name: str, holder: Any, entry: int, owner: Any = None) -> None:
         """`entry` is the id of what the holder refers to. `owner` is what refers to the holder."""
         self.kind, self.name, self.holder, self.entry, self.owner = kind, name, holder, entry, owner
         self.remark = ""
+        self.limit = 0  # on its entries, set by the container that it is a part of
 
     def identity(self) -> object:
         is_object = self.kind in (COLLECTION, FUNCTION_CACHE)
@@ -40,8 +42,10 @@ class Link:
             return int(type(self.holder).cache_info(self.holder).maxsize or 0)
         if cupy_plans.is_cache(self.holder):
             return max(int(self.holder.get_size()), 0)
-        is_queue = self.kind == COLLECTION and peek.is_a(self.holder, deque)
-        return int(peek.field(deque, "maxlen", self.holder) or 0) if is_queue else 0
+        if self.kind != COLLECTION:
+            return 0
+        maxlen = peek.is_a(self.holder, deque) and peek.field(deque, "maxlen", self.holder)
+        return int(maxlen or self.limit)
 
 
 class Linker:
@@ -70,6 +74,7 @@ class Linker:
         elif _is_collection(parent, before) and _indexes(path) > _indexes(before):
             owner = self._roots.heap.parents.get(id(parent))
             path.links += (Link(COLLECTION, before.text, parent, child, owner),)
+            path.links[-1].limit = _limit_of(self._owner_of(owner), parent)
         elif (
             not _is_named(links)
             and not path.sealed
@@ -137,6 +142,28 @@ def _is_collection(value: object, path: Path) -> bool:
     return peek.is_a(value, COLLECTIONS) or (
         type(value) is tuple and path.root == id(value) and not path.links
     )
+
+
+def _limit_of(container: object, collection: Any) -> int:
+    """As a Queue, a cache of cachetools' or a replay buffer has, if it has kept to that so far."""
+    attributes = peek.instance_dict(container)
+    methods = peek.class_namespaces(container)
+    if type(attributes) is not dict or not any(
+        "__len__" in each or "qsize" in each for each in methods
+    ):
+        return 0
+    for name, limit in attributes.items():
+        if type(name) is str and type(limit) is int and name.rpartition("__")[2] in _LIMITS:
+            return limit if length_of(collection) <= limit < 1 << 63 else 0
+    return 0
+
+
+def base_of(collection: Any) -> Any:
+    return next(each for each in (*COLLECTIONS, tuple) if peek.is_a(collection, each))
+
+
+def length_of(collection: Any) -> int:
+    return int(base_of(collection).__len__(collection))
 
 
 def _indexes(path: Path) -> int:

@@ -191,6 +191,10 @@ class Variable:
         self.code, self.name = code, name
 
 
+def is_standard(file: str) -> bool:
+    folder = os.path.dirname(os.__file__) + "/"
+    return file.startswith((folder, "<frozen ", "<timeit")) and "-packages/" not in file
+
+
 def _is_own(file: str) -> bool:
-    standard = os.path.dirname(os.__file__) + "/"
-    return not file.startswith((standard, "<frozen ", "<timeit")) and "-packages/" not in file
+    return not is_standard(file) and "-packages/" not in file
