@@ -23,7 +23,9 @@ constexpr Detail kDetails[] = {
     {.problems = 3, .listed = 4, .passing = 1, .failures = 2, .items = 4, .has_figures = false},
     {.problems = 2, .listed = 2, .passing = 1, .failures = 2, .items = 3, .has_figures = false},
     {.problems = 2, .listed = 4, .passing = 0, .failures = 2, .items = 3, .has_figures = false},
+    {.problems = 2, .listed = 4, .passing = 0, .failures = 0, .items = 3, .has_figures = false},
     {.problems = 1, .listed = 4, .passing = 0, .failures = 1, .items = 3, .has_figures = false},
+    {.problems = 1, .listed = 4, .passing = 0, .failures = 0, .items = 2, .has_figures = false},
     {.problems = 1, .listed = 1, .passing = 0, .failures = 1, .items = 1, .has_figures = false},
     {.problems = 0, .listed = 1, .passing = 0, .failures = 1, .items = 1, .has_figures = false}};
 
@@ -124,6 +126,7 @@ class TextReport : TextPage {
                                   [](const FailedTest* each) { return each->inherited_bytes > 0; });
     line("");
     const size_t most = report_.view.all ? SIZE_MAX : std::min(detail_.items, detail_.failures);
+    if (most == 0) line("FAILED  {}", count_text(failed.size(), "test"));
     for (const FailedTest* each : first_of(failed, most)) {
       const bool is_last =
           each == failed[std::min(most, failed.size()) - 1] && failed.size() > most;
@@ -310,6 +313,9 @@ std::string render_text(const Report& report) {
   const std::string more = report.saw_gpu_use ? printable(further_command(report)) + "\n" : "";
   std::string text;
   for (const Detail& detail : kDetails) {
+    // Failures give way only to findings that are the answer.
+    if (detail.failures == 0 && (report.leading_failure() || report.result != Result::kFail))
+      continue;
     text = wrapped(TextReport(report, detail).render(), kColumns) + more;
     if (static_cast<size_t>(std::ranges::count(text, '\n')) <=
         (report.result == Result::kPass ? kLinesOfPass : kLines))

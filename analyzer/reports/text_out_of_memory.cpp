@@ -20,7 +20,11 @@ class OutOfMemoryText : TextPage {
     }
     if (failures.size() > detail_.failures) {
       line("");
-      line("{} more ran out of memory.", failures.size() - detail_.failures);
+      line("{} {} out of memory{}.", failures.size() - detail_.failures,
+           detail_.failures > 0 ? "more ran" : "ran",
+           std::ranges::all_of(failures, &OutOfMemory::size_is_suspect)
+               ? ", perhaps only on the simulator"
+               : "");
     }
     return text_;
   }

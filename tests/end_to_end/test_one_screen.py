@@ -28,6 +28,24 @@ def test_a_failure_has_the_gravest_causes_and_the_command_for_the_rest(vramtrace
     assert len(set(re.findall(r"held by +__main__.kept_\d+", vramtrace(*more).stdout))) == 30
 
 
+@pytest.mark.usefixtures("gpu_module")
+def test_failed_tests_do_not_crowd_out_the_leak_and_its_cure(vramtrace):
+    suite = f"""
+        import gpu, pytest
+        kept = []
+        @pytest.mark.parametrize("case", range(6))
+        def test_keeps(case):
+            kept.append(gpu.Block(8))
+        @pytest.mark.parametrize("case", range(3))
+        def {LONG * 12}(case):
+            raise ValueError
+    """
+    outcome = vramtrace.run(sys.executable, "-m", "pytest", vramtrace.write("test_x.py", suite))
+    text = vramtrace("report", outcome.trace).stdout
+    assert ("Remove the entries from test_x.kept" in text, "FAILED  3 tests" in text) == (True, True)
+    assert len(text.splitlines()) <= 40
+
+
 def test_one_finding_or_test_can_be_asked_for(vramtrace, many_leaks):
     [finding] = [each for each in many_leaks.findings if each["bytes"] == 7]
     for option in ["--finding", finding["id"][:6]], ["--test", "name_7_"]:
