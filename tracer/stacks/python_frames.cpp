@@ -174,6 +174,7 @@ class FrameTable {
   if (!frame) return false;
   Fingerprint sum = fingerprint;  // a local stays in a register
   sum.add(code_deaths::remembered_deaths(), 0);
+  const void* last = caller_of_tests;
   for (size_t depth = 0; frame && depth <= 2 * kMostFrames;  // some may not have started
        frame = read<Object>(frame, python.layout->frame_previous)) {
     // Callers lie just below, and have long left the cache. This is five or six frames ahead.
@@ -181,6 +182,7 @@ class FrameTable {
     __builtin_prefetch(frame - 832);
     if (const std::optional<Position> position = position_of(frame, *python.layout)) {
       sum.add(reinterpret_cast<uint64_t>(position->code), position->byte_offset);
+      if (position->code == last) break;
       ++depth;
     }
   }

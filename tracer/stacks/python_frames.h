@@ -1,6 +1,7 @@
 // Reads the calling thread's CPython frames.
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "tracer/stacks/stack_cache.h"
@@ -29,5 +30,9 @@ CodeRange python_evaluation_code();
 
 // The same walk, much faster as it looks nothing up. Returns whether there were any frames.
 bool fingerprint_python_frames(Fingerprint& fingerprint);
+
+// That walk ends at this code object, which must never die. It is for a test runner's function
+// whose many callers are always the same.
+inline constinit std::atomic<const void*> caller_of_tests = nullptr;
 
 }  // namespace vramtrace

@@ -35,6 +35,14 @@ Object* py_begin_test(Object*, Object* arguments) {
   return api.Py_BuildValue("K", run);
 }
 
+Object* py_set_caller_of_tests(Object*, Object* arguments) {
+  Object* code = nullptr;
+  if (!api.PyArg_ParseTuple(arguments, "O", &code)) return nullptr;
+  api.Py_IncRef(code);
+  caller_of_tests = code;
+  return none();
+}
+
 Object* py_begin_automatic_run(Object*, Object* arguments) {
   const char* name = nullptr;
   int is_cell = 0;
@@ -104,6 +112,7 @@ Object* py_close_trace(Object*, Object*) {
 std::span<Function> run_functions() {
   static Function functions[] = {{"begin_run", py_begin_run},
                                  {"begin_test", py_begin_test},
+                                 {"set_caller_of_tests", py_set_caller_of_tests},
                                  {"end_run", py_end_run},
                                  {"mark_phase", py_mark_phase},
                                  {"mark_failure", py_mark_failure},

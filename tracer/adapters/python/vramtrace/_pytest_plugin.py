@@ -94,3 +94,4 @@ def pytest_configure(config: pytest.Config) -> None:
     if _order.is_given():
         config.pluginmanager.register(Order())
     config.pluginmanager.register(Boundaries())
+    _tracer.set_caller_of_tests(sys.modules["_pytest.python"].pytest_pyfunc_call.__code__)

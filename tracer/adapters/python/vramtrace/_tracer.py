@@ -34,6 +34,10 @@ def begin_test(name: str, slow: bool) -> int:
     return native["begin_test"](encode(name), slow) if native else 0
 
 
+def set_caller_of_tests(code: CodeType) -> None:
+    _call("set_caller_of_tests", code)
+
+
 def begin_automatic_run(name: str, *, is_cell: bool = False) -> int:
     return int(_call("begin_automatic_run", encode(name), is_cell))
 
