@@ -94,7 +94,9 @@ void* choose_exit(const Call&) {
 void* choose_atexit(const Call& call) {
   static constinit std::atomic<void*> next = nullptr;
   const Static wanted{call.argument<Destructor>(0), call.argument<void*>(1)};
-  if (const size_t place = wanted.object ? registrations++ : SIZE_MAX; place < registered.size()) {
+  // PyTorch alone has tens of thousands, and an interpreter's are never asked about.
+  const bool may_hold = wanted.object && !on_allocation_failure;
+  if (const size_t place = may_hold ? registrations++ : SIZE_MAX; place < registered.size()) {
     registered[place] = wanted;
     call.replace_argument(0, destroy);
     call.replace_argument(1, &registered[place]);
