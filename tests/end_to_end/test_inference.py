@@ -305,12 +305,22 @@ def test_what_a_frameworks_last_run_alone_left_is_no_reason_to_wait(vramtrace, g
     assert (outcome.status, outcome.verdicts) == (0, [])
 
 
-@pytest.mark.parametrize(("timed", "status"), [("size", 0), ("64", 1)])
-def test_only_a_benchmark_that_grows_too_makes_a_sweep(vramtrace, gpu_module, timed, status):
+@pytest.mark.parametrize(
+    ("made", "timed", "status"),
+    [
+        ("torch.ones(size, device='cuda')", "x + x", 0),
+        ("torch.ones(size, device='cuda')", "x.add_(1)", 0),
+        ("torch.ones(size, device='cuda')", "x.sum()", 0),
+        ("torch.stack([row] * size)", "x + x", 0),
+        ("torch.cat([x, row])", "row + row", 1),
+    ],
+)
+def test_a_sweep_is_told_from_a_tensor_that_grows(vramtrace, torch_python, made, timed, status):
     script = f"""
-        import gpu, timeit
-        for size in range(1000, 41000, 1000):
-            block = gpu.Block(size)
-            timeit.timeit(lambda: gpu.Block({timed}), number=5)
+        import timeit, torch
+        x = row = torch.ones(1024, device="cuda")
+        for size in range(200, 8200, 200):
+            x = {made}
+            timeit.timeit(lambda: {timed}, number=5)
     """
-    assert vramtrace.run(sys.executable, vramtrace.write("sweep.py", script)).status == status
+    assert vramtrace.run(torch_python, vramtrace.write("sweep.py", script)).status == status

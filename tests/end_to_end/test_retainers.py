@@ -249,6 +249,21 @@ def test_what_only_looks_like_a_bound_is_none(vramtrace, buffer, method):
     assert (outcome.status, outcome.verdicts[0]) == (1, ("leak", 300 << 10))
 
 
+def test_what_a_leaking_holder_got_lately_is_the_same_leak(vramtrace):
+    script = """
+        import gpu, vramtrace
+        kept = []
+        for step in range(20):
+            with vramtrace.run("step"):
+                kept.append(gpu.Block(100))
+                if step >= 18:
+                    kept.append(gpu.Block(7))
+    """
+    outcome = vramtrace.run(sys.executable, vramtrace.write("late.py", script))
+    assert outcome.verdicts == [("leak", 2000), ("leak", 14)]
+    assert len({each["group"] for each in outcome.findings}) == 1
+
+
 def test_a_skipped_test_is_not_called_a_failure(vramtrace):
     suite = """
         import gc, gpu, pytest

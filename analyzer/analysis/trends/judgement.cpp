@@ -62,16 +62,25 @@ void leave_out_the_replaced(PathSeries& path, std::span<const Run* const> runs) 
                 [&](const Survivor& each) { return !piled_sizes.contains(each.block.bytes); });
 }
 
+// Of a loop around a benchmark. What is appended to is no input, unless the timed work grows too.
+bool is_input_of_sweep(const PathSeries& path, std::span<const Run* const> runs) {
+  const auto timed = [&](size_t quarter) {
+    return runs[runs.size() * quarter / 4]->last_automatic_child;
+  };
+  if (!runs.back()->recorded->inferred || !timed(1) || !timed(2) || !timed(3)) return false;
+  const auto bytes = [&](size_t quarter) {
+    return timed(quarter)->peak_bytes - timed(quarter)->live_bytes_at_begin;
+  };
+  return (bytes(1) < bytes(2) && bytes(2) < bytes(3)) ||
+         std::ranges::none_of(
+             path.live, [](const Survivor& each) { return is_concatenation(each.origin->stack); });
+}
+
 // Whether it is meant to grow: with the sizes that a sweep tries, or with each token of an answer.
 bool follows_its_input(const PathSeries& path, std::span<const Run* const> runs) {
-  const auto timed_bytes = [&](size_t quarter) -> uint64_t {
-    const Run* timed = runs[runs.size() * quarter / 4]->last_automatic_child;
-    return timed ? timed->peak_bytes - timed->live_bytes_at_begin : 0;
-  };
-  const bool is_input = runs.back()->recorded->inferred && timed_bytes(1) > 0 &&
-                        timed_bytes(1) < timed_bytes(2) && timed_bytes(2) < timed_bytes(3);
   const bool is_result = runs.back()->recorded->automatic && path.only_returned > path.carried_over;
-  return is_input || is_result || std::ranges::any_of(path.live, [](const Survivor& each) {
+  return is_result || is_input_of_sweep(path, runs) ||
+         std::ranges::any_of(path.live, [](const Survivor& each) {
            return is_state_of_decoding(each.origin->stack);
          });
 }
@@ -212,16 +221,21 @@ void count_tests_across_processes(std::vector<Judgement>& judgements) {
 }
 
 // What a leaking site also made before its loop, or before a suite's repetitions, is the same
-// fault. So is what it gave the same holder on another path, as a first call does that compiles.
+// fault. So is what it gave the same holder on another path, as a first call does that compiles,
+// and what any site has begun to pile up in that holder.
 void join_leaks(std::vector<Judgement>& judgements) {
   std::map<const Site*, std::set<const Retainers*>> leaking;
   for (const Judgement& each : judgements) {
     if (each.verdict == Verdict::kLeak && each.series->kind == Series::Kind::kRepetitions)
       leaking[each.live.front().origin->site].insert(each.live.front().retainers);
   }
+  std::set<const Retainers*> piling;
+  for (const auto& [site, holders] : leaking) piling.insert(holders.begin(), holders.end());
   for (Judgement& each : judgements) {
     if (each.live.empty()) continue;
     const Survivor& first = each.live.front();
+    if (each.verdict == Verdict::kUndecided && first.retainers && piling.contains(first.retainers))
+      each.verdict = Verdict::kLeak;
     const auto holders = leaking.find(first.origin->site);
     if (holders == leaking.end()) continue;
     const bool came_before = each.verdict == Verdict::kLeftBehind &&
