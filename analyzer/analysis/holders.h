@@ -41,6 +41,9 @@ class HolderTable : public LedgerObserver {
   [[nodiscard]] std::set<std::string> labels_of(std::span<const Block> blocks) const;
 
   [[nodiscard]] bool knows_any() const { return !known_.empty() || !labels_.empty(); }
+  [[nodiscard]] bool was_searched(const Block& block) const {
+    return known_.contains(block.serial);
+  }
   // Null if none is known.
   const Retainers* retainers_of(const Block& block);
   // Those that keep the pile, and not merely its latest block.

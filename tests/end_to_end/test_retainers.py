@@ -264,6 +264,21 @@ def test_what_a_leaking_holder_got_lately_is_the_same_leak(vramtrace):
     assert len({each["group"] for each in outcome.findings}) == 1
 
 
+@pytest.mark.parametrize(("ending", "status"), [("assert False", 0), ("kept.append(block)", 1)])
+def test_what_no_search_recognises_is_put_down_to_a_failure(vramtrace, ending, status):
+    suite = f"""
+        import gpu
+        kept = []
+        def test_it():
+            block = gpu.Block(8)
+            block.hidden, block.address = block.address.value, None
+            block.__class__ = type("Opaque", (gpu.Block,), {{"__del__": lambda _: None}})
+            {ending}
+    """
+    outcome = vramtrace.run(sys.executable, "-m", "pytest", vramtrace.write("test_x.py", suite))
+    assert (outcome.report["result"] == "fail", outcome.verdicts) == (status, [("left-behind", 8)])
+
+
 def test_a_skipped_test_is_not_called_a_failure(vramtrace):
     suite = """
         import gc, gpu, pytest

@@ -63,10 +63,11 @@ bool is_singleton(const Retainer& retainer, const Origin& origin) {
           }));
 }
 
-// Its traceback keeps a failed test's locals, and a process that died made no search to show that.
-bool is_of_unexplained_failure(const Survivor& each) {
-  return !each.retainers && each.block.python_stack != 0 && each.run->has_failed() &&
-         !each.block.image->exited;
+// Its traceback keeps a failed test's locals. No search shows that if the process died, or if it
+// cannot recognise what holds the block.
+bool is_of_unexplained_failure(const Survivor& each, const HolderTable& holders) {
+  return each.block.python_stack != 0 && each.run->has_failed() && !each.retainers &&
+         !holders.was_searched(each.block);
 }
 
 // An inferred loop's pile that was released in the end, and would never have outgrown its bound.
@@ -80,14 +81,15 @@ bool was_within_its_bound(const Judgement& judgement) {
 }
 
 // On the blocks that the same retainers keep.
-Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement) {
+Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement,
+               const HolderTable& holders) {
   const Retainers* retainers = blocks.front().retainers;
   std::set<const Run*> distinct;
   for (const Survivor& each : blocks) distinct.insert(each.run);
   const size_t runs = distinct.size();
   const auto all = [&](auto test) { return retainers && std::ranges::all_of(*retainers, test); };
   const bool by_tests = judgement.series->kind == Series::Kind::kTests;
-  if (by_tests && (is_of_unexplained_failure(blocks.front()) ||
+  if (by_tests && (is_of_unexplained_failure(blocks.front(), holders) ||
                    all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE; })))
     return {Verdict::kLeftBehind, true};
   // One cycle with the blocks of many runs was in use for as long as they went on.
@@ -141,10 +143,10 @@ std::vector<Judgement> settle_by_holders(std::vector<Judgement> judgements, Hold
     }
     std::map<std::pair<const Retainers*, bool>, std::vector<Survivor>> by_retainers;
     for (const Survivor& each : judgement.live)
-      by_retainers[{each.retainers, is_of_unexplained_failure(each)}].push_back(each);
+      by_retainers[{each.retainers, is_of_unexplained_failure(each, holders)}].push_back(each);
     std::map<Ruling, std::vector<Survivor>> parts;
     for (const auto& [retainers, blocks] : by_retainers)
-      std::ranges::copy(blocks, std::back_inserter(parts[rule_on(blocks, judgement)]));
+      std::ranges::copy(blocks, std::back_inserter(parts[rule_on(blocks, judgement, holders)]));
     judgement.live.clear();
     for (auto& [ruling, survivors] : parts) {
       Judgement& part = settled.emplace_back(judgement);
