@@ -136,6 +136,16 @@ std::set<std::string> HolderTable::labels_of(std::span<const Block> blocks) cons
   return labels;
 }
 
+// A global or a loop's variable that points to the latest block of a pile does not hold the pile.
+bool HolderTable::shows_only_the_latest(std::span<const Searched* const> evidence,
+                                        std::span<const Block> pile) {
+  const Run* last = std::ranges::max(pile, {}, &Block::serial).run;
+  if (!last || last->recorded->test || last->recorded->whole_process) return false;
+  return evidence.front()->search == 0 ||
+         (pile.size() > kRunsOfPile && std::ranges::min(pile, {}, &Block::serial).run != last &&
+          std::ranges::all_of(evidence, [&](auto* each) { return each->block.run == last; }));
+}
+
 // If no search saw these blocks of a loop, those that the same stacks made in its other passes
 // stand in.
 std::vector<const HolderTable::Searched*> HolderTable::evidence_on(
@@ -149,10 +159,8 @@ std::vector<const HolderTable::Searched*> HolderTable::evidence_on(
     if (block.run && !block.run->recorded->test)
       stacks.emplace(block.pool, block.native_stack, block.python_stack);
   }
-  // A global that points to the latest block of a pile does not hold the pile.
-  if (!evidence.empty() && evidence.front()->search == 0 && blocks.front().run &&
-      !blocks.front().run->recorded->test && !blocks.front().run->recorded->whole_process &&
-      2 * evidence.size() <= blocks.size())
+  if (!evidence.empty() && 2 * evidence.size() <= blocks.size() &&
+      shows_only_the_latest(evidence, blocks))
     return {};
   if (!evidence.empty()) return evidence;
   for (const Stacks& each : stacks) {
@@ -201,8 +209,17 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
   if (!std::ranges::all_of(tallies, is_failure)) std::erase_if(tallies, is_failure);
   size_t most = 0;
   for (const auto& [key, tally] : tallies) most = std::max(most, tally.blocks.size());
+  // A batch that is drawn from a bounded buffer is not why its blocks stay.
+  const auto is_sample = [&](const Tally& tally) {
+    return std::ranges::any_of(tallies, [&](auto& each) {
+      const Tally& buffer = each.second;
+      return buffer.latest->most_entries() > 0 && 2 * tally.blocks.size() <= buffer.blocks.size() &&
+             std::ranges::includes(buffer.blocks, tally.blocks);
+    });
+  };
   std::vector<const proto::Retainer*> main;
   for (const auto& [key, tally] : tallies) {
+    if (is_sample(tally)) continue;
     if (tally.has_pile || (!has_live_pile && 2 * tally.blocks.size() > most))
       main.push_back(tally.latest);
   }

@@ -66,6 +66,8 @@ class HolderTable : public LedgerObserver {
 
   void held_by_static(const Block& block, const proto::Holder& holder);
   [[nodiscard]] std::vector<const Searched*> evidence_on(std::span<const Block> blocks) const;
+  static bool shows_only_the_latest(std::span<const Searched* const> evidence,
+                                    std::span<const Block> pile);
   static std::vector<const proto::Retainer*> main_retainers(
       std::span<const Searched* const> evidence);
   Retainers* stored(const std::vector<const proto::Retainer*>& retainers);

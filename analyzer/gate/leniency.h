@@ -8,13 +8,25 @@
 
 namespace vramtrace {
 
-inline bool is_small_result_of_cells(const Finding& finding) {
-  constexpr uint64_t kMuch = 1 << 20;
+// What a notebook collects under a name of its own, or shows and is small. Nobody means to keep
+// graphs.
+inline bool is_result_of_cells(const Finding& finding) {
+  constexpr uint64_t kMuchToShow = 1 << 20;
   const Run* run = finding.blocks().front().run;
   while (run->recorded->inferred && run->parent) run = run->parent;
-  return run->recorded->is_cell() && finding.verdict <= Verdict::kUndecided &&
-         finding.amount.bytes < kMuch && !finding.caused_out_of_memory &&
-         !(finding.retainers && std::ranges::any_of(*finding.retainers, &Retainer::has_graph));
+  if (!run->recorded->is_cell() || finding.verdict > Verdict::kUndecided ||
+      finding.caused_out_of_memory)
+    return false;
+  const bool is_in_graphs = std::ranges::any_of(finding.holdings, [](const Holding& each) {
+    return each.how.find("autograd graph") != each.how.npos;
+  });
+  return !finding.retainers || std::ranges::all_of(*finding.retainers, [&](const Retainer& each) {
+    if (each.kind == Retainer::Kind::RETAINER_CELL_OUTPUT)
+      return finding.amount.bytes < kMuchToShow;
+    return each.kind <= Retainer::Kind::RETAINER_COLLECTION &&
+           !(each.has_graph && (each.is_scalar || is_in_graphs)) &&
+           each.name.starts_with("__main__.") && each.name.find("._") == each.name.npos;
+  });
 }
 
 // Empty for a finding that may fail.
@@ -28,8 +40,10 @@ inline std::string_view reason_to_only_warn(const Finding& finding) {
   if (finding.verdict == Verdict::kLeftBehind && !finding.caused_out_of_memory &&
       finding.blocks().front().run->recorded->is_cell())
     return "A cell's last value stays in Out. To keep it out, end the line with a semicolon.";
-  if (is_small_result_of_cells(finding))
-    return "Cells are meant to leave their results. These are small, so this only warns.";
+  if (is_result_of_cells(finding))
+    return "A notebook is meant to keep its results, so this only warns. Move those that need no "
+           "GPU "
+           "to\nthe host, or drop them.";
   if (finding.are_all(Abandonment::kByRoutineReset))
     return "Only a device reset releases it. The program resets after each run, so this only "
            "warns.";

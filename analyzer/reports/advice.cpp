@@ -27,6 +27,10 @@ std::string advice_on_graph(const Retainer& retainer, const Finding& finding) {
   std::vector<std::string_view> names;
   for (const Holding* way : ways_to_graph(retainer, finding)) names.push_back(way->path);
   if (names.empty()) names = {retainer.name};
+  if (finding.verdict == Verdict::kFreedLate)
+    return fmt::format(
+        "{} kept the graph of every run. Unless backward() needs that, use .detach().",
+        names.front());
   return fmt::format("{} {} the graph of every run. Build {} from {}.", fmt::join(names, " and "),
                      names.size() > 1 ? "keep" : "keeps", names.size() > 1 ? "them" : "it",
                      retainer.is_scalar ? ".item() or .detach()" : ".detach()");

@@ -151,10 +151,14 @@ bool is_state_of_decoding(const CallStack& stack) {
 
 bool is_concatenation(const CallStack& stack) {
   const std::span inner(stack.frames.data(), innermost_user_frame(stack));
-  return std::ranges::any_of(inner, [](const Frame& each) {
+  const auto concatenates = [](const Frame& each) {
     const Words names = {"at::_ops::cat::call", "concatenate", "stack", "vstack", "hstack"};
     return std::ranges::count(names, each.function) > 0;
-  });
+  };
+  const auto is_of_library = [](const Frame& each) {
+    return each.function == "forward" || ownership_of(each) == Ownership::kInstalledPackage;
+  };
+  return std::ranges::any_of(inner, concatenates) && std::ranges::none_of(inner, is_of_library);
 }
 
 bool is_of_driver(const Frame& frame) {

@@ -186,7 +186,8 @@ def test_cells_are_runs_and_out_is_a_holder(run):
 
 NET = "import torch\nnet = torch.nn.Linear(64, 64).cuda()\ntotal, kept = 0, []\n"
 NET += "def out(rows): return net(torch.empty(rows, 64, device='cuda')).relu()\n"
-NET += "def keep(rows): kept.append(out(rows).detach())"
+NET += "def keep(rows): kept.append(out(rows).detach())\n"
+NET += "cached = __import__('functools').cache(lambda rows: out(rows).detach())"
 
 
 @pytest.mark.parametrize(
@@ -194,13 +195,25 @@ NET += "def keep(rows): kept.append(out(rows).detach())"
     [
         (["for _ in range(30): total += out(8).sum()"], {"__main__.total"}),
         (["for _ in range(30): total += out(8).sum().item()"], set()),
-        (["for _ in range(30): keep(8192)"], {"__main__.kept"}),
-        (["for _ in range(30): keep(8)"], set()),
-        ([f"keep({8192 + cell})" for cell in range(4)], {"__main__.kept"}),
+        (["for _ in range(30): keep(8192)"], set()),
+        (["for _ in range(30): kept.append(out(8) * 2)"], {"__main__.kept"}),
+        (["for _ in range(30): kept.append(out(8) * 2); kept[-1].sum().backward()"], set()),
+        ([f"keep({8192 + cell})" for cell in range(4)], set()),
+        ([f"cached({8192 + cell});" for cell in range(4)], {"__main__.cached"}),
         ([f"out({1 + cell}).detach()" for cell in range(4)], set()),
         ([f"x{cell} = out(8192)" for cell in range(4)], set()),
     ],
-    ids=["graphs", "numbers", "large", "small", "over cells", "displayed", "variables"],
+    ids=[
+        "graphs",
+        "numbers",
+        "results",
+        "with graphs",
+        "spent graphs",
+        "over cells",
+        "a cache",
+        "displayed",
+        "variables",
+    ],
 )
 def test_a_notebook_fails_for_piles_that_matter(run, cells, holders):
     outcome = run(NOTEBOOK, NET, *cells, "pass")

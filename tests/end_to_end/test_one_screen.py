@@ -42,7 +42,10 @@ def test_failed_tests_do_not_crowd_out_the_leak_and_its_cure(vramtrace):
     """
     outcome = vramtrace.run(sys.executable, "-m", "pytest", vramtrace.write("test_x.py", suite))
     text = vramtrace("report", outcome.trace).stdout
-    assert ("Remove the entries from test_x.kept" in text, "FAILED  3 tests" in text) == (True, True)
+    assert ("Remove the entries from test_x.kept" in text, "FAILED  3 tests" in text) == (
+        True,
+        True,
+    )
     assert len(text.splitlines()) <= 40
 
 

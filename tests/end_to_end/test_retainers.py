@@ -205,7 +205,7 @@ BUFFERS = """
     import collections, gpu, queue
     class Replay:
         def __init__(self, capacity):
-            self.capacity, self.items = capacity, []
+            self.capacity, self.items, self.log = capacity, [], []
         def __len__(self):
             return len(self.items)
     class Router:
@@ -240,13 +240,33 @@ def test_a_local_buffer_that_never_fills_is_bounded(vramtrace, buffer, method):
 
 @pytest.mark.parametrize(
     ("buffer", "method"),
-    [("queue.Queue()", "put"), ("Replay(100)", "items.append"), ("Router(1000)", "items.append")],
-    ids=["no limit", "a limit that is not kept", "no container"],
+    [
+        ("queue.Queue()", "put"),
+        ("Replay(100)", "items.append"),
+        ("Router(1000)", "items.append"),
+        ("Replay(1000)", "log.append"),
+    ],
+    ids=["no limit", "a limit that is not kept", "no container", "another list"],
 )
 def test_what_only_looks_like_a_bound_is_none(vramtrace, buffer, method):
     script = vramtrace.write("replay.py", BUFFERS.format(buffer, method))
     outcome = vramtrace.run(sys.executable, script)
     assert (outcome.status, outcome.verdicts[0]) == (1, ("leak", 300 << 10))
+
+
+@pytest.mark.parametrize(
+    ("batch", "status"), [("random.sample(memory, min(len(memory), 32))", 0), ("[*batch, new]", 1)]
+)
+def test_a_batch_drawn_from_a_bounded_buffer_is_no_holder(vramtrace, batch, status):
+    script = f"""
+        import collections, gpu, random
+        memory, batch = collections.deque(maxlen=1000), []
+        for _ in range(300):
+            scratch, new = gpu.Block(1), gpu.Block(1024)
+            memory.append(new)
+            batch = {batch}
+    """
+    assert vramtrace.run(sys.executable, vramtrace.write("agent.py", script)).status == status
 
 
 def test_what_a_leaking_holder_got_lately_is_the_same_leak(vramtrace):

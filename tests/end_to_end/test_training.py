@@ -85,11 +85,21 @@ def test_forgotten_physical_memory_is_one_leak_across_ranks(vramtrace):
     [
         ("out.detach()", "torch.cat(results)", 0),
         ("out.detach().sum()", "torch.stack(results)", 0),
+        ("out.detach()", "torch.cat(results), torch.cat(results[:2])", 0),
         ("out", "torch.cat(results)", 1),
         ("out.detach()", "torch.cat(results[:2])", 1),
         ("out.detach()", "torch.empty(25 * 32, 64, device='cuda')", 1),
+        ("out.detach()", "for _ in range(9): net(half).relu()\n        torch.cat(results)", 1),
     ],
-    ids=["joined", "stacked", "with graphs", "only two joined", "only as large"],
+    ids=[
+        "joined",
+        "stacked",
+        "one of two",
+        "with graphs",
+        "only two joined",
+        "only as large",
+        "after another loop",
+    ],
 )
 def test_results_that_are_joined_were_collected(vramtrace, torch_python, result, ending, status):
     script = f"""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from types import ModuleType, TracebackType
+from types import FunctionType, ModuleType, TracebackType
 
 from . import cupy_plans, peek
 from .paths import Path
@@ -145,12 +145,16 @@ def _is_collection(value: object, path: Path) -> bool:
 
 
 def _limit_of(container: object, collection: Any) -> int:
-    """As a Queue, a cache of cachetools' or a replay buffer has, if it has kept to that so far."""
+    """As a Queue, a cache of cachetools' or a replay buffer has for what its length counts."""
     attributes = peek.instance_dict(container)
-    methods = peek.class_namespaces(container)
-    if type(attributes) is not dict or not any(
-        "__len__" in each or "qsize" in each for each in methods
-    ):
+    measured = {
+        name
+        for namespace in peek.class_namespaces(container)
+        for method in map(namespace.get, ("__len__", "qsize", "_qsize"))
+        if type(method) is FunctionType
+        for name in method.__code__.co_names
+    }
+    if type(attributes) is not dict or all(attributes.get(x) is not collection for x in measured):
         return 0
     for name, limit in attributes.items():
         if type(name) is str and type(limit) is int and name.rpartition("__")[2] in _LIMITS:
