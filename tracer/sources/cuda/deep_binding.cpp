@@ -70,6 +70,7 @@ void* watch_dlopen(const Call& call) {
 }  // namespace
 
 void report_deep_binding() {
+  if (!has_deep_bound_library) return;
   auto& libraries = per_process<DeepLibraries>();
   std::unique_lock lock(libraries.mutex);
   auto paths = std::exchange(libraries.unreported, {});

@@ -89,9 +89,10 @@ void around_run_end(Moment moment) {
     return;
   }
   report_deep_binding();
+  if (now_ns() < measurements.next_costly_time) return;
   const Nvml& nvml = Nvml::instance();  // asks the loader, so before the lock
   const auto no_capture = hold_off_captures();
-  if (!no_capture || now_ns() < measurements.next_costly_time) return;
+  if (!no_capture) return;
   cupti::flush();
   for_each_device_in_use(
       [&](CUdevice device, CUcontext context) { measure_device(nvml, device, context); });
