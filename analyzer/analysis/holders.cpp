@@ -93,6 +93,7 @@ void HolderTable::held(const Block& block, const proto::Holder& holder) {
   }
   if (!holder.label().empty()) return void(labels_[block.serial] = holder.label());
   Search& current = under_way_[block.image];
+  first_searches_.try_emplace(key_of(holder.retainer()), searches_[block.image]);
   if (settled_.contains(block.serial) && !current.follows_failure) return;
   const bool is_the_victims = block.run && block.run->recorded->test && !block.run->has_ended;
   if (current.follows_failure && !is_the_victims) settled_.insert(block.serial);
@@ -172,7 +173,7 @@ std::vector<const HolderTable::Searched*> HolderTable::evidence_on(
 }
 
 std::vector<const proto::Retainer*> HolderTable::main_retainers(
-    std::span<const Searched* const> evidence) {
+    std::span<const Searched* const> evidence) const {
   struct Tally {
     const proto::Retainer* latest = nullptr;
     std::set<uint64_t> blocks;
@@ -209,11 +210,17 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
   if (!std::ranges::all_of(tallies, is_failure)) std::erase_if(tallies, is_failure);
   size_t most = 0;
   for (const auto& [key, tally] : tallies) most = std::max(most, tally.blocks.size());
-  // A batch that is drawn from a bounded buffer is not why its blocks stay.
+  // A batch that is drawn from a bounded buffer is not why its blocks stay. It has few of them, or
+  // came only once the buffer had enough.
+  const auto since = [&](const Tally& tally) {
+    const auto found = first_searches_.find(key_of(*tally.latest));
+    return found == first_searches_.end() ? 0 : found->second;
+  };
   const auto is_sample = [&](const Tally& tally) {
     return std::ranges::any_of(tallies, [&](auto& each) {
       const Tally& buffer = each.second;
-      return buffer.latest->most_entries() > 0 && 2 * tally.blocks.size() <= buffer.blocks.size() &&
+      return buffer.latest->most_entries() > 0 &&
+             (2 * tally.blocks.size() <= buffer.blocks.size() || since(tally) > since(buffer)) &&
              std::ranges::includes(buffer.blocks, tally.blocks);
     });
   };

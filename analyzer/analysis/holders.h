@@ -68,15 +68,16 @@ class HolderTable : public LedgerObserver {
   [[nodiscard]] std::vector<const Searched*> evidence_on(std::span<const Block> blocks) const;
   static bool shows_only_the_latest(std::span<const Searched* const> evidence,
                                     std::span<const Block> pile);
-  static std::vector<const proto::Retainer*> main_retainers(
-      std::span<const Searched* const> evidence);
+  [[nodiscard]] std::vector<const proto::Retainer*> main_retainers(
+      std::span<const Searched* const> evidence) const;
   Retainers* stored(const std::vector<const proto::Retainer*>& retainers);
 
   const Ledger& ledger_;
   Symbolizer& symbolizer_;
   RetainerStore& store_;
   std::map<const ProcessImage*, Search> under_way_;
-  std::map<const ProcessImage*, size_t> searches_;  // how many have ended
+  std::map<const ProcessImage*, size_t> searches_;          // how many have ended
+  std::unordered_map<std::string, size_t> first_searches_;  // that found each retainer
   // A failure's traceback soon holds these too, but what matters is who did before.
   std::unordered_set<uint64_t> settled_;
   std::unordered_set<uint64_t> sent_;  // to another process

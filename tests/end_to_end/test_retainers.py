@@ -254,17 +254,23 @@ def test_what_only_looks_like_a_bound_is_none(vramtrace, buffer, method):
     assert (outcome.status, outcome.verdicts[0]) == (1, ("leak", 300 << 10))
 
 
+@pytest.mark.parametrize("scope", ["if True:", "def main():"])
 @pytest.mark.parametrize(
-    ("batch", "status"), [("random.sample(memory, min(len(memory), 32))", 0), ("[*batch, new]", 1)]
+    ("batch", "status"),
+    [("random.sample(memory, 24) if len(memory) >= 24 else []", 0), ("[*batch, new]", 1)],
+    ids=["a sample", "all"],
 )
-def test_a_batch_drawn_from_a_bounded_buffer_is_no_holder(vramtrace, batch, status):
+def test_a_batch_drawn_from_a_bounded_buffer_is_no_holder(vramtrace, scope, batch, status):
     script = f"""
         import collections, gpu, random
-        memory, batch = collections.deque(maxlen=1000), []
-        for _ in range(300):
-            scratch, new = gpu.Block(1), gpu.Block(1024)
-            memory.append(new)
-            batch = {batch}
+        main = int
+        {scope}
+            memory, batch = collections.deque(maxlen=1000), []
+            for _ in range(200):
+                scratch, new = gpu.Block(1), gpu.Block(1024)
+                memory.append(new)
+                batch = {batch}
+        main()
     """
     assert vramtrace.run(sys.executable, vramtrace.write("agent.py", script)).status == status
 
