@@ -20,13 +20,13 @@ inline bool is_result_of_cells(const Finding& finding) {
   const bool is_in_graphs = std::ranges::any_of(finding.holdings, [](const Holding& each) {
     return each.how.find("autograd graph") != each.how.npos;
   });
-  return !finding.retainers || std::ranges::all_of(*finding.retainers, [&](const Retainer& each) {
-    if (each.kind == Retainer::Kind::RETAINER_CELL_OUTPUT)
-      return finding.amount.bytes < kMuchToShow;
-    return each.kind <= Retainer::Kind::RETAINER_COLLECTION &&
-           !(each.has_graph && (each.is_scalar || is_in_graphs)) &&
-           each.name.starts_with("__main__.") && each.name.find("._") == each.name.npos;
-  });
+  return finding.retainers && std::ranges::all_of(*finding.retainers, [&](const Retainer& each) {
+           if (each.kind == Retainer::Kind::RETAINER_CELL_OUTPUT)
+             return finding.amount.bytes < kMuchToShow;
+           return each.kind <= Retainer::Kind::RETAINER_COLLECTION &&
+                  !(each.has_graph && (each.is_scalar || is_in_graphs)) &&
+                  each.name.starts_with("__main__.") && each.name.find("._") == each.name.npos;
+         });
 }
 
 // Empty for a finding that may fail.

@@ -220,6 +220,13 @@ def test_a_notebook_fails_for_piles_that_matter(run, cells, holders):
     assert (outcome.status, outcome.holders) == (1 if holders else 0, holders), outcome.text
 
 
+def test_what_no_variable_holds_is_no_result_of_a_notebook(run):
+    cell = "import ctypes\nallocate = ctypes.CDLL('libcuda.so.1').cuMemAlloc_v2\n"
+    cell += "for _ in range(30): out(8); allocate(ctypes.byref(ctypes.c_void_p()), 4096)"
+    outcome = run(NOTEBOOK, NET, cell, "pass")
+    assert (outcome.status, [each["bytes"] for each in outcome.failing]) == (1, [30 * 4096])
+
+
 @simulator_only
 def test_a_failed_cell_starves_the_next(run):
     define = "import torch\ndef fit():\n    big = torch.empty(150 << 20, device='cuda')\n"
