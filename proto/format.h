@@ -60,7 +60,7 @@ struct PendingEvents {
   char bytes[16 << 10];
 };
 
-// So many of a thread's frees have stacks, at least, in each test. Of the rest, only a sample.
+// So many of a thread's frees have a stack of either kind in each test. Of the rest, only a sample.
 inline constexpr uint64_t kFreesWithStacks = 256;
 
 // The run spec for a process that is one run, unless it turns out to have others.

@@ -51,7 +51,21 @@ std::string key_of(const proto::Retainer& retainer) {
   return fmt::format("{}\n{}:{}\n", retainer.name(), retainer.file(), retainer.line());
 }
 
+bool is_local_of_library(const proto::Holder& holder) {
+  const proto::Retainer& retainer = holder.retainer();
+  return holder.how().starts_with("local of ") && is_installed(retainer.file()) &&
+         retainer.name().find('.') == std::string::npos;
+}
+
 }  // namespace
+
+// A list that piles blocks up leaves each where it is.
+void HolderTable::note_moves(const Searched& before, const Searched& now) {
+  for (const proto::Holder& holder : before.holders) {
+    if (std::ranges::count(now.holders, holder.path(), &proto::Holder::path) == 0)
+      rearranged_.insert(key_of(holder.retainer()));
+  }
+}
 
 void HolderTable::search_changed(const ProcessImage& image, const proto::HolderSearch& search) {
   Search& current = under_way_[&image];
@@ -74,6 +88,9 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
     const auto [known, is_new] = known_.try_emplace(serial);
     if (is_new)
       by_stacks_[{block.pool, block.native_stack, block.python_stack}].push_back(&known->second);
+    note_moves(known->second, found);
+    if (!found.holders.empty() && std::ranges::all_of(found.holders, is_local_of_library))
+      in_library_locals_[serial] = number;
     // What became garbage only once its holder was done with it was no garbage while it piled up.
     const bool has_been_dropped = !found.holders.empty() &&
                                   std::ranges::all_of(found.holders, is_garbage) &&
@@ -126,6 +143,11 @@ void HolderTable::held_by_static(const Block& block, const proto::Holder& holder
   if (holders.size() < kMostUnfolded &&
       std::ranges::count(holders, named.path(), &proto::Holder::path) == 0)
     holders.push_back(named);
+}
+
+size_t HolderTable::search_that_found_in_library(const Block& block) const {
+  const auto found = in_library_locals_.find(block.serial);
+  return found == in_library_locals_.end() ? 0 : found->second;
 }
 
 std::set<std::string> HolderTable::labels_of(std::span<const Block> blocks) const {
@@ -210,8 +232,8 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
   if (!std::ranges::all_of(tallies, is_failure)) std::erase_if(tallies, is_failure);
   size_t most = 0;
   for (const auto& [key, tally] : tallies) most = std::max(most, tally.blocks.size());
-  // A batch that is drawn from a bounded buffer is not why its blocks stay. It has few of them, or
-  // came only once the buffer had enough.
+  // A batch that is drawn from a bounded buffer is not why its blocks stay. It has few of them,
+  // came only once the buffer had enough, or is drawn afresh.
   const auto since = [&](const Tally& tally) {
     const auto found = first_searches_.find(key_of(*tally.latest));
     return found == first_searches_.end() ? 0 : found->second;
@@ -220,7 +242,8 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
     return std::ranges::any_of(tallies, [&](auto& each) {
       const Tally& buffer = each.second;
       return buffer.latest->most_entries() > 0 &&
-             (2 * tally.blocks.size() <= buffer.blocks.size() || since(tally) > since(buffer)) &&
+             (2 * tally.blocks.size() <= buffer.blocks.size() || since(tally) > since(buffer) ||
+              (tally.latest->most_entries() == 0 && rearranged_.contains(key_of(*tally.latest)))) &&
              std::ranges::includes(buffer.blocks, tally.blocks);
     });
   };

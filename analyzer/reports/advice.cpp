@@ -7,6 +7,7 @@
 #include "analyzer/gate/leniency.h"
 #include "analyzer/reports/holder_text.h"
 #include "analyzer/reports/wording.h"
+#include "analyzer/symbols/user_code.h"
 
 namespace vramtrace {
 namespace {
@@ -53,6 +54,11 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
   if (is_nameless(retainer))
     return "No name of yours leads to it. C++ code holds it, perhaps in a cycle that the collector "
            "cannot\nsee. Call the clean-up of the library that made it, if there is one.";
+  if (run.inferred && finding.verdict == Verdict::kFreedLate && !retainer.has_graph &&
+      retainer.kind <= Kind::RETAINER_COLLECTION)
+    return fmt::format(
+        "{} needs room for all of them at once. If that is too much, {}.", name,
+        is_installed(retainer.file) ? "pass less at a time" : "move each to the host first");
   switch (retainer.kind) {
     case Kind::RETAINER_GARBAGE:
       return "Only the garbage collector frees it. Break the cycle, or call gc.collect() between "
@@ -90,11 +96,6 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
       if (retainer.is_scalar)
         return fmt::format(
             "Put the number into {}, with .item(), and not the tensor with its graph.", name);
-      if (run.inferred && finding.verdict == Verdict::kFreedLate && !retainer.has_graph)
-        return fmt::format(
-            "{} needs room for all of them at once. If that is too much, move each to "
-            "the host first.",
-            name);
       return fmt::format(
           "Remove the entries from {} before the {} ends, or bound it.{}", name, end,
           retainer.has_graph

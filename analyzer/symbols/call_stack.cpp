@@ -36,6 +36,14 @@ bool is_our_package(std::string_view file) {
   return file.starts_with("<vramtrace") || file.find("/vramtrace/python/vramtrace/") != file.npos;
 }
 
+// An installer writes PREFIX/bin/NAME to start a package in PREFIX/lib. It is no code of the
+// user's.
+bool is_launcher(const Frame& script, const Frame& callee) {
+  const size_t bin = script.file.rfind("/bin/");
+  return bin != std::string_view::npos && callee.file.find("-packages/") != callee.file.npos &&
+         callee.file.starts_with(std::string(script.file.substr(0, bin)) + "/lib");
+}
+
 std::vector<Frame> python_frames(const Stack& stack) {
   std::vector<Frame> frames;
   for (const PythonFrame* frame : stack.python) {
@@ -43,6 +51,7 @@ std::vector<Frame> python_frames(const Stack& stack) {
     frames.push_back(
         {frame->function, frame->file, frame->line, "", 0, !frame->file.empty(), frame->key});
   }
+  if (frames.size() > 1 && is_launcher(frames.back(), frames.end()[-2])) frames.pop_back();
   return frames;
 }
 

@@ -21,10 +21,6 @@ bool contains_any(std::string_view text, Words parts) {
   return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
 }
 
-bool is_installed(std::string_view path) {
-  return contains_any(path, {"/site-packages/", "/dist-packages/"});
-}
-
 bool is_cupy(std::string_view path) {
   return contains_any(path, {"-packages/cupy/", "-packages/cupyx/", "-packages/cupy_backends/"});
 }
@@ -118,6 +114,10 @@ Ownership work_out_ownership(const Frame& frame) {
 }
 
 }  // namespace
+
+bool is_installed(std::string_view path) {
+  return contains_any(path, {"/site-packages/", "/dist-packages/"});
+}
 
 Ownership ownership_of(const Frame& frame) {
   return remembered(frame, [](const Frame& each) { return work_out_ownership(each); });

@@ -15,6 +15,9 @@ enum class Ownership {
 
 Ownership ownership_of(const Frame& frame);
 
+// Whether the file belongs to an installed Python package.
+bool is_installed(std::string_view path);
+
 // The innermost frame outside the CUDA driver and runtime, or null.
 const Frame* caller_of_cuda(const CallStack& stack);
 

@@ -149,9 +149,7 @@ def tensors():
     row("Added time per tensor", f"{ours:.2f} µs", f"PyTorch's history {peer:.2f} µs", ours / peer)
 
 
-def suite():
-    # As pip has done for every other package.
-    measure(PYTORCH, "-m", "compileall", BUILD / "lib/vramtrace/python")
+def compare_suite(title, file):
     command = [
         PYTORCH,
         "-B",
@@ -162,7 +160,7 @@ def suite():
         "no:randomly",
         "-p",
         "no:cacheprovider",
-        HERE / "suite.py",
+        HERE / file,
     ]
     traced = SIMULATED | {
         "LD_PRELOAD": f"{TRACER}:{SIMULATED['LD_PRELOAD']}",
@@ -181,7 +179,7 @@ def suite():
     ratios = [ours.cpu / plain.cpu for plain, ours in pairs]
     plain, ours = pairs[10]
     row(
-        "A 1,000-test pytest suite, CPU",
+        title,
         f"{ours.cpu:.2f} s",
         f"untraced {plain.cpu:.2f} s",
         f"{ratios[10]:.3f} (quartiles {ratios[5]:.3f} and {ratios[15]:.3f})",
@@ -191,6 +189,14 @@ def suite():
     if not cost.output.startswith("PASS  nothing grows over 1,000 tests"):
         sys.exit(f"the suite was not traced whole:\n{cost.output}")
     row("Symbolizing and reporting that trace", f"{cost.wall:.2f} s")
+    shutil.rmtree("suite")
+
+
+def suite():
+    # As pip has done for every other package.
+    measure(PYTORCH, "-m", "compileall", BUILD / "lib/vramtrace/python")
+    compare_suite("A pytest suite of one function's 1,000 cases, CPU", "suite.py")
+    compare_suite("A pytest suite of 1,000 functions, CPU", "suite_of_functions.py")
 
 
 def search():

@@ -3,8 +3,10 @@
 import pytest
 import torch
 
+WIDTHS = range(8, 1008)
 
-@pytest.mark.parametrize("width", range(8, 1008))
+
+@pytest.mark.parametrize("width", WIDTHS)
 def test_step(width):
     model = torch.nn.Sequential(
         torch.nn.Linear(width, 32), torch.nn.ReLU(), torch.nn.Linear(32, 4)

@@ -17,7 +17,7 @@ struct Stacks {
   StackTable table;
   std::atomic<uint32_t> unloads_seen = unload_count() - 1;
   std::atomic<uint32_t> times_forgotten = 0;
-  std::atomic<uint32_t> looked_for_python_at = 0;  // a native stack's id
+  std::atomic<uint32_t> newest_native = 0;
 
   // Entries of the cache from before a fork, or before code was unloaded, no longer match.
   void add_circumstances(Fingerprint& fingerprint, Language language, uint32_t caller) const {
@@ -67,27 +67,54 @@ void catch_up_with_unloads(Stacks& stacks) {
   return stack.depth > 0 || caller != 0 ? stacks.table.intern(stack) : 0;
 }
 
-// Each stack's entry in the cache is fetched while the other stack is dealt with.
-StackIds identify(Stacks& stacks, StackIds caller) {
-  Fingerprint python(0), native(path_era);
-  const bool in_python = fingerprint_python_frames(python) || caller.python != 0;
-  stacks.add_circumstances(python, Language::kPython, caller.python);
-  if (in_python) stack_cache.prefetch(python);
+// In two steps, so that its entry in the cache is fetched while the native stack is dealt with.
+struct PythonStack {
+  PythonStack(const Stacks& stacks, uint32_t caller)
+      : caller(caller), exists(fingerprint_python_frames(fingerprint) || caller != 0) {
+    stacks.add_circumstances(fingerprint, Language::kPython, caller);
+    if (exists) stack_cache.prefetch(fingerprint);
+  }
 
-  const CodeRange enough = in_python ? python_evaluation_code() : CodeRange{};
+  uint32_t id(Stacks& stacks) const {
+    return exists ? stack_cache.id_of(fingerprint, [&] { return intern_python(stacks, caller); })
+                  : 0;
+  }
+
+  Fingerprint fingerprint{0};
+  uint32_t caller;
+  bool exists;
+};
+
+StackIds identify(Stacks& stacks, StackIds caller) {
+  const PythonStack python(stacks, caller.python);
+  const CodeRange enough = python.exists ? python_evaluation_code() : CodeRange{};
+  Fingerprint native(path_era);
   const bool is_known_path = fingerprint_native_frames(native, enough);
   stacks.add_circumstances(native, Language::kNative, caller.native);
   stack_cache.prefetch(native);
 
-  StackIds ids;
-  if (in_python)
-    ids.python = stack_cache.id_of(python, [&] { return intern_python(stacks, caller.python); });
+  StackIds ids{.python = python.id(stacks)};
   // No frame has started, so the native stack must go on past the interpreter's loop.
-  if (in_python && ids.python == 0) return {intern_native(stacks, caller.native, {}), 0};
+  if (python.exists && ids.python == 0) return {intern_native(stacks, caller.native, {}), 0};
   const auto intern = [&] { return intern_native(stacks, caller.native, enough); };
   ids.native = is_known_path ? stack_cache.id_of(native, intern) : intern();
   return ids;
 }
+
+StackIds inherited() {
+  return handed_over_in_generation == fork_generation ? handed_over_by : StackIds{};
+}
+
+// Counts a thread's calls since something last changed.
+class CallsSince {
+ public:
+  uint64_t count(uint64_t now) {
+    return calls_ = std::exchange(last_, now) == now ? calls_ + 1 : 1;
+  }
+
+ private:
+  uint64_t last_ = 0, calls_ = 0;
+};
 
 }  // namespace
 
@@ -97,28 +124,31 @@ void call_before_captures(void (*listener)()) { before_capture = listener; }
   if (before_capture) before_capture();
   auto& stacks = per_process<Stacks>();
   catch_up_with_unloads(stacks);
-  const StackIds caller =
-      handed_over_in_generation == fork_generation ? handed_over_by : StackIds{};
-  if (stacks.looked_for_python_at == 0) notice_new_python();
-  const auto [native, python] = identify(stacks, caller);
+  if (stacks.newest_native == 0) notice_new_python();
+  const auto [native, python] = identify(stacks, inherited());
   // A stack through a newly loaded Python is a new one, so only those need the look.
-  const bool is_new = python == 0 && native > stacks.looked_for_python_at;
+  const bool is_new = python == 0 && native > stacks.newest_native;
   if (is_new && notice_new_python()) return capture_stacks();
-  if (native > stacks.looked_for_python_at) {
-    stacks.looked_for_python_at = native;
+  if (native > stacks.newest_native) {
+    stacks.newest_native = native;
     if (const auto notify = on_new_stack.load()) notify();
   }
   return {native, python};
 }
 
 [[gnu::hot]] StackIds sample_stacks() {
-  static constinit thread_local uint64_t calls = 0, in_test = 0;
-  if (const uint64_t test = tests_begun; std::exchange(in_test, test) != test) calls = 0;
-  ++calls;
+  constexpr uint64_t kFirstOutsideTests = 1000, kAfterNewStack = 256;
+  static constinit thread_local uint64_t calls = 0;
+  static constinit thread_local CallsSince test_began, stack_was_new;
+  auto& stacks = per_process<Stacks>();
+  const uint64_t test = tests_begun, in_test = test_began.count(test);
   // Scrambled, as a fixed stride could keep missing one line of a loop.
-  const bool chosen = calls <= (in_test == 0 ? 1000 : format::kFreesWithStacks) ||
-                      (calls * 0x9e3779b97f4a7c15) >> 58 == 0;
-  return chosen ? capture_stacks() : StackIds{};
+  if ((++calls * 0x9e3779b97f4a7c15) >> 58 == 0) return capture_stacks();
+  if (in_test > (test == 0 ? kFirstOutsideTests : format::kFreesWithStacks)) return {};
+  if (stack_was_new.count(stacks.newest_native) <= kAfterNewStack) return capture_stacks();
+  if (before_capture) before_capture();
+  const uint32_t python = PythonStack(stacks, inherited().python).id(stacks);
+  return python != 0 ? StackIds{.python = python} : capture_stacks();
 }
 
 uint32_t stack_for_variable(uint64_t address) {

@@ -13,6 +13,8 @@ StackIds capture_stacks();
 
 // For a free, whose stacks only serve as examples: those of a thread's first calls, then of a few.
 // Each test starts afresh, so that which lines are seen does not depend on the tests' order.
+// Python's tests mostly reach the same native code, which costs most to unwind. So under Python
+// the first calls have a native stack only while new ones keep turning up.
 StackIds sample_stacks();
 inline constinit std::atomic<uint64_t> tests_begun = 0;
 

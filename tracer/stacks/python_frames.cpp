@@ -121,31 +121,42 @@ class FrameTable {
   uint32_t id_of(const Interpreter& python, Position position) {
     Fingerprint key(code_deaths::remember(position.code));
     key.add(reinterpret_cast<uint64_t>(position.code), 0);
+    const uint64_t code_key = key.value();
     key.add(position.byte_offset, 0);
     uint32_t& id = by_position_.id_of(key.value());
-    return id != 0 ? id : id = define(python, position);
+    return id != 0 ? id : id = define(python, position, code_key);
   }
 
  private:
-  uint32_t define(const Interpreter& python, Position position) {
-    const std::string function =
-        utf8(python, read<Object>(position.code, python.layout->code_name));
-    const std::string file = utf8(python, read<Object>(position.code, python.layout->code_file));
+  // A function's frames come one after another, and reading its names is slow.
+  struct Function {
+    uint64_t key = 0, hash = 0;
+    std::string name, file;
+  };
+
+  uint32_t define(const Interpreter& python, Position position, uint64_t code_key) {
+    if (std::exchange(latest_.key, code_key) != code_key) {
+      latest_.name = utf8(python, read<Object>(position.code, python.layout->code_name));
+      latest_.file = utf8(python, read<Object>(position.code, python.layout->code_file));
+      latest_.hash = std::hash<std::string>()(latest_.file + '\0' + latest_.name);
+    }
     const int line = std::max(0, python.line_of(position.code, position.byte_offset));
-    uint32_t& id = by_text_.id_of(
-        std::hash<std::string>()(file + '\0' + function + '\0' + std::to_string(line)));
+    Fingerprint text(latest_.hash);
+    text.add(line, 0);
+    uint32_t& id = by_text_.id_of(text.value());
     if (id == 0) {
       id = ++last_id_;
       recorder().append<field::PythonFrame>(field::Record::python_frame, [&](auto& body) {
         body.number(field::PythonFrame::id, id);
-        body.text(field::PythonFrame::function, function);
-        body.text(field::PythonFrame::file, file);
+        body.text(field::PythonFrame::function, latest_.name);
+        body.text(field::PythonFrame::file, latest_.file);
         body.number(field::PythonFrame::line, line);
       });
     }
     return id;
   }
 
+  Function latest_;
   // By hashes of 64 bits, which so few entries never share.
   RecentIds<uint64_t, 2 << 20> by_position_;
   RecentIds<uint64_t, 3 << 20> by_text_;
@@ -243,6 +254,7 @@ void walk_python_frames(RawStack& stack) {
     stack.truncated = stack.depth == kMostFrames;
     if (stack.truncated) return;
     stack.frames[stack.depth++] = table.id_of(python, *position);
+    if (position->code == caller_of_tests) return;
   }
 }
 

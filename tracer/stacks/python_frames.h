@@ -31,7 +31,7 @@ CodeRange python_evaluation_code();
 // The same walk, much faster as it looks nothing up. Returns whether there were any frames.
 bool fingerprint_python_frames(Fingerprint& fingerprint);
 
-// That walk ends at this code object, which must never die. It is for a test runner's function
+// Both walks end at this code object, which must never die. It is for a test runner's function
 // whose many callers are always the same.
 inline constinit std::atomic<const void*> caller_of_tests = nullptr;
 

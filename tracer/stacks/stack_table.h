@@ -40,8 +40,11 @@ class StackTable {
   void forget();
 
  private:
+  uint32_t& id_of(const RawStack& stack);
+
   std::mutex mutex_;
-  RecentIds<std::string, 8 << 20> ids_;
+  RecentIds<std::string, 8 << 20> native_ids_;
+  RecentIds<uint64_t, 4 << 20> python_ids_;  // by hash, as each test brings new ones
   uint32_t last_id_ = 0;
 };
 

@@ -271,12 +271,27 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
   return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
 }
 
+// A library that the user called had the blocks of several passes in its locals at once, as
+// generate() has its scores. They are that call's result.
+bool was_gathered_by_library(const Judgement& pile, const HolderTable& holders) {
+  std::map<size_t, std::set<const Run*>> by_search;
+  for (const Survivor& each : pile.live) {
+    const size_t search = holders.search_that_found_in_library(each.block);
+    if (search != 0 && ownership_of(each.origin->user_frame) == Ownership::kUser)
+      by_search[search].insert(each.run);
+  }
+  return std::ranges::any_of(
+      by_search, [](auto& each) { return each.second.size() >= tunables::kFewestRises; });
+}
+
 // Nobody means to collect autograd's graphs, whatever becomes of the tensors.
 bool was_collected(const Judgement& pile, const Concatenations& concatenations,
                    HolderTable& holders) {
   Amount amount;
   for (const Survivor& each : pile.live) amount += Amount::of(each.block);
-  if (!concatenations.joins(amount, *pile.trend.last_run)) return false;
+  if (!concatenations.joins(amount, *pile.trend.last_run) &&
+      !was_gathered_by_library(pile, holders))
+    return false;
   const Retainers* retainers = holders.retainers_of_pile(blocks_of(pile.live));
   return !retainers || std::ranges::none_of(*retainers, &Retainer::has_graph);
 }
