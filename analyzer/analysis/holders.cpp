@@ -47,25 +47,17 @@ proto::Holder receiver() {
   return holder;
 }
 
-std::string key_of(const proto::Retainer& retainer) {
-  return fmt::format("{}\n{}:{}\n", retainer.name(), retainer.file(), retainer.line());
-}
+bool is_of_library(const proto::Holder& holder) { return is_installed(holder.retainer().file()); }
 
 bool is_local_of_library(const proto::Holder& holder) {
-  const proto::Retainer& retainer = holder.retainer();
-  return holder.how().starts_with("local of ") && is_installed(retainer.file()) &&
-         retainer.name().find('.') == std::string::npos;
+  return holder.retainer().is_local() && is_of_library(holder);
+}
+
+bool is_per_parameter(const proto::Holder& holder) {
+  return holder.retainer().is_per_parameter() && !holder.retainer().has_graph();
 }
 
 }  // namespace
-
-// A list that piles blocks up leaves each where it is.
-void HolderTable::note_moves(const Searched& before, const Searched& now) {
-  for (const proto::Holder& holder : before.holders) {
-    if (std::ranges::count(now.holders, holder.path(), &proto::Holder::path) == 0)
-      rearranged_.insert(key_of(holder.retainer()));
-  }
-}
 
 void HolderTable::search_changed(const ProcessImage& image, const proto::HolderSearch& search) {
   Search& current = under_way_[&image];
@@ -88,9 +80,11 @@ void HolderTable::search_changed(const ProcessImage& image, const proto::HolderS
     const auto [known, is_new] = known_.try_emplace(serial);
     if (is_new)
       by_stacks_[{block.pool, block.native_stack, block.python_stack}].push_back(&known->second);
-    note_moves(known->second, found);
+    habits_.compare(known->second.holders, found.holders);
     if (!found.holders.empty() && std::ranges::all_of(found.holders, is_local_of_library))
       in_library_locals_[serial] = number;
+    else if (std::ranges::any_of(found.holders, is_of_library))  // the local was only an alias
+      in_library_locals_.erase(serial);
     // What became garbage only once its holder was done with it was no garbage while it piled up.
     const bool has_been_dropped = !found.holders.empty() &&
                                   std::ranges::all_of(found.holders, is_garbage) &&
@@ -110,7 +104,7 @@ void HolderTable::held(const Block& block, const proto::Holder& holder) {
   }
   if (!holder.label().empty()) return void(labels_[block.serial] = holder.label());
   Search& current = under_way_[block.image];
-  first_searches_.try_emplace(key_of(holder.retainer()), searches_[block.image]);
+  habits_.see(holder.retainer(), searches_[block.image]);
   if (settled_.contains(block.serial) && !current.follows_failure) return;
   const bool is_the_victims = block.run && block.run->recorded->test && !block.run->has_ended;
   if (current.follows_failure && !is_the_victims) settled_.insert(block.serial);
@@ -150,6 +144,15 @@ size_t HolderTable::search_that_found_in_library(const Block& block) const {
   return found == in_library_locals_.end() ? 0 : found->second;
 }
 
+bool HolderTable::are_per_parameter(std::span<const Block> blocks) const {
+  const std::vector<const Searched*> evidence = evidence_on(blocks);
+  return 2 * std::ranges::count_if(evidence,
+                                   [](const Searched* each) {
+                                     return std::ranges::any_of(each->holders, is_per_parameter);
+                                   }) >
+         std::ssize(evidence);
+}
+
 std::set<std::string> HolderTable::labels_of(std::span<const Block> blocks) const {
   std::set<std::string> labels;
   for (const Block& block : blocks) {
@@ -164,9 +167,13 @@ bool HolderTable::shows_only_the_latest(std::span<const Searched* const> evidenc
                                         std::span<const Block> pile) {
   const Run* last = std::ranges::max(pile, {}, &Block::serial).run;
   if (!last || last->recorded->test || last->recorded->whole_process) return false;
+  std::map<size_t, const Run*> by_search;
+  const auto is_of_its_searchs_run = [&](const Searched* each) {
+    return by_search.try_emplace(each->search, each->block.run).first->second == each->block.run;
+  };
   return evidence.front()->search == 0 ||
          (pile.size() > kRunsOfPile && std::ranges::min(pile, {}, &Block::serial).run != last &&
-          std::ranges::all_of(evidence, [&](auto* each) { return each->block.run == last; }));
+          std::ranges::all_of(evidence, is_of_its_searchs_run));
 }
 
 // If no search saw these blocks of a loop, those that the same stacks made in its other passes
@@ -201,24 +208,25 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
     std::set<uint64_t> blocks;
     std::map<size_t, std::set<const Run*>> runs;  // by search
     bool has_pile = false;
+    bool is_live = false;
   };
   std::map<std::string, Tally> tallies;
   for (const Searched* searched : evidence) {
     for (const proto::Holder& holder : searched->holders) {
       if (holder.retainer().name().empty()) continue;
       Tally& tally = tallies[key_of(holder.retainer())];
+      if (tally.is_live && is_garbage(holder)) continue;
       if (!tally.latest || holder.retainer().entries() > tally.latest->entries() ||
-          holder.retainer().has_graph())
+          holder.retainer().has_graph() || tally.is_live == is_garbage(holder))
         tally.latest = &holder.retainer();
+      tally.is_live |= !is_garbage(holder);
       tally.blocks.insert(searched->block.serial);
       std::set<const Run*>& runs = tally.runs[searched->search];
       runs.insert(searched->block.run);
       tally.has_pile |= runs.size() >= kRunsOfPile;
     }
   }
-  const auto is_live = [](const Tally& tally) {
-    return tally.latest->kind() != proto::RETAINER_GARBAGE;
-  };
+  const auto is_live = [](const Tally& tally) { return tally.is_live; };
   const bool has_live_pile = std::ranges::any_of(
       tallies, [&](auto& each) { return each.second.has_pile && is_live(each.second); });
   const bool has_garbage =
@@ -232,19 +240,11 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
   if (!std::ranges::all_of(tallies, is_failure)) std::erase_if(tallies, is_failure);
   size_t most = 0;
   for (const auto& [key, tally] : tallies) most = std::max(most, tally.blocks.size());
-  // A batch that is drawn from a bounded buffer is not why its blocks stay. It has few of them,
-  // came only once the buffer had enough, or is drawn afresh.
-  const auto since = [&](const Tally& tally) {
-    const auto found = first_searches_.find(key_of(*tally.latest));
-    return found == first_searches_.end() ? 0 : found->second;
-  };
+  // A batch that is drawn from a bounded buffer is not why its blocks stay.
   const auto is_sample = [&](const Tally& tally) {
     return std::ranges::any_of(tallies, [&](auto& each) {
-      const Tally& buffer = each.second;
-      return buffer.latest->most_entries() > 0 &&
-             (2 * tally.blocks.size() <= buffer.blocks.size() || since(tally) > since(buffer) ||
-              (tally.latest->most_entries() == 0 && rearranged_.contains(key_of(*tally.latest)))) &&
-             std::ranges::includes(buffer.blocks, tally.blocks);
+      return habits_.is_sample(*tally.latest, tally.blocks, *each.second.latest,
+                               each.second.blocks);
     });
   };
   std::vector<const proto::Retainer*> main;
@@ -259,7 +259,8 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
 Retainers* HolderTable::stored(const std::vector<const proto::Retainer*>& retainers) {
   if (retainers.empty()) return nullptr;
   std::string key;
-  for (const proto::Retainer* each : retainers) key += key_of(*each);
+  for (const proto::Retainer* each : retainers)
+    key += key_of(*each) + proto::RetainerKind_Name(each->kind());
   Retainers& stored = store_[key];
   stored.resize(retainers.size());
   for (size_t place = 0; const proto::Retainer* each : retainers) {
@@ -294,11 +295,13 @@ const Retainers* HolderTable::retainers_of_pile(std::span<const Block> blocks) {
   Retainers* retainers = stored(found);
   std::set<const Run*> runs;
   for (const Searched* each : evidence) runs.insert(each->block.run);
+  std::set<const Run*> all_runs;
+  for (const Block& each : blocks) all_runs.insert(each.run);
   // The search came early, and a cache that gained an entry in each run has gone on filling.
   for (size_t place = 0; place < found.size() && runs.size() >= kRunsOfPile; ++place) {
     Retainer& retainer = (*retainers)[place];
     const uint64_t seen = found[place]->entries();
-    const uint64_t now = std::min(retainer.most_entries, seen * blocks.size() / evidence.size());
+    const uint64_t now = std::min(retainer.most_entries, seen * all_runs.size() / runs.size());
     if (seen + 1 >= runs.size() && now > retainer.entries)
       std::tie(retainer.entries, retainer.is_estimate) = std::pair(now, true);
   }
@@ -307,10 +310,14 @@ const Retainers* HolderTable::retainers_of_pile(std::span<const Block> blocks) {
 
 std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) const {
   const std::vector<const Searched*> evidence = evidence_on(blocks);
+  const std::vector<const proto::Retainer*> retainers = main_retainers(evidence);
   std::set<std::string_view> main;
-  for (const proto::Retainer* each : main_retainers(evidence)) main.insert(each->name());
+  for (const proto::Retainer* each : retainers) main.insert(each->name());
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Family> families;
   Holding unreached;
+  // A pile that was dropped at last is not told by the ways through its garbage.
+  const bool is_live =
+      std::ranges::any_of(retainers, [](auto* each) { return !each->is_garbage(); });
   for (const Searched* searched : evidence) {
     const Block& block = searched->block;
     if (searched->holders.empty()) unreached.amount += Amount::of(block);
@@ -320,6 +327,7 @@ std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) con
                           !settled_.contains(block.serial);
     for (const proto::Holder& holder : searched->holders) {
       const std::string& retainer = holder.retainer().name();
+      if (is_live && is_garbage(holder)) continue;
       if (!is_dated || main.empty() || main.contains(retainer))
         families[{holder.family(), holder.how(), retainer}].add(holder, block);
     }

@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "analyzer/analysis/habits.h"
 #include "analyzer/analysis/retainer.h"
 #include "analyzer/ledger/ledger.h"
 
@@ -44,6 +45,8 @@ class HolderTable : public LedgerObserver {
   [[nodiscard]] bool was_searched(const Block& block) const {
     return known_.contains(block.serial);
   }
+  // Gradients and optimizers' state, of which there are as many as there are parameters.
+  [[nodiscard]] bool are_per_parameter(std::span<const Block> blocks) const;
   // The latest at which only the locals of an installed package's functions held it, or 0.
   [[nodiscard]] size_t search_that_found_in_library(const Block& block) const;
   // Null if none is known.
@@ -66,7 +69,6 @@ class HolderTable : public LedgerObserver {
     bool follows_failure = false;
   };
 
-  void note_moves(const Searched& before, const Searched& now);
   void held_by_static(const Block& block, const proto::Holder& holder);
   [[nodiscard]] std::vector<const Searched*> evidence_on(std::span<const Block> blocks) const;
   static bool shows_only_the_latest(std::span<const Searched* const> evidence,
@@ -79,9 +81,8 @@ class HolderTable : public LedgerObserver {
   Symbolizer& symbolizer_;
   RetainerStore& store_;
   std::map<const ProcessImage*, Search> under_way_;
-  std::map<const ProcessImage*, size_t> searches_;          // how many have ended
-  std::unordered_map<std::string, size_t> first_searches_;  // that found each retainer
-  std::unordered_set<std::string> rearranged_;  // retainers that moved a block, or let it go
+  std::map<const ProcessImage*, size_t> searches_;  // how many have ended
+  Habits habits_;
   std::unordered_map<uint64_t, size_t> in_library_locals_;
   // A failure's traceback soon holds these too, but what matters is who did before.
   std::unordered_set<uint64_t> settled_;

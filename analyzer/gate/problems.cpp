@@ -1,8 +1,11 @@
 #include "analyzer/gate/problems.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "analyzer/gate/leniency.h"
+#include "analyzer/util/names.h"
 
 namespace vramtrace {
 namespace {
@@ -10,7 +13,8 @@ namespace {
 std::string group_of(const Finding& finding) {
   if (!finding.retainers) return finding.id;
   std::string names;
-  for (const Retainer& each : *finding.retainers) names += each.name + "\n";
+  for (const Retainer& each : *finding.retainers)
+    names += fmt::format("{} {}:{}\n", each.name, base_name(each.file), each.line);
   return stable_id(names);
 }
 

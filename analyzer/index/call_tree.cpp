@@ -34,6 +34,10 @@ bool is_named(const Frame& frame, std::string_view name) {
   return scope.empty() || scope.ends_with('.') || scope.ends_with("::");
 }
 
+bool is_module_call(const Frame& frame) {
+  return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
+}
+
 // A network's parameters are made in a loop, and so are the streams and events of a handle.
 bool is_library_setup(const CallStack& stack, const Pool& pool) {
   if (is_inside_nvidia_library(stack)) return true;
@@ -81,10 +85,6 @@ std::span<const Frame> outside_compiled_function(std::span<const Frame> frames) 
   if (first == frames.end()) return frames;
   while (first != frames.begin() && !is_way_in(first[-1])) --first;
   return {first, frames.end()};
-}
-
-bool is_module_call(const Frame& frame) {
-  return frame.function.ends_with("_call_impl") && is_in(frame, "/torch/nn/modules/module.py");
 }
 
 // The user's arithmetic, as in `features.append(x.mean())`. No network is built, loaded or trained
@@ -142,7 +142,10 @@ void CallTree::reserve() {
   place.made.last = position_++;
   ++place.made.count;
   place.freed_meanwhile = place.freed;
-  allocations.push_back({number, std::exchange(has_freed_, false), continues_call});
+  // A network's parameters are made in one go.
+  const bool goes_on = place.is_parameter && !has_freed_ && !allocations.empty() &&
+                       places[allocations.back().place].is_parameter;
+  allocations.push_back({number, std::exchange(has_freed_, false), continues_call, goes_on});
   if (place.made.count > Place::kFollowed && place.has_turnover()) [[likely]] {
     ++place.freed;
   } else {
@@ -217,8 +220,9 @@ void CallTree::finish() {
   for (const Span& round : layer_rounds) {
     for (next = std::max(next, round.first + 1); next < allocations.size(); ++next) {
       Allocation& each = allocations[next];
-      each.continues_round = next <= round.last || each.continues_call;  // to the last layer's end
-      if (!each.continues_round && places[each.place].is_pooled) break;
+      const bool is_within = next <= round.last || each.continues_call;  // to the last layer's end
+      each.continues_round |= is_within;
+      if (!is_within && places[each.place].is_pooled) break;
     }
   }
 }
@@ -271,6 +275,7 @@ uint32_t CallTree::find_place(const Event& event) {
                     .is_python = event.python_stack != 0,
                     .is_backward = is_backward(stack),
                     .is_library_setup = is_library_setup(stack, *event.pool),
+                    .is_parameter = vramtrace::is_parameter(stack),
                     .is_over_tree = std::ranges::any_of(stack.frames, is_over_tree),
                     .is_compiled = is_inside_xla(stack),
                     .may_join_layers = call != path.end() || is_ignored || is_arithmetic(stack),

@@ -44,6 +44,7 @@ class CallTree {
     bool is_python = false;
     bool is_backward = false;
     bool is_library_setup = false;
+    bool is_parameter = false;
     bool is_over_tree = false;  // JAX goes over the leaves of one, such as a model's parameters
     bool is_compiled = false;   // by XLA, or in a graph of TensorFlow's
     bool may_join_layers = false;
@@ -58,7 +59,7 @@ class CallTree {
     uint32_t place : 29;
     uint32_t follows_free : 1;
     uint32_t continues_call : 1;
-    uint32_t continues_round : 1;  // over layers
+    uint32_t continues_round : 1;  // over layers or parameters
   };
 
   // With a `function`, the tree has only the stacks through it, and begins there.

@@ -32,6 +32,11 @@ std::string advice_on_graph(const Retainer& retainer, const Finding& finding) {
     return fmt::format(
         "{} kept the graph of every run. Unless backward() needs that, use .detach().",
         names.front());
+  if (std::ranges::any_of(finding.holdings, [](auto& each) {
+        return each.path.ends_with(".grad") && each.how.ends_with("graph");
+      }))
+    return "Each gradient keeps the graph of every run, as after backward(create_graph=True). "
+           "Set\nthe gradients to None in each run, or use torch.autograd.grad().";
   return fmt::format("{} {} the graph of every run. Build {} from {}.", fmt::join(names, " and "),
                      names.size() > 1 ? "keep" : "keeps", names.size() > 1 ? "them" : "it",
                      retainer.is_scalar ? ".item() or .detach()" : ".detach()");
@@ -51,6 +56,9 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
                      "{} is bounded, but one of its entries keeps growing. Bound or clear that.",
                      name);
   }
+  if (name.find(".pytestmark[") != name.npos)
+    return "pytest keeps a test's parameters until it exits. Pass a class or a function, and make "
+           "the\nobject inside the test.";
   if (is_nameless(retainer))
     return "No name of yours leads to it. C++ code holds it, perhaps in a cycle that the collector "
            "cannot\nsee. Call the clean-up of the library that made it, if there is one.";
@@ -163,11 +171,17 @@ std::string advice_for(const Finding& finding) {
       (!is_about_holders && finding.retainers->front().kind != Kind::RETAINER_SHARING))
     return advice_by_verdict(finding);
   std::string advice;
+  // Beside a leak's true holder, one with a bound needs no change.
+  const bool has_unbounded =
+      std::ranges::count(*finding.retainers, 0U, &Retainer::most_entries) > 0;
+  size_t advised = 0;
   for (const Retainer& each : *finding.retainers | std::views::take(3)) {
+    if (has_unbounded && each.most_entries > 0 && finding.verdict == Verdict::kLeak) continue;
+    ++advised;
     const std::string part = advice_on(each, finding);
     if (advice.find(part) == std::string::npos) advice += (advice.empty() ? "" : "\n") + part;
   }
-  return advice + (finding.retainers->size() > 1 && finding.verdict != Verdict::kFreedLate &&
+  return advice + (advised > 1 && finding.verdict != Verdict::kFreedLate &&
                            !std::ranges::all_of(*finding.retainers, is_nameless)
                        ? "\nIt stays until all of them have let go."
                        : "");

@@ -48,7 +48,13 @@ std::vector<Fact> retainer_facts(const TextPage& page, const Finding& finding) {
       facts.push_back({label, page.retainer_text(retainer) +
                                   (has_way && !way->how.empty() ? "; " + way->how : "")});
     } else {
-      facts.push_back({label, has_way ? holding_text(*way) : retainer.name});
+      const bool has_others = has_way && way->paths == 1 && way->how.empty() &&
+                              retainer.kind != Retainer::Kind::RETAINER_VARIABLE &&
+                              std::ranges::any_of(finding.holdings, [&](const Holding& each) {
+                                return each.retainer == retainer.name && each.path != way->path;
+                              });
+      facts.push_back({label, (has_way ? holding_text(*way) : retainer.name) +
+                                  (has_others ? " and more" : "")});
       for (const Holding* other : ways_to_graph(retainer, finding) | std::views::drop(1))
         facts.push_back({"and by", holding_text(*other)});
       if (!retainer.file.empty())

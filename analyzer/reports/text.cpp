@@ -106,12 +106,19 @@ class TextReport : TextPage {
                         ? "an unknown line, by " + finding.blocks().front().run->name()
                         : place(finding.origin->user_frame));
     if (!finding.retainers) return made;
-    const std::string holder = retainer_text(finding.retainers->front());
+    Retainers named = *finding.retainers;
+    if (std::ranges::count(named, 0U, &Retainer::most_entries) > 0)
+      std::erase_if(named, [](const Retainer& each) { return each.most_entries > 0; });
+    std::string holder = retainer_text(named.front());
+    if (named.size() > 1)
+      holder += " and " + (named.size() == 2 ? retainer_text(named.back())
+                                             : count_text(named.size() - 1, "other holder"));
     const auto is_elsewhere = [&](const Survivor& each) {
       return each.origin->site != &finding.site();
     };
     return std::ranges::any_of(finding.blocks(), is_elsewhere)
-               ? fmt::format("{} keeps {}", holder, short_amount(finding))
+               ? fmt::format("{} {} {}", holder, named.size() > 1 ? "keep" : "keeps",
+                             short_amount(finding))
                : fmt::format("{}, kept by {}", made, holder);
   }
 

@@ -149,6 +149,13 @@ bool is_state_of_decoding(const CallStack& stack) {
          contains_any(maker->file, {"/transformers/cache_utils.py", "/transformers/generation/"});
 }
 
+bool is_parameter(const CallStack& stack) {
+  return std::ranges::any_of(stack.frames, [](const Frame& each) {
+    return (each.function.ends_with("__init__") || each.function.ends_with("_apply")) &&
+           contains_any(each.file, {"/torch/nn/modules/"});
+  });
+}
+
 bool is_concatenation(const CallStack& stack) {
   const std::span inner(stack.frames.data(), innermost_user_frame(stack));
   const auto concatenates = [](const Frame& each) {

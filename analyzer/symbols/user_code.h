@@ -30,6 +30,9 @@ bool is_inside_xla(const CallStack& stack);
 // Whether Transformers made it to hold the tokens so far, or their keys and values.
 bool is_state_of_decoding(const CallStack& stack);
 
+// Whether a PyTorch layer's constructor made it, or Module.to() and its like.
+bool is_parameter(const CallStack& stack);
+
 // Whether the user's line called torch.cat, torch.stack or their like.
 bool is_concatenation(const CallStack& stack);
 

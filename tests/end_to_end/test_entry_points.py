@@ -126,6 +126,25 @@ def test_a_sweep_over_sizes_does_not_grow(run):
     assert (outcome.status, {each["verdict"] for each in outcome.findings}) == (0, {"rolling"})
 
 
+@pytest.mark.parametrize(
+    "timing",
+    ["triton.testing.do_bench(step, warmup=0.01, rep=0.05)", "timeit.timeit(step, number=10)"],
+)
+@pytest.mark.parametrize("work", ["model(x)", "model(x).sum().backward(); optimizer.step()"])
+def test_a_sweep_over_depths_does_not_leak(run, timing, work):
+    script = f"""
+        import timeit, torch, triton.testing
+        x = torch.ones(8, 64, device="cuda")
+        for depth in 1, 2, 3, 4, 6, 8, 12, 16:
+            model = torch.nn.Sequential(*[torch.nn.Linear(64, 64) for _ in range(depth)]).cuda()
+            optimizer = torch.optim.Adam(model.parameters())
+            def step():
+                {work}
+            {timing}
+    """
+    assert run(script).status == 0
+
+
 def test_lightning(run):
     script = """
         import lightning, torch

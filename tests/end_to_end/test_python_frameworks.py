@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from harness import execute, needs_tool
+from harness import execute, line_of, needs_tool
 
 pytestmark = pytest.mark.usefixtures("gpu_module")
 
@@ -242,3 +242,26 @@ def test_ids_depend_on_neither_the_collector_nor_what_other_tests_left(vramtrace
         for order in (tests, tests[::-1])
     )
     assert (sorted(first), first) == ([100, 200], second)
+
+
+def test_a_late_test_has_its_frees_lines_and_no_frames_of_pytests_insides(vramtrace, gpu_module):
+    suite = """
+        import pytest
+        from gpu import Block
+        kept = []
+
+        @pytest.mark.parametrize("case", range(600))
+        def test_early(case):
+            Block(8)
+
+        @pytest.mark.parametrize("is_kept", [False, True])
+        def test_late(is_kept):
+            block = Block(100)
+            kept.extend([block] * is_kept)
+            del block  # frees
+    """
+    script = vramtrace.write("test_suite.py", suite)
+    outcome = vramtrace.run(sys.executable, "-m", "pytest", "-p", "no:randomly", script)
+    [finding] = outcome.findings
+    assert [each["line"] for each in finding["freed_at"]] == [line_of(script, "# frees")]
+    assert finding["stack"][-1]["function"] == "pytest_pyfunc_call"

@@ -257,16 +257,23 @@ def test_what_only_looks_like_a_bound_is_none(vramtrace, buffer, method):
 @pytest.mark.parametrize("scope", ["if True:", "def main():"])
 @pytest.mark.parametrize(
     ("batch", "status"),
-    [("random.sample(memory, 24) if len(memory) >= 24 else []", 0), ("[*batch, new]", 1)],
-    ids=["a sample", "all"],
+    [
+        ("random.sample(memory, 24) if len(memory) >= 24 else []", 0),
+        ("random.sample(memory, min(len(memory), 64))", 0),
+        ("[*batch, new]", 1),
+        ("[*batch, new] if step >= 20 else []", 1),
+        ("[*batch, new] if step % 4 == 0 else batch", 1),
+    ],
+    ids=["a sample", "a sample from the start", "all", "all after a warm-up", "every fourth"],
 )
 def test_a_batch_drawn_from_a_bounded_buffer_is_no_holder(vramtrace, scope, batch, status):
     script = f"""
         import collections, gpu, random
         main = int
+        random.seed(1)
         {scope}
             memory, batch = collections.deque(maxlen=1000), []
-            for _ in range(200):
+            for step in range(200):
                 scratch, new = gpu.Block(1), gpu.Block(1024)
                 memory.append(new)
                 batch = {batch}

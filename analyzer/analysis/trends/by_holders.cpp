@@ -98,8 +98,9 @@ Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement,
       }))
     return {Verdict::kFreedLate};
   // With more runs than entries, the pile lies inside an entry.
-  if (judgement.verdict != Verdict::kGrowing &&
-      all([&](auto& each) { return each.most_entries >= runs; }))
+  if (judgement.verdict != Verdict::kGrowing && all([&](auto& each) {
+        return each.most_entries >= runs && (by_tests || 2 * each.entries >= runs);
+      }))
     return {Verdict::kBoundedCache};
   const auto is_its_singleton = [&](auto& each) {
     return is_singleton(each, *blocks.front().origin);
@@ -132,6 +133,13 @@ std::vector<Judgement> settle_by_holders(std::vector<Judgement> judgements, Hold
       leave_out_what_others_hold(judgement, holders);
     add_retainers(judgement.live, is_pile, holders);
     add_retainers(judgement.gone, is_pile, holders);
+    if (is_pile && judgement.verdict <= Verdict::kFreedLate &&
+        holders.are_per_parameter(
+            blocks_of(judgement.live.empty() ? judgement.gone : judgement.live))) {
+      if (judgement.live.empty()) continue;
+      judgement.verdict = Verdict::kBoundedCache;
+      judgement.most_gone = {};
+    }
     if (was_within_its_bound(judgement)) {
       judgement.verdict = Verdict::kBoundedCache;
       std::swap(judgement.live, judgement.gone);

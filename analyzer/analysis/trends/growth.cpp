@@ -50,7 +50,8 @@ Course sizes_rise(const History& history, Step last) {
                                                     : Course::kLevel;
 }
 
-// Ever larger inputs make every buffer grow, and that is no fault of this one.
+}  // namespace
+
 bool grows_with_input(const History& history, std::span<const Run* const> runs) {
   const auto quartiles = [&](size_t end) {
     std::vector<double> bytes;
@@ -63,8 +64,6 @@ bool grows_with_input(const History& history, std::span<const Run* const> runs) 
   const double before = quartiles(runs.size() / 2).second, after = quartiles(runs.size()).first;
   return (after - before) * own[1].mean > kWithTemporaries * before * (own[3].mean - own[1].mean);
 }
-
-}  // namespace
 
 Course growth_of(const History& history, std::span<const Run* const> runs) {
   const Course course = sizes_rise(history, runs.size());

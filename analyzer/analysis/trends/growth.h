@@ -10,4 +10,7 @@ namespace vramtrace {
 
 Course growth_of(const History& history, std::span<const Run* const> runs);
 
+// Ever larger inputs make every buffer grow, and that is no fault of this one.
+bool grows_with_input(const History& history, std::span<const Run* const> runs);
+
 }  // namespace vramtrace

@@ -76,12 +76,13 @@ bool is_input_of_sweep(const PathSeries& path, std::span<const Run* const> runs)
              path.live, [](const Survivor& each) { return is_concatenation(each.origin->stack); });
 }
 
-// Whether it is meant to grow: with the sizes that a sweep tries, or with each token of an answer.
+// Whether it is meant to grow: with the sizes or models that a sweep tries, or with each token of
+// an answer.
 bool follows_its_input(const PathSeries& path, std::span<const Run* const> runs) {
   const bool is_result = runs.back()->recorded->automatic && path.only_returned > path.carried_over;
   return is_result || is_input_of_sweep(path, runs) ||
          std::ranges::any_of(path.live, [](const Survivor& each) {
-           return is_state_of_decoding(each.origin->stack);
+           return is_state_of_decoding(each.origin->stack) || is_parameter(each.origin->stack);
          });
 }
 
@@ -271,17 +272,22 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
   return count(Fate::kLaterWork) + (may_be_setup ? count(Fate::kCleanUp) : 0) > pile.live.size();
 }
 
-// A library that the user called had the blocks of several passes in its locals at once, as
-// generate() has its scores. They are that call's result.
+// A library that the user called had the whole pile so far in its locals, as generate() has its
+// scores. It is that call's result.
 bool was_gathered_by_library(const Judgement& pile, const HolderTable& holders) {
-  std::map<size_t, std::set<const Run*>> by_search;
+  const auto search_of = [&](const Survivor& each) {
+    return holders.search_that_found_in_library(each.block);
+  };
+  const Survivor& oldest =
+      *std::ranges::min_element(pile.live, {}, [](auto& each) { return each.block.serial; });
+  const size_t search = search_of(oldest);
+  std::set<const Run*> runs;
   for (const Survivor& each : pile.live) {
-    const size_t search = holders.search_that_found_in_library(each.block);
-    if (search != 0 && ownership_of(each.origin->user_frame) == Ownership::kUser)
-      by_search[search].insert(each.run);
+    if (search_of(each) > search) return false;
+    if (search_of(each) == search) runs.insert(each.run);
   }
-  return std::ranges::any_of(
-      by_search, [](auto& each) { return each.second.size() >= tunables::kFewestRises; });
+  return search != 0 && runs.size() >= tunables::kFewestRises &&
+         ownership_of(oldest.origin->user_frame) == Ownership::kUser;
 }
 
 // Nobody means to collect autograd's graphs, whatever becomes of the tensors.

@@ -103,10 +103,11 @@ Object* py_log_holder(Object*, Object* arguments) {
   const char *name = nullptr, *file = nullptr, *remark = nullptr;
   uint32_t kind = 0, line = 0;
   uint64_t entries = 0, most_entries = 0;
-  int has_graph = 0, is_scalar = 0, is_garbage = 0;
-  if (!api.PyArg_ParseTuple(arguments, "IKyyy(yIyIKKy)ppp", &block.space, &block.address, &path,
+  int has_graph = 0, is_scalar = 0, is_garbage = 0, is_local = 0, is_per_parameter = 0;
+  if (!api.PyArg_ParseTuple(arguments, "IKyyy(yIyIKKy)ppppp", &block.space, &block.address, &path,
                             &family, &how, &name, &kind, &file, &line, &entries, &most_entries,
-                            &remark, &has_graph, &is_scalar, &is_garbage)) {
+                            &remark, &has_graph, &is_scalar, &is_garbage, &is_local,
+                            &is_per_parameter)) {
     return nullptr;
   }
   using Field = field::Retainer;
@@ -122,6 +123,8 @@ Object* py_log_holder(Object*, Object* arguments) {
   retainer.number(Field::has_graph, has_graph);
   retainer.number(Field::is_scalar, is_scalar);
   retainer.number(Field::is_garbage, is_garbage);
+  retainer.number(Field::is_local, is_local);
+  retainer.number(Field::is_per_parameter, is_per_parameter);
   holder_log->add({block.space, block.address, path, family, how, bytes});
   return none();
 }

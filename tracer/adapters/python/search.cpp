@@ -82,8 +82,9 @@ void search_in_snapshot() {
   Object* blocks = api.Py_BuildValue("[]");
   for (const LiveBlocks::Block& block : search.blocks) {
     api.PyList_Append(
-        blocks, api.Py_BuildValue("IKKiII", block.name.space, block.name.address, block.bytes,
-                                  int{search.wants(block)}, block.python_stack, block.runs_begun));
+        blocks, api.Py_BuildValue("IKKi(IIK)", block.name.space, block.name.address, block.bytes,
+                                  int{search.wants(block)}, block.python_stack, block.runs_begun,
+                                  block.record));
   }
   Object* module = api.PyImport_ImportModule("vramtrace._holders.search");
   Object* is_complete =

@@ -7,16 +7,16 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 Block = tuple[int, int]  # its space and address
-# With its bytes, whether its holders are wanted, its Python stack and the run that made it.
-Live = tuple[int, int, int, int, int, int]
+Birth = tuple[int, int, int]  # its Python stack, the run that made it, and its place in the trace
+Live = tuple[int, int, int, int, Birth]  # with its bytes, and whether its holders are wanted
 
 
 class Blocks:
     def __init__(self, live: Iterable[Live]) -> None:
-        self.wanted: dict[Block, list[int]] = {}  # with the stack and run of each
+        self.wanted: dict[Block, Birth] = {}
         self._sizes: dict[Block, int] = {}
         self._starts: dict[int, list[int]] = {}  # by space, the innermost first
-        for space, address, size, is_wanted, *birth in sorted(
+        for space, address, size, is_wanted, birth in sorted(
             live, key=lambda each: (-each[0], each[1])
         ):
             self._sizes[space, address] = size

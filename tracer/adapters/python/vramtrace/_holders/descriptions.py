@@ -43,15 +43,18 @@ class Describer:
                 link.name.rpartition(".")[2].partition("[")[0], link.owner
             )
         if link.kind == COLLECTION:
-            entries, remark = length_of(link.holder), f"a {base_of(link.holder).__name__}"
-        name, file, most = link.name, cells.get(file, file), link.most_entries()
+            entries = sum(length_of(each.holder) for each in (link, *link.siblings))
+            remark = "its layers" if link.is_layers else f"a {base_of(link.holder).__name__}"
+            remark += " in each" * bool(link.siblings)
+        limits = [each.most_entries() for each in (link, *link.siblings)]
+        name, file, most = link.name, cells.get(file, file), sum(limits) * all(limits)
         return encode(name), link.kind, encode(file), line, entries, most, encode(remark)
 
     def _definition(self, name: str, owner: Any) -> tuple[str, int]:
         for file, first_line in self._scopes_of(owner):
             for number, line in enumerate(self._lines(file)[first_line - 1 :], first_line):
                 targets = line.partition("#")[0].split("=")[:-1]
-                words = (word for each in targets for word in each.partition(":")[0].split(","))
+                words = ",".join(targets).replace(":", ",").replace(";", ",").split(",")
                 if any(word.strip().rpartition(".")[2] == name for word in words):
                     return file, number
         return "", 0

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from .._tracer import encode, native
+from .chooser import Chooser, is_per_parameter
 from .descriptions import NONE, Describer, Description
-from .retainers import GARBAGE, Chooser
+from .retainers import GARBAGE
+from .roots import Variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,14 +24,14 @@ class Log:
     def add(self, block: Block, path: Path, tensor: Tensor, *, is_detour: bool = False) -> None:
         (self._detours if is_detour else self._chains).append((block, path, tensor))
 
-    def write(self, blocks: Blocks, describer: Describer) -> bool:
-        """Returns whether there was anything."""
+    def write(self, blocks: Blocks, describer: Describer) -> int:
+        """Returns how many blocks have a holder."""
         chains = self._chains + self._detours
         chooser = Chooser((path, blocks.wanted[block]) for block, path, _ in chains)
         described: dict[object, Description] = {None: NONE}
         seen: set[tuple[Block, object]] = set()
         for number, (block, path, tensor) in enumerate(chains):
-            link = chooser.retainer_of(path)
+            link = chooser.retainer_of(path, blocks.wanted[block][0])
             key = link and link.identity()
             if number >= len(self._chains) and (block, key) in seen:
                 continue
@@ -39,5 +41,7 @@ class Log:
                 described[key] = describer.describe(link, entries, remark)
             texts = map(encode, (path.text, path.family, path.how))
             is_garbage = any(each.kind == GARBAGE for each in path.links)
-            native["log_holder"](*block, *texts, described[key], *tensor, is_garbage)
-        return bool(chains)
+            is_local = link is not None and type(link.owner) is Variable
+            traits = *tensor, is_garbage, is_local, is_per_parameter(path, link)
+            native["log_holder"](*block, *texts, described[key], *traits)
+        return len({block for block, _, _ in chains})

@@ -46,6 +46,7 @@ class PyTorch:
         self.nodes: dict[int, Node] = {}  # by the id of the function
         # By id, the Python objects that nodes hold: contexts, hooks, and what pack hooks returned.
         self.carried: dict[int, tuple[object, Node]] = {}
+        self.of_gradients: set[int] = set()  # the graphs that a .grad has
         self.saw_everything = True
 
     def tensor_classes(self) -> list[type]:
@@ -88,6 +89,7 @@ class PyTorch:
                     held += [(block, f"{way}.grad", "") for block in self._storage(gradient)]
                     if (function := self._field("grad_fn", gradient)) is not None:
                         graphs.append(self.add_graph(function))
+                        self.of_gradients.add(id(function))
         return held, graphs
 
     def is_scalar(self, tensor: Any) -> bool:

@@ -1,19 +1,19 @@
-"""Finds the link of a path that the user must change: a variable, a collection, a cache."""
+"""Finds the links of a path that the user could change: a variable, a collection, a cache."""
 
 from __future__ import annotations
 
 import sys
 from collections import deque
-from types import FunctionType, ModuleType, TracebackType
+from types import CellType, FunctionType, ModuleType, TracebackType
 
 from . import cupy_plans, peek
-from .paths import Path
+from .paths import Path, is_name
 from .roots import Roots, Variable
 from .steps import is_memoised
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Sequence
     from typing import Any
 
 # RetainerKind in trace.proto.
@@ -25,13 +25,15 @@ _PLUGINS = {"_rerun": "pytest-rerunfailures"}  # by the attribute in which each 
 
 
 class Link:
-    __slots__ = ("entry", "holder", "kind", "limit", "name", "owner", "remark")
+    remark = ""
+    limit = 0  # on its entries, set by the container that it is a part of
+    instance: Any = None  # of which it is an attribute
+    is_layers = False  # of a torch.nn.Sequential or its like, which gives it its name
+    siblings: Sequence[Link] = ()  # that it also stands for
 
     def __init__(self, kind: int, name: str, holder: Any, entry: int, owner: Any = None) -> None:
         """`entry` is the id of what the holder refers to. `owner` is what refers to the holder."""
         self.kind, self.name, self.holder, self.entry, self.owner = kind, name, holder, entry, owner
-        self.remark = ""
-        self.limit = 0  # on its entries, set by the container that it is a part of
 
     def identity(self) -> object:
         is_object = self.kind in (COLLECTION, FUNCTION_CACHE)
@@ -72,9 +74,7 @@ class Linker:
         elif is_memoised(parent):
             path.links += (Link(FUNCTION_CACHE, before.text, parent, child),)
         elif _is_collection(parent, before) and _indexes(path) > _indexes(before):
-            owner = self._roots.heap.parents.get(id(parent))
-            path.links += (Link(COLLECTION, before.text, parent, child, owner),)
-            path.links[-1].limit = _limit_of(self._owner_of(owner), parent)
+            path.links += (self._collection(parent, before, child),)
         elif (
             not _is_named(links)
             and not path.sealed
@@ -104,6 +104,18 @@ class Linker:
             ):
                 return True
         return "@py_" in path.text or "frame object" in path.how
+
+    def _collection(self, collection: Any, path: Path, entry: int) -> Link:
+        parents = self._roots.heap.parents
+        link = Link(COLLECTION, path.text, collection, entry, parents.get(id(collection)))
+        instance = self._owner_of(link.owner)
+        link.limit = _limit_of(instance, collection)
+        if path.stands_for and path.text.endswith("._modules"):
+            link.name, link.owner = path.stands_for.text, parents.get(id(instance))
+            link.is_layers = True
+        elif _is_attribute(path, instance):
+            link.instance = instance
+        return link
 
     def _owner_of(self, parent: object) -> object:
         return self._roots.heap.parents.get(id(parent)) if type(parent) is dict else parent
@@ -144,6 +156,11 @@ def _is_collection(value: object, path: Path) -> bool:
     )
 
 
+def _is_attribute(path: Path, owner: object) -> bool:
+    is_scope = owner is None or peek.is_a(owner, (type, ModuleType, Variable, CellType))
+    return not is_scope and "." in path.text and is_name(path.text.rpartition(".")[2])
+
+
 def _limit_of(container: object, collection: Any) -> int:
     """As a Queue, a cache of cachetools' or a replay buffer has for what its length counts."""
     attributes = peek.instance_dict(container)
@@ -176,33 +193,3 @@ def _indexes(path: Path) -> int:
 
 def _is_named(links: tuple[Link, ...]) -> bool:
     return any(link.kind != GARBAGE for link in links)
-
-
-class Chooser:
-    def __init__(self, chains: Iterable[tuple[Path, list[int]]]) -> None:
-        """Each path comes with the stack and the run that made the block at its end."""
-        first: dict[tuple[object, int], tuple[int, int]] = {}
-        self._piles: set[object] = set()
-        self.entries: dict[object, set[int]] = {}
-        self.remarks: dict[object, str] = {}  # which only some of the ways to a link may know
-        for path, (stack, run) in chains:
-            for link in path.links:
-                key = link.identity()
-                self.entries.setdefault(key, set()).add(link.entry)
-                self.remarks[key] = self.remarks.get(key) or link.remark
-                entry, its_run = first.setdefault((key, stack), (link.entry, run))
-                if entry != link.entry and (run != its_run or run == 0) and link.kind != VARIABLE:
-                    self._piles.add(key)
-
-    def retainer_of(self, path: Path) -> Link | None:
-        """The outermost link in which like blocks pile up, or else a cache, or else the first."""
-        for link in path.links:
-            if link.identity() in self._piles or link.kind >= FAILURE:
-                return link
-        for link in path.links:
-            if path.links[0].kind != GARBAGE and (
-                link.kind == FUNCTION_CACHE or link.most_entries()
-            ):
-                return link
-        alike = [link for link in path.links if link.name == path.links[0].name]
-        return alike[0 if alike[0].kind == GARBAGE else -1] if alike else None

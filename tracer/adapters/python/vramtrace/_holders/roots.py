@@ -39,7 +39,8 @@ class Roots:
         self.paths: dict[int, Path] = {}  # by the id of a root
         self.cycles: dict[int, Any] = {}  # by the id of a root, the garbage that refers back to it
 
-    def walk_named(self, returning: Sequence[frames.Call]) -> None:
+    def walk_named(self, returning: Sequence[frames.Call], *, favours_user: bool = False) -> None:
+        """`favours_user` keeps the libraries' breadth from using up the walk's reach."""
         own, libraries = self._modules()
         running = frames.running()
         for frame in running:
@@ -51,7 +52,7 @@ class Roots:
         self._enter_locals([*map(frames.Call.of, running), *returning])
         for each in timed:
             self._enter_nameless(each)
-        for _ in range(_HEAD_START - 2):
+        for _ in range(_HEAD_START * (4 if favours_user else 1) - 2):
             self.heap.descend()
         self.heap.enter(libraries)
         self._enter(sys.exc_info()[1], Path("sys.exc_info()[1]"))

@@ -45,8 +45,8 @@ def search(
     blocks, calls = Blocks(live), [Call(*returning)] if returning else []
     reach = _FIRST_REACH
     while reach:
-        has_found = _Round(blocks, calls, keep_secrets).search_nearby(reach)
-        if only_nearby and (has_found or reach > _FIRST_REACH):
+        found = _Round(blocks, calls, keep_secrets).search_nearby(reach)
+        if only_nearby and (2 * found > len(blocks.wanted) or reach > _FIRST_REACH):
             return False
         is_much_less = reach * _WIDENING * 10 < sys.getallocatedblocks()
         reach *= _WIDENING if is_much_less or only_nearby else 0
@@ -69,10 +69,11 @@ class _Round:
         self._scalars: set[int] = set()
         self._log = Log()
 
-    def search_nearby(self, reach: int) -> bool:
+    def search_nearby(self, reach: int) -> int:
+        """Returns how many blocks have a holder."""
         roots = Roots(reach)
-        roots.walk_named(self._returning)
-        return self._has_owners(roots.heap.visited) and self._log_holders(roots)
+        roots.walk_named(self._returning, favours_user=reach > _FIRST_REACH)
+        return self._log_holders(roots) if self._has_owners(roots.heap.visited) else 0
 
     def search_all(self, objects: list[Any]) -> None:
         if self._has_owners(objects):
@@ -88,13 +89,13 @@ class _Round:
             self.pytorch.read_graphs()
         return bool(self._held) or any(node.blocks for node in self.pytorch.nodes.values())
 
-    def _log_holders(self, roots: Roots) -> bool:
+    def _log_holders(self, roots: Roots) -> int:
         names = Names(roots, self._held.keys() | self._graphs.keys(), self._keep_secrets)
         self._log_direct_holders(names)
         self._log_graph_holders(names)
-        has_found = self._log.write(self._blocks, Describer(roots.heap.parents, names.wanted))
+        found = self._log.write(self._blocks, Describer(roots.heap.parents, names.wanted))
         native["end_round"]()
-        return has_found
+        return found
 
     def _find_owners(self, objects: list[Any]) -> None:
         tensor_classes = list(self.pytorch.tensor_classes())
@@ -157,7 +158,10 @@ class _Round:
                     self.pytorch.carried[path.root][1].next += graphs
                     in_graphs += [(path, key)] * (path.root in graphs)
                 else:
-                    way = path.then("", how="through its autograd graph")
+                    attribute = ".grad" * self.pytorch.of_gradients.issuperset(graphs)
+                    way = path.then(
+                        "" if path.sealed else attribute, how="through its autograd graph"
+                    )
                     owners.append((way, key, number >= len(paths)))
         visits: dict[tuple[str, int], int] = {}
         for path, key, is_detour in owners:
