@@ -57,10 +57,7 @@ Verdict classify(const History& history, std::span<const Run* const> runs) {
                             climb_of(history, level, &Amount::blocks),
                             are_many_stuck ? course_of(stuck, 0) : Course::kLevel});
   if (course != Course::kLevel && has_ceiling(history, last)) course = Course::kLevel;
-  // Where all are replaced by ever more, none is lost: it is the whole that grows.
-  const bool is_replaced = history.most_cohorts <= 2 && course != Course::kLevel;
-  if (is_replaced && grows_with_input(history, runs)) return Verdict::kRolling;
-  if (course == Course::kRising) return is_replaced ? Verdict::kGrowing : Verdict::kLeak;
+  if (course == Course::kRising) return Verdict::kLeak;
   const Course of_sizes = growth_of(history, runs);
   if (of_sizes == Course::kRising) return Verdict::kGrowing;
   if (std::max(course, of_sizes) == Course::kUnsure) return Verdict::kUndecided;

@@ -5,6 +5,7 @@
 
 #include "analyzer/analysis/trends/by_holders.h"
 #include "analyzer/analysis/trends/classifier.h"
+#include "analyzer/analysis/trends/growth.h"
 #include "analyzer/analysis/trends/tunables.h"
 #include "analyzer/symbols/user_code.h"
 
@@ -88,8 +89,14 @@ bool follows_its_input(const PathSeries& path, std::span<const Run* const> runs)
 
 Verdict verdict_on(const PathSeries& path, std::span<const Run* const> runs) {
   const Verdict verdict = classify(path.history, runs);
-  return verdict == Verdict::kGrowing && follows_its_input(path, runs) ? Verdict::kRolling
-                                                                       : verdict;
+  if (verdict == Verdict::kGrowing)
+    return follows_its_input(path, runs) ? Verdict::kRolling : verdict;
+  // Where all blocks are replaced by ever more, none is lost, and the same excuses hold.
+  const bool is_replaced = verdict <= Verdict::kUndecided && path.history.most_cohorts <= 2 &&
+                           !path.history.lifetimes.empty() && runs.size() > tunables::kFewestRises;
+  return is_replaced && (follows_its_input(path, runs) || grows_with_input(path.history, runs))
+             ? Verdict::kRolling
+             : verdict;
 }
 
 std::vector<Judgement> judge_repeated(const Site& site, SiteSeries& left, const Series& series,
