@@ -19,7 +19,12 @@ inline std::string key_of(const proto::Retainer& retainer) {
 
 class Habits {
  public:
-  using Serials = std::set<uint64_t>;
+  // What a retainer has of one pile.
+  struct Share {
+    const proto::Retainer& retainer;
+    const std::set<uint64_t>& blocks;  // by serial
+    size_t runs;
+  };
 
   void see(const proto::Retainer& retainer, size_t search) {
     Habit& habit = habits_.try_emplace(key_of(retainer), search, retainer.entries()).first->second;
@@ -29,24 +34,31 @@ class Habits {
   // The holders of one block, at two searches.
   void compare(std::span<const proto::Holder> before, std::span<const proto::Holder> now) {
     for (const proto::Holder& holder : before) {
-      if (std::ranges::count(now, holder.path(), &proto::Holder::path) == 0)
-        habits_[key_of(holder.retainer())].has_moved = true;
+      if (holder.retainer().kind() != proto::RETAINER_COLLECTION ||
+          std::ranges::count(now, holder.path(), &proto::Holder::path) > 0)
+        continue;
+      const std::string key = key_of(holder.retainer());
+      const auto is_its = [&](const proto::Holder& each) { return key_of(each.retainer()) == key; };
+      (std::ranges::any_of(now, is_its) ? habits_[key].has_moved : habits_[key].has_let_go) = true;
     }
   }
 
-  // Whether it only draws from a buffer that has all its blocks. What piles blocks up grows, and
-  // leaves each where it is. One sight of it shows neither. But a sample is small, or comes only
-  // once the buffer has enough, and is not just the latest blocks.
-  [[nodiscard]] bool is_sample(const proto::Retainer& retainer, const Serials& blocks,
-                               const proto::Retainer& buffer, const Serials& all) const {
-    if (buffer.most_entries() == 0 || !std::ranges::includes(all, blocks)) return false;
-    const Habit own = of(retainer);
-    if (retainer.most_entries() == 0) {
-      const bool is_tail = blocks.size() > 2 && blocks.size() < all.size() &&
-                           std::equal(blocks.rbegin(), blocks.rend(), all.rbegin());
-      if (own.has_moved || own.has_grown || is_tail) return own.has_moved;
+  // Whether it only draws from a bounded buffer that has all its blocks. `is_early` if the searches
+  // saw less than half of the pile.
+  [[nodiscard]] bool is_sample(Share part, Share buffer, bool is_early) const {
+    const auto &blocks = part.blocks, &all = buffer.blocks;
+    if (buffer.retainer.most_entries() == 0 || !std::ranges::includes(all, blocks)) return false;
+    const Habit own = of(part.retainer);
+    if (part.retainer.most_entries() == 0) {
+      if (own.has_let_go) return true;
+      // A sample is the whole buffer, in a new order each time, until that has outgrown it.
+      if (own.has_moved && is_early) return true;
+      const bool has_the_latest = blocks.size() > 2 && blocks.size() < all.size() &&
+                                  std::equal(blocks.rbegin(), blocks.rend(), all.rbegin());
+      if (own.has_grown || has_the_latest) return false;
     }
-    return 2 * blocks.size() <= all.size() || own.first_search > of(buffer).first_search;
+    // One sight shows no habit. But a sample is small, or comes only once the buffer has enough.
+    return 2 * part.runs <= buffer.runs || own.first_search > of(buffer.retainer).first_search;
   }
 
  private:
@@ -54,7 +66,8 @@ class Habits {
     size_t first_search = 0;
     uint64_t first_entries = 0;
     bool has_grown = false;
-    bool has_moved = false;  // a block, or let it go
+    bool has_moved = false;  // a block, to another index
+    bool has_let_go = false;
   };
 
   [[nodiscard]] Habit of(const proto::Retainer& retainer) const {

@@ -202,24 +202,31 @@ std::vector<const HolderTable::Searched*> HolderTable::evidence_on(
 }
 
 std::vector<const proto::Retainer*> HolderTable::main_retainers(
-    std::span<const Searched* const> evidence) const {
+    std::span<const Searched* const> evidence, size_t blocks) const {
   struct Tally {
     const proto::Retainer* latest = nullptr;
     std::set<uint64_t> blocks;
     std::map<size_t, std::set<const Run*>> runs;  // by search
     bool has_pile = false;
     bool is_live = false;
+
+    [[nodiscard]] Habits::Share share() const {
+      size_t count = 0;
+      for (const auto& [search, its_runs] : runs) count += its_runs.size();
+      return {*latest, blocks, count};
+    }
   };
   std::map<std::string, Tally> tallies;
   for (const Searched* searched : evidence) {
     for (const proto::Holder& holder : searched->holders) {
       if (holder.retainer().name().empty()) continue;
       Tally& tally = tallies[key_of(holder.retainer())];
-      if (tally.is_live && is_garbage(holder)) continue;
-      if (!tally.latest || holder.retainer().entries() > tally.latest->entries() ||
-          holder.retainer().has_graph() || tally.is_live == is_garbage(holder))
+      const bool is_live = !is_garbage(holder);
+      if (tally.is_live && !is_live) continue;
+      if (!tally.latest || (is_live && !tally.is_live) ||
+          holder.retainer().entries() > tally.latest->entries() || holder.retainer().has_graph())
         tally.latest = &holder.retainer();
-      tally.is_live |= !is_garbage(holder);
+      tally.is_live = is_live;
       tally.blocks.insert(searched->block.serial);
       std::set<const Run*>& runs = tally.runs[searched->search];
       runs.insert(searched->block.run);
@@ -243,8 +250,7 @@ std::vector<const proto::Retainer*> HolderTable::main_retainers(
   // A batch that is drawn from a bounded buffer is not why its blocks stay.
   const auto is_sample = [&](const Tally& tally) {
     return std::ranges::any_of(tallies, [&](auto& each) {
-      return habits_.is_sample(*tally.latest, tally.blocks, *each.second.latest,
-                               each.second.blocks);
+      return habits_.is_sample(tally.share(), each.second.share(), 2 * evidence.size() < blocks);
     });
   };
   std::vector<const proto::Retainer*> main;
@@ -281,7 +287,7 @@ Retainers* HolderTable::stored(const std::vector<const proto::Retainer*>& retain
 
 const Retainers* HolderTable::retainers_of(const Block& block) {
   if (const auto found = known_.find(block.serial); found != known_.end())
-    return stored(main_retainers(std::array<const Searched*, 1>{&found->second}));
+    return stored(main_retainers(std::array<const Searched*, 1>{&found->second}, 1));
   if (known_.empty() || !block.run || block.run->recorded->test) return nullptr;
   const auto [of_peers, is_new] =
       of_peers_.try_emplace({block.pool, block.native_stack, block.python_stack});
@@ -291,7 +297,7 @@ const Retainers* HolderTable::retainers_of(const Block& block) {
 
 const Retainers* HolderTable::retainers_of_pile(std::span<const Block> blocks) {
   const std::vector<const Searched*> evidence = evidence_on(blocks);
-  const std::vector<const proto::Retainer*> found = main_retainers(evidence);
+  const std::vector<const proto::Retainer*> found = main_retainers(evidence, blocks.size());
   Retainers* retainers = stored(found);
   std::set<const Run*> runs;
   for (const Searched* each : evidence) runs.insert(each->block.run);
@@ -310,7 +316,7 @@ const Retainers* HolderTable::retainers_of_pile(std::span<const Block> blocks) {
 
 std::vector<Holding> HolderTable::holdings_of(std::span<const Block> blocks) const {
   const std::vector<const Searched*> evidence = evidence_on(blocks);
-  const std::vector<const proto::Retainer*> retainers = main_retainers(evidence);
+  const std::vector<const proto::Retainer*> retainers = main_retainers(evidence, blocks.size());
   std::set<std::string_view> main;
   for (const proto::Retainer* each : retainers) main.insert(each->name());
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Family> families;

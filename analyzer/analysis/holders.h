@@ -74,7 +74,7 @@ class HolderTable : public LedgerObserver {
   static bool shows_only_the_latest(std::span<const Searched* const> evidence,
                                     std::span<const Block> pile);
   [[nodiscard]] std::vector<const proto::Retainer*> main_retainers(
-      std::span<const Searched* const> evidence) const;
+      std::span<const Searched* const> evidence, size_t blocks) const;
   Retainers* stored(const std::vector<const proto::Retainer*>& retainers);
 
   const Ledger& ledger_;

@@ -222,11 +222,14 @@ class RunWriter {
 
   // A loop's spec is the same from one build to the next, as its name is not.
   void write(const LoopWalk& walk, const std::string& spec) {
-    const RecordedRun outer{
-        .name = name_of(walk.loop, tree_), .spec = spec, .may_be_setup = walk.loop.may_be_setup};
+    const RecordedRun outer{.name = name_of(walk.loop, tree_),
+                            .spec = spec,
+                            .may_be_setup = walk.loop.may_be_setup,
+                            .trains = walk.loop.trains};
     RecordedRun inner{.name = walk.loop.nested.empty() ? "" : name_of(walk.loop.nested[0], tree_),
                       .spec = spec + ", nested",
-                      .may_be_setup = walk.loop.may_be_setup};
+                      .may_be_setup = walk.loop.may_be_setup,
+                      .trains = walk.loop.trains};
     const auto &stops = walk.outer.all, &inner_stops = walk.inner.all;
     for (size_t next = 1, inner_next = 1; next < stops.size(); ++next) {
       const Mark end = stops[next].mark;

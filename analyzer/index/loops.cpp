@@ -74,6 +74,7 @@ std::vector<Loop> without_preparation(std::vector<Loop> loops, const CallTree& t
     });
     loop.may_be_setup = later_work > 0 && !piles.empty() && !network.works_in(loop) &&
                         looks_like_setup(loop, piles, tree);
+    loop.trains = network.is_trained_by(loop);
     const bool is_warm_up = piles.empty() && loop.cuts.size() <= Place::kFollowed &&
                             loop.span.count * kWarmUpShare < later_work;
     if (is_warm_up || (loop.may_be_setup && loop.span.count < later_work)) continue;

@@ -49,7 +49,7 @@ size_t Network::rounds_in(const Loop& loop) const {
 }
 
 bool Network::is_run_by(const Loop& loop) const {
-  if (backwards_in(loop) + 1 >= Loop::kFewestPasses) return true;
+  if (is_trained_by(loop)) return true;
   if (!outnumbers(loop.cuts.size(), rounds_in(loop))) return true;
   const std::vector<uint32_t> calls = forwards_around(loop.anchor);
   if (!calls.empty() && is_in_repeated_call(calls.back())) return true;

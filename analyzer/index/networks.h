@@ -12,6 +12,9 @@ class Network {
   [[nodiscard]] bool works_in(const Loop& loop) const {
     return is_run_by(loop) || !forwards_around(loop.anchor).empty();
   }
+  [[nodiscard]] bool is_trained_by(const Loop& loop) const {
+    return backwards_in(loop) + 1 >= Loop::kFewestPasses;
+  }
   [[nodiscard]] bool is_layer_loop(const Loop& loop, bool is_nested) const;
 
  private:

@@ -15,6 +15,7 @@ struct Loop {
   std::vector<Position> cuts;  // where its passes begin
   std::vector<Loop> nested;    // the main loop inside it, if it has too few passes to show a trend
   bool may_be_setup = false;
+  bool trains = false;
 };
 
 // By more than a first or last pass that differs.

@@ -101,6 +101,15 @@ std::string advice_on(const Retainer& retainer, const Finding& finding) {
             "Each {} registers one more hook. Keep the handle that register_..._hook returns, and "
             "call its\n.remove() before the {} ends.",
             end, end);
+      if (name == "atexit's handlers")
+        return fmt::format(
+            "Each {0} registers one more. Call atexit.unregister() before the {0} ends.", end);
+      if (!finding.holdings.empty() && std::ranges::all_of(finding.holdings, [](auto& each) {
+            return each.path.ends_with(".grad");
+          }))
+        return fmt::format(
+            "The tensors in {} keep their gradients. Set each one's .grad to None once it is used.",
+            name);
       if (retainer.is_scalar)
         return fmt::format(
             "Put the number into {}, with .item(), and not the tensor with its graph.", name);
@@ -171,17 +180,12 @@ std::string advice_for(const Finding& finding) {
       (!is_about_holders && finding.retainers->front().kind != Kind::RETAINER_SHARING))
     return advice_by_verdict(finding);
   std::string advice;
-  // Beside a leak's true holder, one with a bound needs no change.
-  const bool has_unbounded =
-      std::ranges::count(*finding.retainers, 0U, &Retainer::most_entries) > 0;
-  size_t advised = 0;
-  for (const Retainer& each : *finding.retainers | std::views::take(3)) {
-    if (has_unbounded && each.most_entries > 0 && finding.verdict == Verdict::kLeak) continue;
-    ++advised;
+  const Retainers guilty = retainers_to_change(finding);
+  for (const Retainer& each : guilty | std::views::take(3)) {
     const std::string part = advice_on(each, finding);
     if (advice.find(part) == std::string::npos) advice += (advice.empty() ? "" : "\n") + part;
   }
-  return advice + (advised > 1 && finding.verdict != Verdict::kFreedLate &&
+  return advice + (guilty.size() > 1 && finding.verdict != Verdict::kFreedLate &&
                            !std::ranges::all_of(*finding.retainers, is_nameless)
                        ? "\nIt stays until all of them have let go."
                        : "");

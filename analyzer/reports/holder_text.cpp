@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 namespace vramtrace {
 
@@ -13,6 +14,12 @@ std::vector<Fact> holder_facts(const std::vector<Holding>& holdings, const Detai
   if (holdings.size() > most)
     facts.push_back({"and by", fmt::format("{} more", holdings.size() - most)});
   return facts;
+}
+
+Retainers retainers_to_change(const Finding& finding) {
+  Retainers unbounded = *finding.retainers;
+  std::erase_if(unbounded, [](const Retainer& each) { return each.most_entries > 0; });
+  return finding.verdict != Verdict::kLeak || unbounded.empty() ? *finding.retainers : unbounded;
 }
 
 std::vector<const Holding*> ways_to_graph(const Retainer& retainer, const Finding& finding) {
@@ -39,10 +46,13 @@ std::vector<Fact> retainer_facts(const TextPage& page, const Finding& finding) {
     const bool has_way = way != finding.holdings.end();
     if (retainer.kind == Retainer::Kind::RETAINER_FAILURE) {
       const std::vector<const Run*> runs = finding.runs();
-      const std::string noun = fmt::format(
-          "{} {}", std::ranges::all_of(runs, &Run::has_failed) ? "failed" : "failed or skipped",
-          runs.front()->recorded->is_cell() ? "cell" : "test");
-      facts.push_back({label, "the tracebacks of " + count_text(runs.size(), noun) +
+      const bool have_failed = std::ranges::all_of(runs, &Run::has_failed);
+      std::set<std::string_view> names;  // a test may be tried several times
+      for (const Run* run : runs) names.insert(run->name());
+      const std::string noun = fmt::format("{}{}", have_failed ? "failed " : "",
+                                           runs.front()->recorded->is_cell() ? "cell" : "test");
+      facts.push_back({label, "the tracebacks of " + count_text(names.size(), noun) +
+                                  (have_failed ? "" : " that raised or skipped") +
                                   (retainer.remark.empty() ? "" : " (" + retainer.remark + ")")});
     } else if (retainer.kind == Retainer::Kind::RETAINER_STATIC) {
       facts.push_back({label, page.retainer_text(retainer) +

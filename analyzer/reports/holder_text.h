@@ -10,6 +10,9 @@ inline bool is_told_by_holder(const Finding& finding) {
   return finding.retainers && finding.verdict != Verdict::kRolling;
 }
 
+// Beside a leak's true holder, one with a bound needs no change.
+Retainers retainers_to_change(const Finding& finding);
+
 // The variable itself, or each of its attributes that keeps most of the graph.
 std::vector<const Holding*> ways_to_graph(const Retainer& retainer, const Finding& finding);
 

@@ -6,6 +6,7 @@
 
 #include "analyzer/index/ranks.h"
 #include "analyzer/reports/formats.h"
+#include "analyzer/reports/holder_text.h"
 #include "analyzer/reports/text_page.h"
 #include "analyzer/util/shell.h"
 #include "analyzer/util/terminal.h"
@@ -106,9 +107,7 @@ class TextReport : TextPage {
                         ? "an unknown line, by " + finding.blocks().front().run->name()
                         : place(finding.origin->user_frame));
     if (!finding.retainers) return made;
-    Retainers named = *finding.retainers;
-    if (std::ranges::count(named, 0U, &Retainer::most_entries) > 0)
-      std::erase_if(named, [](const Retainer& each) { return each.most_entries > 0; });
+    const Retainers named = retainers_to_change(finding);
     std::string holder = retainer_text(named.front());
     if (named.size() > 1)
       holder += " and " + (named.size() == 2 ? retainer_text(named.back())
@@ -117,8 +116,12 @@ class TextReport : TextPage {
       return each.origin->site != &finding.site();
     };
     return std::ranges::any_of(finding.blocks(), is_elsewhere)
-               ? fmt::format("{} {} {}", holder, named.size() > 1 ? "keep" : "keeps",
-                             short_amount(finding))
+               ? fmt::format(
+                     "{} {} {}", holder,
+                     named.size() > 1 || named.front().kind == Retainer::Kind::RETAINER_FAILURE
+                         ? "keep"
+                         : "keeps",
+                     short_amount(finding))
                : fmt::format("{}, kept by {}", made, holder);
   }
 

@@ -1,4 +1,6 @@
 // The out-of-memory failures of the text report.
+#include <ranges>
+
 #include "analyzer/reports/holder_text.h"
 
 namespace vramtrace {
@@ -25,6 +27,14 @@ class OutOfMemoryText : TextPage {
            std::ranges::all_of(failures, &OutOfMemory::size_is_suspect)
                ? ", perhaps only on the simulator"
                : "");
+      const auto starved = std::ranges::find_if(
+          failures | std::views::drop(detail_.failures), [](const OutOfMemory& each) {
+            return each.run && !each.size_is_suspect() &&
+                   each.conclusion == OutOfMemory::Conclusion::kLeftovers;
+          });
+      if (starved != failures.end())
+        line("  {} would have fitted without what earlier {}s left.", starved->victim()->name(),
+             noun(*starved));
     }
     return text_;
   }

@@ -56,6 +56,7 @@ struct RecordedRun {
   bool from_stacks = false;  // a test, or a benchmark, whose invoker was on its blocks' stacks
   bool is_benchmark = false;
   bool may_be_setup = false;       // of an inferred loop that a later one follows
+  bool trains = false;             // an inferred loop that calls backward()
   bool ran_out_of_memory = false;  // it was open when a fatal allocation failure came
 
   // In a very long row of repetitions, one run stands for several. See limits::kRepetitions.

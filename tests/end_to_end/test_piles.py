@@ -57,6 +57,66 @@ def test_a_list_for_each_key_is_its_dict(vramtrace, kind, holders):
     assert (outcome.status, outcome.holders) == (len(holders), holders)
 
 
+def test_lists_deeper_under_each_key_are_one_holder(vramtrace):
+    script = """
+        import gpu
+        state = {key: {"steps": 0, "seen": []} for key in "abcd"}
+        for _ in range(40):
+            scratch = gpu.Block(1)
+            for each in state.values():
+                each["seen"].append(gpu.Block(100))
+    """
+    assert judge(vramtrace, sys.executable, script).holders == {"state[*]['seen']"}
+
+
+def test_ever_more_bounded_queues_have_no_bound(vramtrace):
+    script = """
+        import collections, gpu
+        sessions = {}
+        for tick in range(30):
+            scratch = gpu.Block(1)
+            sessions[tick] = collections.deque(maxlen=50)
+            for frames in sessions.values():
+                frames.append(gpu.Block(100))
+    """
+    assert judge(vramtrace, sys.executable, script).holders == {"sessions"}
+
+
+def test_a_shuffled_list_of_everything_is_no_sample(vramtrace):
+    script = """
+        import collections, gpu, random
+        recent, dataset = collections.deque(maxlen=1000), []
+        for _ in range(100):
+            scratch = gpu.Block(1)
+            recent.append(gpu.Block(100))
+            dataset.insert(random.randint(0, len(dataset)), recent[-1])
+    """
+    outcome = judge(vramtrace, sys.executable, script)
+    assert (outcome.status, "dataset" in outcome.holders) == (1, True)
+
+
+def test_exit_handlers_are_a_holder_beside_others(vramtrace, each_python):
+    script = """
+        import atexit, gpu
+        class Worker:
+            def __init__(self):
+                self.buffer = gpu.Block(100)
+            def close(self):
+                pass
+        workers = []
+        for _ in range(30):
+            scratch = gpu.Block(1)
+            workers.append(Worker())
+            atexit.register(workers[-1].close)
+            {}
+    """
+    outcome = judge(vramtrace, each_python, script.format(""))
+    assert outcome.holders == {"workers", "atexit's handlers"}
+    assert "atexit.unregister()" in outcome.failing[0]["advice"]
+    cure = "atexit.unregister(workers.pop().close)"
+    assert judge(vramtrace, each_python, script.format(cure)).status == 0
+
+
 def test_a_caches_bound_does_not_cover_a_pile_in_one_entry(vramtrace):
     script = """
         import functools, gpu
@@ -154,6 +214,11 @@ STEPS = {
         "optimizer.add_param_group(dict(params=torch.ones(9, device='cuda', requires_grad=True)))",
         {"param_groups"},
     ),
+    "replaces a parameter": (
+        "model[-1].bias = torch.nn.Parameter(model[-1].bias.data); "
+        "optimizer.param_groups[0]['params'] = list(model.parameters())",
+        {"state"},
+    ),
     "adds hooks": (
         "mask = torch.ones(9, device='cuda'); model[-1].bias.register_hook(lambda _, m=mask: None)",
         {"_backward_hooks"},
@@ -169,15 +234,63 @@ def test_only_what_each_parameter_has_once_is_bounded(vramtrace, torch_python, n
     assert (outcome.status, names) == (len(holders), holders)
 
 
-def test_a_sweep_over_depths_may_keep_its_latest_model(vramtrace, torch_python):
-    script = """
-        import torch
-        for depth in range(1, 11):
-            model = torch.nn.Sequential(*[torch.nn.Linear(64, 64) for _ in range(depth)]).cuda()
+@pytest.mark.parametrize(
+    ("layers", "keeps"),
+    [
+        ("[Linear(64, 64) for _ in range(size)]", "pass"),
+        ("[Linear(64, 16 << size), Linear(16 << size, 1)]", "best = copy.deepcopy(model)"),
+    ],
+    ids=["deeper", "wider"],
+)
+def test_a_sweep_may_keep_its_latest_model(vramtrace, torch_python, layers, keeps):
+    script = f"""
+        import copy, torch
+        from torch.nn import Linear
+        for size in range(1, 9):
+            model = torch.nn.Sequential(*{layers}).cuda()
             for _ in range(5):
                 model(torch.ones(8, 64, device="cuda")).sum().backward()
+            {keeps}
     """
     assert judge(vramtrace, torch_python, script).status == 0
+
+
+def test_a_table_that_grows_at_every_step_is_no_sweep(vramtrace, torch_python):
+    script = """
+        import torch
+        for step in range(1, 60):
+            table = torch.nn.Embedding(64 * step, 64).cuda()
+            table(torch.zeros(8, dtype=torch.long, device="cuda")).relu().sum()
+    """
+    assert judge(vramtrace, torch_python, script).failing[0]["verdict"] == "growing"
+
+
+def test_a_graph_that_grows_is_no_sample_of_the_window_beside_it(vramtrace, torch_python):
+    script = """
+        import collections, torch
+        cell, recent = torch.nn.Linear(64, 64).cuda(), collections.deque(maxlen=1000)
+        hidden = torch.zeros(8, 64, device="cuda")
+        for _ in range(60):
+            hidden = cell(hidden).tanh()
+            recent.append(hidden.mean())
+    """
+    outcome = judge(vramtrace, torch_python, script)
+    assert (outcome.status, "hidden" in outcome.holders) == (1, True)
+
+
+def test_a_library_that_trains_may_not_pile_up_its_locals(vramtrace, torch_python):
+    library = """
+        import torch
+        def train():
+            model, debug = torch.nn.Linear(64, 64).cuda(), []
+            for _ in range(40):
+                output = model(torch.ones(8, 64, device="cuda"))
+                output.sum().backward()
+                debug.append(output.detach())
+    """
+    vramtrace.write("site-packages/library.py", library)
+    script = "import sys; sys.path.append('site-packages'); import library; library.train()"
+    assert judge(vramtrace, torch_python, script).holders == {"debug"}
 
 
 def test_gradients_with_graphs_are_named(vramtrace, torch_python):

@@ -359,3 +359,20 @@ def test_advice_on_tensors_names_all_that_must_change(vramtrace, torch_python, s
     [advice] = {each["advice"] for each in outcome.findings if each["fails"]}
     assert ([word for word in words if word not in advice], "meter.last" in advice) == ([], False)
     assert vramtrace.run(torch_python, script, "cured").status == 0
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "@pytest.mark.flaky(reruns=5)\ndef test_x():\n block = Block(100)\n assert False",
+        "@pytest.mark.parametrize('expect', [pytest.raises(KeyError)])\n"
+        "def test_x(expect):\n block = Block(100)\n with expect: raise KeyError",
+    ],
+    ids=["tried again", "expected by a parameter"],
+)
+def test_other_tracebacks_that_pytest_keeps_only_warn(vramtrace, torch_python, test):
+    suite = f"import pytest\nfrom gpu import Block\n{test}\ndef test_y(): Block(8)"
+    script = vramtrace.write("test_suite.py", suite)
+    outcome = vramtrace.run(torch_python, "-m", "pytest", "-p", "no:randomly", script)
+    holders = {one["name"] for each in outcome.findings for one in each["retainers"]}
+    assert (outcome.report["result"], holders) == ("pass", {"the tracebacks of failures"})

@@ -89,8 +89,9 @@ Ruling rule_on(std::span<const Survivor> blocks, const Judgement& judgement,
   const size_t runs = distinct.size();
   const auto all = [&](auto test) { return retainers && std::ranges::all_of(*retainers, test); };
   const bool by_tests = judgement.series->kind == Series::Kind::kTests;
-  if (by_tests && (is_of_unexplained_failure(blocks.front(), holders) ||
-                   all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE; })))
+  const bool are_tests = by_tests || blocks.front().run->recorded->test;  // or reruns of one
+  if (are_tests && (is_of_unexplained_failure(blocks.front(), holders) ||
+                    all([](auto& each) { return each.kind == Kind::RETAINER_FAILURE; })))
     return {Verdict::kLeftBehind, true};
   // One cycle with the blocks of many runs was in use for as long as they went on.
   if (all([&](auto& each) {
@@ -137,7 +138,9 @@ std::vector<Judgement> settle_by_holders(std::vector<Judgement> judgements, Hold
         holders.are_per_parameter(
             blocks_of(judgement.live.empty() ? judgement.gone : judgement.live))) {
       if (judgement.live.empty()) continue;
-      judgement.verdict = Verdict::kBoundedCache;
+      const bool is_of_one_run = std::ranges::count(judgement.live, judgement.live.front().run,
+                                                    &Survivor::run) == std::ssize(judgement.live);
+      judgement.verdict = is_of_one_run ? Verdict::kOneTime : Verdict::kBoundedCache;
       judgement.most_gone = {};
     }
     if (was_within_its_bound(judgement)) {

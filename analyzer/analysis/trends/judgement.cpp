@@ -77,13 +77,23 @@ bool is_input_of_sweep(const PathSeries& path, std::span<const Run* const> runs)
              path.live, [](const Survivor& each) { return is_concatenation(each.origin->stack); });
 }
 
+// A short loop in Python that trains or times something in each pass, or builds a network.
+bool is_model_of_sweep(const PathSeries& path, std::span<const Run* const> runs) {
+  return runs.back()->recorded->inferred && runs.size() <= tunables::kLongestSweep &&
+         std::ranges::all_of(path.live, [&](const Survivor& each) {
+           const CallStack& stack = each.origin->stack;
+           return each.origin->user_frame.python && !is_concatenation(stack) &&
+                  (runs.back()->has_children || is_parameter(stack));
+         });
+}
+
 // Whether it is meant to grow: with the sizes or models that a sweep tries, or with each token of
 // an answer.
 bool follows_its_input(const PathSeries& path, std::span<const Run* const> runs) {
   const bool is_result = runs.back()->recorded->automatic && path.only_returned > path.carried_over;
-  return is_result || is_input_of_sweep(path, runs) ||
+  return is_result || is_input_of_sweep(path, runs) || is_model_of_sweep(path, runs) ||
          std::ranges::any_of(path.live, [](const Survivor& each) {
-           return is_state_of_decoding(each.origin->stack) || is_parameter(each.origin->stack);
+           return is_state_of_decoding(each.origin->stack);
          });
 }
 
@@ -280,7 +290,7 @@ bool had_a_purpose(const Judgement& pile, const Fates& fates) {
 }
 
 // A library that the user called had the whole pile so far in its locals, as generate() has its
-// scores. It is that call's result.
+// scores. It is that call's result, unless the call trains.
 bool was_gathered_by_library(const Judgement& pile, const HolderTable& holders) {
   const auto search_of = [&](const Survivor& each) {
     return holders.search_that_found_in_library(each.block);
@@ -293,7 +303,7 @@ bool was_gathered_by_library(const Judgement& pile, const HolderTable& holders) 
     if (search_of(each) > search) return false;
     if (search_of(each) == search) runs.insert(each.run);
   }
-  return search != 0 && runs.size() >= tunables::kFewestRises &&
+  return search != 0 && !oldest.run->recorded->trains && runs.size() >= tunables::kFewestRises &&
          ownership_of(oldest.origin->user_frame) == Ownership::kUser;
 }
 

@@ -20,6 +20,7 @@ constexpr double kEachDoubling     = 1.4;   // or the size is multiplied by this
 constexpr double kMoreBlocks       = 1.2;   // a rise in number by this factor is no growth in size
 constexpr double kWithTemporaries  = 0.25;  // of its growth, in temporaries, is due to the input
 constexpr int    kLaterAllocations = 3;     // after a pile's release, show that the work went on
+constexpr int    kLongestSweep     = 20;    // passes of a loop that may try ever larger models
 constexpr int    kLeakingTests     = 3;     // that leave memory at one site make a leak
 // clang-format on
 

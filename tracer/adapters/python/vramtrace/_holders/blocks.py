@@ -15,22 +15,32 @@ class Blocks:
     def __init__(self, live: Iterable[Live]) -> None:
         self.wanted: dict[Block, Birth] = {}
         self._sizes: dict[Block, int] = {}
+        self._moments: dict[Block, int] = {}
         self._starts: dict[int, list[int]] = {}  # by space, the innermost first
         for space, address, size, is_wanted, birth in sorted(
             live, key=lambda each: (-each[0], each[1])
         ):
             self._sizes[space, address] = size
+            self._moments[space, address] = birth[2]
             self._starts.setdefault(space, []).append(address)
             if is_wanted:
                 self.wanted[space, address] = birth
 
     def at(self, address: int) -> list[Block]:
         """The innermost block there, if it is wanted."""
+        block = self._around(address)
+        return [block] if block and block in self.wanted else []
+
+    def made_before(self, address: int, moment: int) -> bool:
+        block = self._around(address)
+        return block is not None and self._moments[block] < moment
+
+    def _around(self, address: int) -> Block | None:
         for space, starts in self._starts.items():
             start = address if (space, address) in self._sizes else _floor(starts, address)
             if start <= address < start + self._sizes[space, start]:
-                return [(space, start)] if (space, start) in self.wanted else []
-        return []
+                return space, start
+        return None
 
 
 def _floor(starts: list[int], address: int) -> int:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from .blocks import Birth
     from .paths import Path
 
-_BY_ENTRIES, _WITHIN = "gains entries", "grows within its entries, as layers do"
+# A container gains entries, or else its entries gain blocks, as the layers of a model may.
+_BY_ENTRIES, _WITHIN = 1, 2
 
 
 class Chooser:
@@ -33,7 +34,7 @@ class Chooser:
                 if link.kind != VARIABLE:
                     births.setdefault((key, stack), set()).add((moment, run, link.entry))
         # By link and stack. A stack that tells nothing goes by the one with the most blocks.
-        self._growth: dict[tuple[object, int | None], str] = {}
+        self._growth: dict[tuple[object, int | None], int] = {}
         for (key, stack), alike in sorted(births.items(), key=lambda each: len(each[1])):
             if growth := _growth_of(sorted(alike)):
                 self._growth[key, stack] = self._growth[key, None] = growth
@@ -54,7 +55,7 @@ class Chooser:
         is_first = alike[0].kind == GARBAGE or self._how_it_grows(alike[-1], stack) == _WITHIN
         return alike[0 if is_first else -1]
 
-    def _how_it_grows(self, link: Link, stack: int) -> str | None:
+    def _how_it_grows(self, link: Link, stack: int) -> int | None:
         key = link.identity()
         return self._growth.get((key, stack)) or self._growth.get((key, None))
 
@@ -71,11 +72,14 @@ class Chooser:
             link = self._pile_of(path, stack)
             if not link or link.kind != COLLECTION:
                 continue
-            outer = path.links[max(path.links.index(link) - 1, 0)]
+            outer = link
+            for each in path.links[: path.links.index(link)]:
+                if each.kind == COLLECTION and len(self.entries[each.identity()]) > 1:
+                    outer = each
             if link.instance is not None:
                 group: object = id(type(link.instance)), link.name.rpartition(".")[2]
             elif self._how_it_grows(outer, stack) == _WITHIN:
-                group = outer.identity()
+                group = outer.identity(), _tail(link, outer)
             else:
                 continue
             groups.setdefault(group, {}).setdefault(link.identity(), (link, outer))
@@ -87,7 +91,7 @@ class Chooser:
         return merged
 
 
-def _growth_of(births: list[tuple[int, int, int]]) -> str | None:
+def _growth_of(births: list[tuple[int, int, int]]) -> int | None:
     """From the moment, run and entry of each block that one stack made, the oldest first."""
     latest = {entry: moment for moment, _, entry in births}
     runs = {run for _, run, _ in births}
@@ -95,34 +99,26 @@ def _growth_of(births: list[tuple[int, int, int]]) -> str | None:
         return None
     if len(latest) == 1:
         return _WITHIN if len(births) > 2 else None
-    is_one_finished_early = min(latest.values()) <= births[(len(births) - 1) // 2][0]
-    return _BY_ENTRIES if is_one_finished_early else _WITHIN
+    earliest = {entry: moment for moment, _, entry in reversed(births)}
+    middle = births[(len(births) - 1) // 2][0]
+    do_all_last = max(earliest.values()) <= middle < min(latest.values())
+    return _WITHIN if do_all_last else _BY_ENTRIES
+
+
+def _tail(link: Link, outer: Link) -> str:
+    """Its own key, unless it is itself an entry of `outer`."""
+    return "" if link.owner is outer.holder else "[" + link.name.rpartition("[")[2]
 
 
 def _as_one(members: list[tuple[Link, Link]]) -> Link:
-    """Each comes with the link before it."""
+    """Each comes with the collection that has it and its like."""
     first, outer = members[0]
-    if first.instance is None and not first.most_entries():
+    if first.instance is None and not first.most_entries() and not _tail(first, outer):
         return outer
     whole = copy(first)
     whole.siblings = [link for link, _ in members[1:]]
     if first.instance is None:
-        whole.name, whole.owner = f"{outer.name}[*]", outer.owner
+        whole.name, whole.owner = f"{outer.name}[*]{_tail(first, outer)}", outer.owner
     else:
         whole.name = f"{peek.type_name(first.instance)}.{first.name.rpartition('.')[2]}"
     return whole
-
-
-def is_per_parameter(path: Path, retainer: Link | None) -> bool:
-    """Whether it leads to a gradient or an optimizer's state, with no pile of models on the way."""
-    optimizer = peek.loaded("torch.optim.optimizer", "Optimizer") or ()
-    if retainer is None or not (
-        retainer.kind == VARIABLE or retainer.is_layers or peek.is_a(retainer.instance, optimizer)
-    ):
-        return False
-    return path.text.endswith(".grad") or any(
-        peek.is_a(link.instance, optimizer)
-        and link.name.endswith(".state")
-        and type(peek.object_at(link.entry)) is dict
-        for link in path.links
-    )

@@ -45,7 +45,8 @@ class Describer:
         if link.kind == COLLECTION:
             entries = sum(length_of(each.holder) for each in (link, *link.siblings))
             remark = "its layers" if link.is_layers else f"a {base_of(link.holder).__name__}"
-            remark += " in each" * bool(link.siblings)
+            if link.siblings:
+                remark = f"a family of {len(link.siblings) + 1} {remark[2:]}s"
         limits = [each.most_entries() for each in (link, *link.siblings)]
         name, file, most = link.name, cells.get(file, file), sum(limits) * all(limits)
         return encode(name), link.kind, encode(file), line, entries, most, encode(remark)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._tracer import encode, native
-from .chooser import Chooser, is_per_parameter
+from .chooser import Chooser
 from .descriptions import NONE, Describer, Description
 from .retainers import GARBAGE
 from .roots import Variable
@@ -18,6 +18,7 @@ Tensor = tuple[bool, bool]  # whether it has a graph, and only one element
 
 class Log:
     def __init__(self) -> None:
+        self.per_parameter: set[Block] = set()
         self._chains: list[tuple[Block, Path, Tensor]] = []
         self._detours: list[tuple[Block, Path, Tensor]] = []
 
@@ -42,6 +43,7 @@ class Log:
             texts = map(encode, (path.text, path.family, path.how))
             is_garbage = any(each.kind == GARBAGE for each in path.links)
             is_local = link is not None and type(link.owner) is Variable
-            traits = *tensor, is_garbage, is_local, is_per_parameter(path, link)
+            is_per_parameter = block in self.per_parameter and bool(link and link.is_one_model())
+            traits = *tensor, is_garbage, is_local, is_per_parameter
             native["log_holder"](*block, *texts, described[key], *traits)
         return len({block for block, _, _ in chains})

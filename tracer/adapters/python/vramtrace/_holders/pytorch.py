@@ -46,6 +46,7 @@ class PyTorch:
         self.nodes: dict[int, Node] = {}  # by the id of the function
         # By id, the Python objects that nodes hold: contexts, hooks, and what pack hooks returned.
         self.carried: dict[int, tuple[object, Node]] = {}
+        self.gradients: list[tuple[Block, int]] = []  # each with the address of its tensor
         self.of_gradients: set[int] = set()  # the graphs that a .grad has
         self.saw_everything = True
 
@@ -73,7 +74,7 @@ class PyTorch:
         """Its blocks, each with the attribute that leads there and a remark; and its graphs."""
         base = self._field("_base", tensor)
         how = "" if base is None else "a view of it"
-        held = [(block, "", how) for block in self._storage(tensor)]
+        held = [(block, "", how) for block in self.storage(tensor)]
         graphs = []
         for each, way in [(tensor, "")] if base is None else [(tensor, ""), (base, "._base")]:
             try:
@@ -86,11 +87,31 @@ class PyTorch:
             if function is None or self._field("retains_grad", each):  # otherwise .grad warns
                 gradient = self._field("grad", each)
                 if gradient is not None:
-                    held += [(block, f"{way}.grad", "") for block in self._storage(gradient)]
+                    blocks = self.storage(gradient)
+                    held += [(block, f"{way}.grad", "") for block in blocks]
+                    self.gradients += [(block, self.start_of(each)) for block in blocks]
                     if (function := self._field("grad_fn", gradient)) is not None:
                         graphs.append(self.add_graph(function))
                         self.of_gradients.add(id(function))
         return held, graphs
+
+    def storage(self, tensor: Any) -> list[Block]:
+        if not peek.is_a(tensor, self._tensor):
+            return []
+        with suppress(RuntimeError):
+            return self._blocks.at(self._address(tensor))
+        for names in _SPARSE_PARTS:
+            with suppress(RuntimeError):
+                parts = [self._field(name, tensor)() for name in names]
+                return [block for part in parts for block in self._blocks.at(self._address(part))]
+        self.saw_everything = False
+        return []
+
+    def start_of(self, tensor: Any) -> int:
+        """Its address, or 0."""
+        with suppress(RuntimeError, TypeError):
+            return self._address(tensor)
+        return 0
 
     def is_scalar(self, tensor: Any) -> bool:
         return bool(self._tensor.numel(tensor) == 1)
@@ -148,16 +169,6 @@ class PyTorch:
 
     def _field(self, name: str, tensor: object) -> Any:
         return peek.field(self._tensor, name, tensor)
-
-    def _storage(self, tensor: Any) -> list[Block]:
-        with suppress(RuntimeError):
-            return self._blocks.at(self._address(tensor))
-        for names in _SPARSE_PARTS:
-            with suppress(RuntimeError):
-                parts = [self._field(name, tensor)() for name in names]
-                return [block for part in parts for block in self._blocks.at(self._address(part))]
-        self.saw_everything = False
-        return []
 
     def _address(self, tensor: Any) -> int:
         # data_ptr() is the last resort: it warns for a fake tensor, and copies a lazy clone.

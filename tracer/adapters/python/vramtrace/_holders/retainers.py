@@ -7,6 +7,7 @@ from collections import deque
 from types import CellType, FunctionType, ModuleType, TracebackType
 
 from . import cupy_plans, peek
+from .parameters import optimizer_class
 from .paths import Path, is_name
 from .roots import Roots, Variable
 from .steps import is_memoised
@@ -38,6 +39,11 @@ class Link:
     def identity(self) -> object:
         is_object = self.kind in (COLLECTION, FUNCTION_CACHE)
         return id(self.holder) if is_object else self.name
+
+    def is_one_model(self) -> bool:
+        """Or one optimizer. Anything else that piles up gradients is a collection of them."""
+        is_optimizer = peek.is_a(self.instance, optimizer_class() or ())
+        return self.kind == VARIABLE or self.is_layers or is_optimizer
 
     def most_entries(self) -> int:
         if self.kind == FUNCTION_CACHE:
@@ -132,8 +138,10 @@ class Linker:
         if path.text.startswith("sys.last_"):  # a plain script's is the end of its own frames
             return "_pytest" in sys.modules or "IPython" in sys.modules
         owner: object = traceback
-        while owner is not None and path.root not in self._roots.own:
-            if peek.module_of_class(owner).startswith(_KEEPERS_OF_FAILURES):
+        # From the user's names, only a test's parameters are the framework's: `pytest.raises()`.
+        keepers = ("_pytest.mark.",) if path.root in self._roots.own else _KEEPERS_OF_FAILURES
+        while owner is not None:
+            if peek.module_of_class(owner).startswith(keepers):
                 return True
             owner = self._roots.heap.parents.get(id(owner))
         return False

@@ -3,6 +3,7 @@ C code holds, and last the garbage."""
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -55,6 +56,7 @@ class Roots:
         for _ in range(_HEAD_START * (4 if favours_user else 1) - 2):
             self.heap.descend()
         self.heap.enter(libraries)
+        self._enter(_exit_handlers(), Path("atexit's handlers"))
         self._enter(sys.exc_info()[1], Path("sys.exc_info()[1]"))
         self.heap.finish()
         for frame in running:  # of code that exec or runpy runs
@@ -190,6 +192,20 @@ class Variable:
 
     def __init__(self, code: CodeType, name: str) -> None:
         self.code, self.name = code, name
+
+
+def _exit_handlers() -> list[object]:
+    """Nothing lists them, but `unregister` compares each with its argument."""
+    handlers: list[object] = []
+
+    class Listener:
+        def __eq__(self, handler: object) -> bool:
+            handlers.append(handler)
+            return False
+
+    listener: Any = Listener()
+    atexit.unregister(listener)
+    return handlers
 
 
 def is_standard(file: str) -> bool:

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from .._tracer import native
-from . import peek, pointers
+from . import parameters, peek, pointers
 from .blocks import Block, Blocks, Live
 from .descriptions import Describer
 from .frames import Call
@@ -100,7 +100,9 @@ class _Round:
     def _find_owners(self, objects: list[Any]) -> None:
         tensor_classes = list(self.pytorch.tensor_classes())
         node_classes = list(self.pytorch.node_classes())
-        classes = tensor_classes + node_classes
+        optimizer_classes = peek.with_subclasses(parameters.optimizer_class())
+        classes = tensor_classes + node_classes + optimizer_classes
+        optimizers, of_optimizers = [], set(map(id, optimizer_classes))
         tensors, nodes = set(map(id, tensor_classes)), set(map(id, node_classes))
         readers = {}
         for base, addresses_of, how in pointers.kinds():
@@ -109,6 +111,9 @@ class _Round:
                 readers[id(each)] = addresses_of, how
         for each in peek.instances(objects, classes):
             kind = id(type(each))
+            if kind in of_optimizers:
+                optimizers.append(each)
+                continue
             if kind in tensors:
                 held, graphs = self.pytorch.read(each)
                 if graphs and self.pytorch.is_scalar(each):
@@ -131,6 +136,9 @@ class _Round:
                 self._graphs[id(each)] = graphs
         for key in pointers.shards_of(map(peek.object_at, self._held)):
             self._held.pop(key, None)
+        self._log.per_parameter = parameters.blocks_of_old_parameters(
+            self.pytorch, optimizers, self._blocks
+        )
 
     def _log_direct_holders(self, names: Names) -> None:
         owners: dict[Block, set[int]] = {}
