@@ -372,3 +372,25 @@ def test_a_dangling_pointer_holds_nothing(vramtrace, slot):
         1,
         [],
     )
+
+
+def test_a_maps_nodes_are_not_taken_for_handles_among_many_blocks(vramtrace):
+    source = """
+        #include <map>
+        #include <vector>
+        std::map<int, void*> plans;
+        int main() {
+          cudaStream_t stream;  // the driver keeps it in the program's heap
+          cudaStreamCreate(&stream);
+          std::vector<void*> passing(30000);
+          for (void*& each : passing) cudaMalloc(&each, 1);
+          for (int key = 0; key < 500; ++key) cudaMalloc(&plans[key], 8);
+          for (void* each : passing) cudaFree(each);
+          cudaStreamDestroy(stream);
+        }
+    """
+    outcome = vramtrace.run(vramtrace.compile("plans.cpp", source), runs="process")
+    [finding] = [each for each in outcome.findings if each["kind"] == "device"]
+    assert [(each["path"], each["blocks"]) for each in finding["holder_details"]] == [
+        ("plans", 500)
+    ]

@@ -103,8 +103,8 @@ RecordIndex Recorder::append_event(field::Record type, uint64_t address, Fill&& 
     event.number(field::Allocation::torch_module, part.torch_module);
     event.number(field::Allocation::takes_result, part.takes_result);
 
-    if (!on_allocation_failure) return addresses_.add(address);
     const Resource& resource = pools_[pool - 1];
+    if (!on_allocation_failure) return addresses_.add(address, resource.by_handle);
     const bool is_on_device = resource.kind == field::MemoryKind::MEMORY_DEVICE;
     if (is_on_device) short_of_memory_.store(false, std::memory_order_relaxed);
     if (resource.by_handle || (!is_on_device && resource.layer == field::Layer::LAYER_DRIVER))
