@@ -117,6 +117,20 @@ def test_exit_handlers_are_a_holder_beside_others(vramtrace, each_python):
     assert judge(vramtrace, each_python, script.format(cure)).status == 0
 
 
+def test_an_exit_handler_that_cannot_be_compared_costs_no_holder(vramtrace):
+    script = """
+        import atexit, gpu
+        class Handler:
+            __call__, __eq__ = int, lambda self, other: self.key == other.key
+        atexit.register(Handler())
+        kept = []
+        for _ in range(30):
+            scratch = gpu.Block(1)
+            kept.append(gpu.Block(100))
+    """
+    assert judge(vramtrace, sys.executable, script).holders == {"kept"}
+
+
 def test_a_caches_bound_does_not_cover_a_pile_in_one_entry(vramtrace):
     script = """
         import functools, gpu

@@ -8,6 +8,7 @@ import gc
 import os
 import sys
 from collections import Counter
+from contextlib import suppress
 from itertools import compress
 from operator import not_
 from types import ModuleType
@@ -204,7 +205,8 @@ def _exit_handlers() -> list[object]:
             return False
 
     listener: Any = Listener()
-    atexit.unregister(listener)
+    with suppress(Exception):  # a callable object's own __eq__ is asked first
+        atexit.unregister(listener)
     return handlers
 
 
